@@ -1,0 +1,1 @@
+"""Streaming drift monitor for credit-risk models."""

@@ -1,0 +1,155 @@
+"""The config file's schema."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+)
+
+from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
+from streamdrift.errors import nearest
+
+_UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_LONGEST = 20 * 366 * DAY
+
+
+class Duration(NamedTuple):
+    text: str
+    ms: int
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        # A capital M could mean months.
+        parts = re.fullmatch(r"([0-9]{1,9}) ?(ms|[smhdwSHDW])", str(value))
+        if not parts:
+            raise ValueError(f"{value!r} is not a duration. Write, for example, 30s, 10m, 1h or 7d")
+        amount, unit = int(parts[1]), parts[2].lower()
+        if not 0 < amount * _UNITS[unit] <= _LONGEST:
+            raise ValueError("must be more than zero and at most 20 years")
+        return cls(f"{amount}{unit}", amount * _UNITS[unit])
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, value: object) -> Self:
+        parts = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.-]{1,253})):([0-9]{1,5})", str(value).strip())
+        if not parts or int(parts[3]) > 65535:
+            raise ValueError(f"{value!r} is not HOST:PORT")
+        return cls(parts[1] or parts[2], int(parts[3]))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_servers(value: object) -> tuple[str, ...]:
+    """Brokers, as a list or joined by commas. A bare host means Kafka's usual port."""
+    listed = value if isinstance(value, list | tuple) else str(value).split(",")
+    if not listed:
+        raise ValueError("name at least one broker")
+    return tuple(str(Address.parse(s if ":" in str(s) else f"{s}:9092")) for s in listed)
+
+
+def parse_kafka_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
+        raise ValueError(f"{name!r}: Kafka allows only letters, digits, '.', '_' and '-'")
+    return name
+
+
+def _zone(name: object) -> ZoneInfo:
+    known = available_timezones()
+    if str(name) not in known:
+        match = nearest(str(name), known) or "Asia/Shanghai"
+        raise ValueError(f"{name!r} is not a time zone. Use a name such as {match!r}")
+    return ZoneInfo(str(name))
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    if re.match(r"\w+:/", str(path)):
+        raise ValueError("must be a file's path, not a URL")
+    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Length = Annotated[Duration, PlainValidator(Duration.parse)]
+Lengths = Annotated[tuple[Length, ...], BeforeValidator(_listed)]
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+KafkaName = Annotated[str, AfterValidator(parse_kafka_name)]
+File = Annotated[Path, AfterValidator(_beside_config)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+ClientName = Literal["auto", "librdkafka", "kafka-python"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class KafkaConfig(Section):
+    bootstrap_servers: Annotated[tuple[str, ...], PlainValidator(parse_servers)]
+    group: KafkaName = "streamdrift"
+    client: ClientName = "auto"
+
+
+class ModelConfig(Section):
+    name: Name
+    topic: KafkaName
+    baseline: File
+    windows: Lengths = tuple(map(Duration.parse, ["1h", "1d", "7d"]))
+    history: Length = Duration.parse("731d")
+    timezone: Annotated[ZoneInfo, PlainValidator(_zone)] = ZoneInfo("UTC")
+    where: dict[Name, Names] = Field({})
+    features_at: Name | None = None
+    exclude: Names = ()
+
+    @field_validator("windows")
+    @classmethod
+    def _usable_windows(cls, windows: tuple[Duration, ...]) -> tuple[Duration, ...]:
+        if not 1 <= len(windows) <= 10:
+            raise ValueError("give from 1 to 10 windows")
+        if any(window.ms % SECOND for window in windows):
+            raise ValueError("a window must be a whole number of seconds")
+        if len({window.ms for window in windows}) < len(windows):
+            raise ValueError("two windows have the same length")
+        return tuple(sorted(windows, key=lambda window: window.ms))
+
+
+class Config(Section):
+    version: Annotated[Literal["1"], BeforeValidator(str)]
+    kafka: KafkaConfig
+    listen: Annotated[Address, PlainValidator(Address.parse)] = Address("127.0.0.1", 9731)
+    state: File = Field(Path("state.db"), validate_default=True)
+    interval: Length = Duration.parse("5s")
+    models: tuple[ModelConfig, ...]
+
+    @field_validator("interval")
+    @classmethod
+    def _usable_interval(cls, interval: Duration) -> Duration:
+        if not 100 <= interval.ms <= HOUR:
+            raise ValueError("must be from 100ms to 1h")
+        return interval
+
+    @field_validator("models")
+    @classmethod
+    def _distinct_names(cls, models: tuple[ModelConfig, ...]) -> tuple[ModelConfig, ...]:
+        if not 1 <= len(models) <= 100:
+            raise ValueError("give from 1 to 100 models")
+        name, uses = Counter(model.name for model in models).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"two models are named {name!r}")
+        return models

@@ -1,0 +1,84 @@
+"""The frozen reference: each feature's bins and cells, and how many baseline rows each held.
+
+These types are the baseline file's schema. Changing one changes a stored format.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Direction = Literal["bad", "good"]
+
+
+class Tally(Struct, frozen=True, omit_defaults=True):
+    """Rows by cell: the feature's own cells, then invalid, then missing.
+
+    `sums` holds each own cell's total of (value - the cell's anchor), and `squares` the total of
+    those differences squared. Measured from so near, they lose no digits to large values.
+    """
+
+    counts: tuple[int, ...] = ()
+    sums: tuple[float, ...] = ()
+    squares: float = 0.0
+
+
+class Binning(Struct, frozen=True):
+    """Bins that end at each edge, inclusive. Each of `singles` also has a bin to itself."""
+
+    edges: tuple[float, ...]
+    singles: tuple[float, ...]
+
+
+class _Feature(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    name: str
+    bins: dict[str, int] = {}  # rows by PSI bin, for people who read the file
+    rows: Tally = Tally()
+    good: Tally | None = None
+    bad: Tally | None = None
+
+
+class Numeric(_Feature, frozen=True, kw_only=True, tag="numeric"):
+    """Cells end at each of `cuts`, inclusive, and one more lies beyond the last.
+
+    Each of `frequent` and `special` is alone in its cell, up to float32 rounding, and is that
+    cell's anchor. Any other cell's anchor is its cut; the last cell's is the last cut.
+    """
+
+    binning: Binning
+    special: tuple[float, ...]
+    minimum: float
+    maximum: float
+    dominant: float | None  # the value that half the rows or more hold
+    tail: Binning | None  # deciles of the other values, where one dominates
+    bands: Binning | None  # twenty score bands; only on the score
+    frequent: tuple[float, ...]
+    cuts: tuple[float, ...]
+
+
+class Categorical(_Feature, frozen=True, kw_only=True, tag="categorical"):
+    """A cell for each of `categories`, one shared by all `others`, and one for unseen names."""
+
+    categories: tuple[str, ...]
+    others: tuple[str, ...]
+    singletons: int  # rows whose category occurs only once
+
+
+Feature = Numeric | Categorical
+
+
+class Label(Struct, frozen=True):
+    column: str
+    bad: tuple[str, ...]
+    good: tuple[str, ...]
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    rows: int
+    score: str | None
+    higher_is: Direction | None
+    label: Label | None
+    id: str | None
+    loans: int | None  # distinct ids
+    bad_loans: int | None
+    time: str | None
+    features: tuple[Feature, ...]

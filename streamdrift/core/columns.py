@@ -1,0 +1,93 @@
+"""A column of a table as the core sees it, and the guess at what kind of thing it holds."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.values import UNREADABLE, category
+
+MOST_GUESSED_CATEGORIES = 1000
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_date = re.compile(
+    rf"""( \d{{4}}[-/年]\d\d?([-/月](\d\d?日?)?)? | \d{{4}}\.\d\d?\.\d\d?
+         | \d\d?[-/.]\d\d?[-/.](\d\d){{1,2}}
+         | (\d\d?[-\ ]?)?{_MONTH}[-\ ]?(\d\d?,\ )?(\d\d){{1,2}}
+         ) ([T\ :]\ ?\d\d?:\d\d.*)?""",
+    re.VERBOSE | re.IGNORECASE,
+).fullmatch
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column's distinct values, and each row's position among them."""
+
+    values: Sequence[object]
+    codes: Ints
+
+    @cached_property
+    def names(self) -> list[str | None]:
+        return list(map(category, self.values))
+
+    @cached_property
+    def frequency(self) -> Counter[str]:
+        """Rows by category, without the missing and the invalid."""
+        rows: Counter[str] = Counter()
+        for name, count in zip(self.names, np.bincount(self.codes).tolist(), strict=True):
+            if name not in (None, UNREADABLE):
+                rows[str(name)] += count
+        return rows
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    numbers: Floats
+    levels: Callable[[], Levels]  # costly on a continuous column, which never needs them
+
+
+@dataclass(frozen=True)
+class Skipped:
+    reason: str
+
+
+def guess_kind(column: Column) -> Literal["numeric", "categorical"] | Skipped:
+    readable = column.numbers[np.isfinite(column.numbers)]
+    unreadable = int(np.isinf(column.numbers).sum())
+    if not readable.size and not unreadable:
+        return Skipped("empty")
+    if readable.size > unreadable:
+        distinct = np.unique(readable)
+        # Some text among numbers is dirt; much text among a few numbers is codes: 0, 1, 2, C, X.
+        if unreadable <= max(1, readable.size // 20) or distinct.size > 30:
+            return _not_a_measure(column.name, readable, distinct) or "numeric"
+
+    frequency = column.levels().frequency
+    if not frequency:
+        return Skipped("lists or objects")
+    common = frequency.most_common(MOST_GUESSED_CATEGORIES)
+    if sum(rows if _date(name) else -rows for name, rows in common) > 0:
+        return Skipped("dates")
+    if len(frequency) > min(MOST_GUESSED_CATEGORIES, max(10, frequency.total() // 2)):
+        return Skipped("free text or ids")
+    return "categorical"
+
+
+def _not_a_measure(name: str, values: Floats, distinct: Floats) -> Skipped | None:
+    if (distinct % 1).any():
+        return None
+    if distinct.size == values.size:
+        named_id = re.search(r"(^|[\W_])(id|index)$|^$|^unnamed", name, re.IGNORECASE)
+        if named_id or (values.size >= 10 and distinct[-1] - distinct[0] < 1.1 * values.size):
+            return Skipped("row numbers or ids")
+    if distinct[0] > 1900_00_00 and distinct[-1] < 2100_00_00:
+        month, day = distinct // 100 % 100, distinct % 100
+        if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+            return Skipped("dates")
+    return None

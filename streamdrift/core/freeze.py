@@ -1,0 +1,199 @@
+"""Turn a table's columns into a baseline."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamdrift.core.arrays import Ints, Mask
+from streamdrift.core.baseline import (
+    Baseline,
+    Categorical,
+    Direction,
+    Feature,
+    Label,
+    Numeric,
+    Tally,
+)
+from streamdrift.core.bins import cut_numeric
+from streamdrift.core.columns import Column, Levels, Skipped, guess_kind
+from streamdrift.core.counts import Batch
+from streamdrift.core.grid import INVALID, Grid
+from streamdrift.core.recipe import Recipe, resolve
+from streamdrift.core.values import UNREADABLE, category
+from streamdrift.errors import InputError, listing
+
+NAMED_CATEGORIES = 30
+MOST_CATEGORIES = 100_000
+MOST_FEATURES = 5_000
+LARGEST_VALUE = 1e100  # beyond this, sums of squares would overflow
+
+_SINGLE_ROW = np.newaxis
+
+
+@dataclass(frozen=True)
+class Frozen:
+    baseline: Baseline
+    skipped: dict[str, str]  # the reason, by column
+    score_auc: float | None  # with a higher score read as riskier
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    label: Label
+    good: Mask
+    bad: Mask
+
+
+def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) -> Frozen:
+    """Build a baseline. Columns are read one at a time, and only if they are needed."""
+    recipe = resolve(recipe, names)
+    outcomes = _outcomes(read(recipe.label), recipe.bad) if recipe.label else None
+    features: list[Feature] = []
+    skipped: dict[str, str] = {}
+    for name in names:
+        if name in (recipe.label, recipe.id, recipe.time):
+            continue
+        if name != recipe.score and name in recipe.exclude:
+            skipped[name] = "in --exclude"
+        elif name != recipe.score and recipe.features and name not in recipe.features:
+            skipped[name] = "not in --features"
+        elif isinstance(made := _feature(read(name), recipe, outcomes), Skipped):
+            skipped[name] = made.reason
+        else:
+            features.append(made)
+        if len(features) > MOST_FEATURES:
+            raise InputError(f"There are over {MOST_FEATURES:,} features. Choose with --features.")
+    if not features:
+        reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(skipped.items())[:10])
+        raise InputError(f"No column can be monitored ({reasons or 'each has another role'}).")
+
+    auc = next((_auc(each) for each in features if each.name == recipe.score), None)
+    learned: Direction | None = None if auc is None else "bad" if auc >= 0.5 else "good"
+    ids = read(recipe.id).levels() if recipe.id else None
+    baseline = Baseline(
+        rows=sum(features[0].rows.counts),
+        score=recipe.score,
+        higher_is=recipe.higher_is or learned,
+        label=outcomes.label if outcomes else None,
+        id=recipe.id,
+        loans=_loans(ids, ids.codes) if ids else None,
+        bad_loans=_loans(ids, ids.codes[outcomes.bad]) if ids and outcomes else None,
+        time=recipe.time,
+        features=tuple(features),
+    )
+    return Frozen(baseline, skipped, auc)
+
+
+def _feature(column: Column, recipe: Recipe, outcomes: _Outcomes | None) -> Feature | Skipped:
+    name, is_score = column.name, column.name == recipe.score
+    declared = is_score or name in (*recipe.features, *recipe.categorical, *recipe.special)
+    kind = "categorical" if name in recipe.categorical else guess_kind(column)
+    if isinstance(kind, Skipped) and not declared:
+        return kind
+    if isinstance(kind, Skipped) or is_score:
+        mostly_numbers = np.isfinite(column.numbers).sum() > np.isinf(column.numbers).sum()
+        kind = "numeric" if mostly_numbers or is_score else "categorical"
+
+    if kind == "categorical":
+        if name in recipe.special:
+            raise InputError(
+                f"--special: {name!r} is categorical, so each value has a bin already."
+            )
+        return _categorical(name, column.levels(), outcomes)
+
+    finite = column.numbers[np.isfinite(column.numbers)]
+    special = [*recipe.special.get(None, ()), *recipe.special.get(name, ())]
+    if huge := set(finite[np.abs(finite) > LARGEST_VALUE].tolist()) - set(special):
+        raise InputError(
+            f"{name!r} holds {max(huge, key=abs)!r}, too large to be a measurement. "
+            "If it is a code, declare it with --special."
+        )
+    numeric = cut_numeric(name, finite, special, recipe.bins, recipe.binning, is_score)
+    if numeric is None and declared:
+        raise InputError(f"{name!r} holds no ordinary number, so it cannot be cut into bins.")
+    if numeric is None:
+        return Skipped("only special values")
+    batch = Batch(column.numbers[_SINGLE_ROW], np.empty((0, column.numbers.size), np.int64))
+    return _counted(numeric, Grid([numeric]), batch, outcomes, is_score)
+
+
+def _categorical(name: str, levels: Levels, outcomes: _Outcomes | None) -> Feature:
+    frequency = levels.frequency
+    if len(frequency) > MOST_CATEGORIES:
+        raise InputError(
+            f"{name!r} has {len(frequency):,} categories, and the limit is {MOST_CATEGORIES:,}."
+        )
+    ranked = sorted(frequency, key=lambda each: (-frequency[each], each))
+    feature = Categorical(
+        name=name,
+        categories=tuple(ranked[:NAMED_CATEGORIES]),
+        others=tuple(sorted(ranked[NAMED_CATEGORIES:])),
+        singletons=sum(rows == 1 for rows in frequency.values()),
+    )
+    grid = Grid([feature])
+    cells = grid.category_cells(0, levels.names)[levels.codes]
+    batch = Batch(np.empty((0, cells.size)), cells[_SINGLE_ROW])
+    return _counted(feature, grid, batch, outcomes, is_score=False)
+
+
+def _counted(
+    feature: Feature, grid: Grid, batch: Batch, outcomes: _Outcomes | None, is_score: bool
+) -> Feature:
+    """Count the baseline's rows with the same code that counts a stream."""
+
+    def tally(rows: Batch, with_sums: bool) -> Tally:
+        counts = grid.count(rows)
+        cells = tuple(counts.cells[0].tolist())
+        if not with_sums:
+            return Tally(cells)
+        return Tally(cells, tuple(counts.sums[0, :INVALID].tolist()), float(counts.squares[0]))
+
+    rows = tally(batch, with_sums=isinstance(feature, Numeric))
+    return replace(
+        feature,
+        bins=dict(zip(grid.labels[0], grid.bins(np.array([rows.counts]))[0].tolist(), strict=True)),
+        rows=rows,
+        good=tally(batch.take(outcomes.good), is_score) if outcomes else None,
+        bad=tally(batch.take(outcomes.bad), is_score) if outcomes else None,
+    )
+
+
+def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
+    levels = column.levels()
+    seen = sorted(levels.frequency)
+    place, holds = f"--label {column.name!r}", f"It holds {listing(seen) or 'nothing'}."
+    if len(seen) > 100:
+        raise InputError(f"{place} has {len(seen):,} different values, too many for an outcome.")
+    if not declared and not set(seen) <= {"0", "1", "false", "true"}:
+        raise InputError(f"{place}: say which values are defaults with --bad. {holds}")
+    bad = {str(category(value)) for value in declared} or {"1", "true"} & set(seen)
+    if not bad or not bad <= set(seen):
+        absent = listing(sorted(bad - set(seen))) or "1 or true"
+        raise InputError(f"{place} has no row with the bad value {absent}. {holds}")
+    if not (good := set(seen) - bad):
+        raise InputError(f"{place} has no good row. {holds}")
+
+    def rows_among(values: set[str]) -> Mask:
+        return np.array([name in values for name in levels.names], dtype=bool)[levels.codes]
+
+    label = Label(column.name, tuple(sorted(bad)), tuple(sorted(good)))
+    return _Outcomes(label, rows_among(good), rows_among(bad))
+
+
+def _loans(ids: Levels, codes: Ints) -> int:
+    """Distinct ids. A row without one is taken to be a loan of its own."""
+    nameless = np.array([name in (None, UNREADABLE) for name in ids.names])[codes]
+    named = {ids.names[code] for code in np.unique(codes[~nameless]).tolist()}
+    return len(named) + int(nameless.sum())
+
+
+def _auc(score: Feature) -> float | None:
+    """The chance that a bad row has a higher score than a good one. Ties count half."""
+    if not (score.good and score.bad):
+        return None
+    ordinary = Grid([score]).ordinary[0]
+    good, bad = (np.array(tally.counts, float) * ordinary for tally in (score.good, score.bad))
+    pairs = good.sum() * bad.sum()
+    return float((bad * (good.cumsum() - good / 2)).sum() / pairs) if pairs else None

@@ -1,0 +1,109 @@
+"""Panes: the slices of time that hold counts, and the windows that are made of them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from itertools import pairwise
+
+import numpy as np
+
+from streamdrift.core.arrays import Ints
+from streamdrift.core.counts import Batch, Counts
+from streamdrift.core.grid import Grid
+from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND, day_start, local_days
+
+SIZES = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, DAY)
+FEWEST_PANES = 24
+
+# Each size is kept for the longest window that could use it, so editing windows deletes nothing.
+_KEPT = {size: FEWEST_PANES * coarser // size for size, coarser in pairwise(SIZES)}
+_EXPIRED = np.iinfo(np.int64).min
+
+
+@dataclass(frozen=True)
+class Pane:
+    size_ms: int
+    index: int  # panes since 1970; for days, the local date's number
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Span:
+    """The run of panes that a window holds at one moment."""
+
+    size_ms: int
+    first: int
+    last: int
+    start: int
+    end: int
+
+
+def pane_size(window_ms: int) -> int:
+    return max((size for size in SIZES if size * FEWEST_PANES <= window_ms), default=SECOND)
+
+
+class Ladder:
+    """The pane sizes that one model's windows need. Days are always kept: they are its history."""
+
+    def __init__(self, windows_ms: Iterable[int], history_ms: int, zone: tzinfo) -> None:
+        windows = list(windows_ms)
+        self.sizes = sorted({DAY, *map(pane_size, windows)})
+        self.zone = zone
+        self._kept = {**_KEPT, DAY: -(-max(history_ms, *windows) // DAY)}
+
+    def index(self, size_ms: int, instant: int) -> int:
+        if size_ms < DAY:
+            return instant // size_ms
+        return int(local_days(np.array([instant]), self.zone)[0][0])
+
+    def start(self, size_ms: int, index: int) -> int:
+        return index * size_ms if size_ms < DAY else day_start(index, self.zone)
+
+    def oldest(self, newest: int) -> dict[int, int]:
+        """For each size, the first pane that has not expired."""
+        return {size: self.index(size, newest) - kept for size, kept in self._kept.items()}
+
+    def history_start(self, newest: int) -> int:
+        return self.start(DAY, self.oldest(newest)[DAY])
+
+    def span(self, window_ms: int, end: int, dates_only: bool) -> Span:
+        """A window's full number of complete panes plus the open one; or exactly its dates."""
+        size = DAY if dates_only else pane_size(window_ms)
+        last = self.index(size, end)
+        first = last + -window_ms // size + dates_only
+        if dates_only:
+            end = self.start(DAY, last + 1)
+        return Span(size, first, last, self.start(size, first), end)
+
+    def split(self, grid: Grid, batch: Batch, times: Ints, newest: int) -> Iterator[Pane]:
+        """Count a batch into every pane that has not expired.
+
+        Each event is counted once, and the result added to a pane of each size. Panes are built
+        one at a time, because a backfill batch can span years.
+        """
+        if not times.size:
+            return
+        order = np.argsort(times, kind="stable")
+        times = times[order]
+        days, at_midnight = local_days(times, self.zone)
+        oldest = self.oldest(newest)
+        indices = np.array([times // size if size < DAY else days for size in self.sizes])
+        indices[indices < [[oldest[size]] for size in self.sizes]] = _EXPIRED
+        changes = np.flatnonzero((indices[:, 1:] != indices[:, :-1]).any(axis=0)) + 1
+
+        building: dict[int, Pane] = {}
+        for start, stop in pairwise([0, *changes.tolist(), times.size]):
+            places = zip(self.sizes, indices[:, start].tolist(), strict=True)
+            if not (live := [(size, index) for size, index in places if index != _EXPIRED]):
+                continue
+            counts = grid.count(batch.take(order[start:stop]))
+            counts = replace(counts, at_midnight=int(at_midnight[start:stop].sum()))
+            for size, index in live:
+                pane = building.get(size)
+                if pane and pane.index == index:
+                    building[size] = Pane(size, index, pane.counts + counts)
+                    continue
+                if pane:
+                    yield pane
+                building[size] = Pane(size, index, counts)
+        yield from building.values()

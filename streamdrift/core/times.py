@@ -1,0 +1,109 @@
+"""Event time: how it is read, and when it is believed. Instants are milliseconds since 1970."""
+
+import re
+from dataclasses import dataclass
+from datetime import date, datetime, time, tzinfo
+
+import numpy as np
+
+from streamdrift.core.arrays import Ints, Mask
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+# Neither can be an instant that is accepted. Kafka, too, marks an absent timestamp with -1.
+ABSENT = -1
+UNREADABLE = -2
+
+CLOCK_SKEW = 5 * MINUTE
+WIDEST_ZONE = 14 * HOUR
+LOCAL_TIME_ADVICE = (
+    "Event times run ahead of Kafka's timestamps, which are used instead. If they are local "
+    "times, set the model's `timezone`; otherwise check the producer's clock."
+)
+
+_EPOCH_DAY = date(1970, 1, 1).toordinal()
+_year_first = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:.*))?").fullmatch
+_digits = re.compile(r"\d{8,19}(\.\d+)?").fullmatch
+
+
+def instant(value: object, zone: tzinfo) -> int:
+    """Read ISO 8601, another year-first date, or an epoch from seconds to nanoseconds."""
+    if isinstance(value, str):
+        text = value.strip()
+        if digits := _digits(text):
+            return _from_number(float(text) if digits[1] else int(text), zone)
+        return _from_text(text, zone)
+    if isinstance(value, int | float):
+        return _from_number(value, zone)
+    return UNREADABLE
+
+
+def _from_number(epoch: float, zone: tzinfo) -> int:
+    # From 1973 to 5138 the four units do not overlap, so the size tells the unit.
+    if not 1e7 <= epoch < 1e20:
+        return UNREADABLE
+    if epoch < 1e8:
+        return _from_text(str(int(epoch)), zone)  # 20180501
+    if epoch < 1e11:
+        return int(epoch * SECOND)
+    return int(epoch) // (1 if epoch < 1e14 else 1000 if epoch < 1e17 else 1_000_000)
+
+
+def _from_text(text: str, zone: tzinfo) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        parts = _year_first(text)
+        if not parts:
+            return UNREADABLE
+        year, month, day, hour, rest = parts.groups("")
+        try:
+            moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}")
+        except ValueError:
+            return UNREADABLE
+    if moment.year < 1971:  # 0001-01-01 and 1970-01-01 are how systems say "not set"
+        return UNREADABLE
+    if moment.tzinfo is None:
+        moment = datetime.combine(moment, moment.time(), zone)
+    return round(moment.timestamp() * 1e6) // 1000
+
+
+@dataclass(frozen=True)
+class Settled:
+    times: Ints
+    corrected: Mask
+    unreadable: Mask
+    future: Mask
+
+
+def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
+    """Choose each event's time from its own field and Kafka's timestamp.
+
+    Windows end at the newest event, so one time from the future would empty them all. A
+    producer's clock sets Kafka's timestamp, which is therefore itself checked against ours.
+    """
+    stamps = np.where(stamps < 0, now, stamps)
+    trusted = np.where(stamps > now + CLOCK_SKEW, now, stamps)
+    times = np.where(stated == ABSENT, stamps, stated)
+    ahead = times - trusted
+    future = ahead > WIDEST_ZONE
+    corrected = (ahead > CLOCK_SKEW) & ~future
+    return Settled(np.where(corrected, trusted, times), corrected, stated == UNREADABLE, future)
+
+
+def day_start(day: int, zone: tzinfo) -> int:
+    """When a local date begins. Dates are numbered from 1970-01-01."""
+    midnight = datetime.combine(date.fromordinal(day + _EPOCH_DAY), time(), zone)
+    return int(midnight.timestamp()) * SECOND
+
+
+def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
+    """Each instant's local date, and whether it is that date's very first moment."""
+    utc_days = np.unique(times // DAY)
+    days = np.unique(utc_days[:, None] + np.arange(-1, 2))
+    starts = np.array([day_start(day, zone) for day in days.tolist()])
+    at = np.searchsorted(starts, times, side="right") - 1
+    return days[at], starts[at] == times

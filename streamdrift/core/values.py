@@ -1,0 +1,105 @@
+"""What a cell of a file or a field of a message means. One set of rules serves both.
+
+A numeric value is a float: NaN stands for missing, and either infinity for invalid.
+A categorical value is a name: None stands for missing, and UNREADABLE for invalid.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+
+import numpy as np
+
+from streamdrift.core.arrays import Floats
+
+MISSING = math.nan
+INVALID = math.inf
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+
+# Case matters in a category: NONE is a kind of home ownership, and Na a surname.
+_BLANKS = frozenset(
+    [
+        "",
+        ".",
+        "NA",
+        "N/A",
+        "n/a",
+        "#N/A",
+        "<NA>",
+        "NaN",
+        "nan",
+        "NaT",
+        "null",
+        "NULL",
+        "None",
+        r"\N",
+    ]
+)
+_BLANK_NUMBERS = frozenset(blank.casefold() for blank in _BLANKS) | {"-", "?"}
+
+# Numbers as programs print them. Codes such as 007, 1E5 or twenty digits in a row stay text.
+PRINTED_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?"
+_printed_number = re.compile(PRINTED_NUMBER).fullmatch
+_damaged_text = re.compile(f"[{UNREADABLE}\ud800-\udfff]").search
+
+
+def number(value: object) -> float:
+    if value is None:
+        return MISSING
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return INVALID
+    try:
+        return float(value)
+    except OverflowError:
+        return INVALID
+    except ValueError:
+        return _spelled_number(str(value).strip())
+
+
+def _spelled_number(text: str) -> float:
+    if text.casefold() in _BLANK_NUMBERS:
+        return MISSING
+    if text.endswith("%"):
+        # Moving the point in decimal makes "11.22%" the very same float as 0.1122.
+        try:
+            return float(Decimal(text[:-1]).scaleb(-2))
+        except (InvalidOperation, ArithmeticError):
+            pass
+    return INVALID
+
+
+def numbers(values: Sequence[float | str | None]) -> Floats:
+    """`number` of each value. numpy applies `float` itself, so clean columns need no loop."""
+    try:
+        return np.fromiter(values, np.float64, len(values))
+    except ValueError:
+        return np.fromiter(map(number, values), np.float64, len(values))
+
+
+def category(value: object) -> str | None:
+    """The category's name. Applying this twice changes nothing, nor what `number` makes of it."""
+    match value:
+        case None:
+            return None
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return str(value)
+        case float() if math.isnan(value):
+            return None
+        case float() if math.isfinite(value):
+            return str(int(value)) if value.is_integer() else repr(value)
+        case str():
+            return _spelled_category(value.strip())
+    return UNREADABLE
+
+
+def _spelled_category(text: str) -> str | None:
+    if text in _BLANKS:
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    if _printed_number(text):
+        return category(float(text))
+    return UNREADABLE if _damaged_text(text) else text
