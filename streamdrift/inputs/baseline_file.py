@@ -1,0 +1,75 @@
+"""The baseline's file format: versioned JSON with a fingerprint of its content."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from streamdrift.core.baseline import Baseline
+from streamdrift.errors import InputError
+
+FORMAT = "streamdrift-baseline"
+VERSION = 1
+MOST_BYTES = 256 << 20
+
+_READING_ORDER = ("name", "kind", "bins", "binning", "categories", "special")
+
+
+def fingerprint(text: str | bytes) -> str:
+    """SHA-256 of the document without its fingerprint, however the file has been reformatted."""
+    document = json.loads(text, parse_int=float)
+    document.pop("fingerprint", None)
+    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def dumps(baseline: Baseline) -> str:
+    body = msgspec.to_builtins(baseline)
+    body["features"] = [
+        {key: feature[key] for key in _READING_ORDER if key in feature} | feature
+        for feature in body["features"]
+    ]
+    head = {"format": FORMAT, "version": VERSION}
+    document = head | {"fingerprint": fingerprint(json.dumps(head | body))} | body
+    indented = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+    # Hundreds of numbers read better on one line. No JSON string holds a bare line break.
+    return (
+        re.sub(r"\[\n[-+\d\s.,e]+\]", lambda row: json.dumps(json.loads(row[0])), indented) + "\n"
+    )
+
+
+def loads(text: bytes, place: str) -> tuple[Baseline, str]:
+    """The baseline and its fingerprint."""
+    remedy = "Restore it, or make it again with `streamdrift baseline`."
+    try:
+        document: Any = json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f"{place} is cut short, or is not a baseline's JSON. {remedy}") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{place} is not a baseline. Make one with `streamdrift baseline`.")
+    if document.get("version") != VERSION:
+        raise InputError(
+            f"{place} has format version {document.get('version')!r}, and this release reads "
+            f"version {VERSION}. Upgrade streamdrift."
+        )
+    if document.get("fingerprint") != fingerprint(text):
+        raise InputError(f"{place} was edited or damaged: its fingerprint does not match. {remedy}")
+    try:
+        return msgspec.convert(document, Baseline), document["fingerprint"]
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place} is damaged: {error}. {remedy}") from None
+
+
+def read_baseline(path: Path) -> tuple[Baseline, str]:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is over {MOST_BYTES >> 20} MiB, too large for a baseline.")
+        return loads(path.read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the baseline {path}: {error.strerror}. "
+            "Make one with `streamdrift baseline`."
+        ) from None

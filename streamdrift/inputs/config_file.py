@@ -1,0 +1,135 @@
+"""Read the YAML config, and report every mistake in it with its line."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from streamdrift.config import Config, Section
+from streamdrift.errors import InputError, suggest
+
+MOST_BYTES = 1 << 20
+MOST_VALUES = 100_000
+DEEPEST = 20
+
+Place = tuple[str | int, ...]
+
+_SHAPES = {
+    "model_type": "expected keys and values here",
+    "dict_type": "expected keys and values here",
+    "tuple_type": "expected a list here",
+    "string_type": "expected a single value here",
+    "path_type": "expected a file's path here",
+}
+
+
+@dataclass
+class Source:
+    """Where each setting stands in the file."""
+
+    path: Path
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    def line(self, place: Place) -> int:
+        known = (place[:depth] for depth in range(len(place), 0, -1))
+        return next((self.lines[each] for each in known if each in self.lines), 1)
+
+    def say(self, place: Place, problem: str) -> str:
+        keys = ".".join(key for key in place if isinstance(key, str))
+        return f"{self.path}, line {self.line(place)}: {keys + ': ' if keys else ''}{problem}"
+
+
+def read_config(path: Path) -> tuple[Config, Source]:
+    source = Source(path)
+    try:
+        with path.open("rb") as file:
+            text = file.read(MOST_BYTES + 1)
+        if len(text) > MOST_BYTES:
+            raise InputError(f"{path} is over 1 MiB, which is too large for a config.")
+        root = yaml.compose(text, yaml.SafeLoader)
+    except OSError as error:
+        raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise InputError(f"{path}, line {line}: this is not valid YAML: {cause}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested more than {DEEPEST} levels deep.") from None
+    try:
+        settings = _plain(root, (), source) if root else {}
+        return Config.model_validate(settings, context={"folder": path.parent}), source
+    except ValidationError as error:
+        raise InputError(_report(error.errors(), source)) from None
+
+
+def _plain(node: yaml.Node, place: Place, source: Source) -> object:
+    """Lists, dicts and text. The schema decides what text means, so NO stays Norway."""
+    source.lines.setdefault(place, node.start_mark.line + 1)
+    if len(place) > DEEPEST or len(source.lines) > MOST_VALUES:
+        raise InputError(f"{source.path} has over {DEEPEST} levels or {MOST_VALUES:,} values.")
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*place, at), source) for at, item in enumerate(node.value)]
+    if not isinstance(node, yaml.MappingNode):
+        return _with_environment(node.value, place, source)
+
+    inherited: dict[str, object] = {}
+    own: dict[str, object] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise InputError(source.say(place, "a key must be plain text. Quote any '{' or '['."))
+        inner = (*place, key.value)
+        source.lines[inner] = key.start_mark.line + 1
+        if key.value in own:
+            raise InputError(source.say(inner, "this key is given twice. Keep one."))
+        plain = _plain(value, inner, source)
+        if key.value == "<<" and isinstance(plain, dict):
+            inherited = plain | inherited
+        else:
+            own[key.value] = None if value.tag.endswith(":null") else plain
+    return inherited | own
+
+
+def _with_environment(text: str, place: Place, source: Source) -> str:
+    def look_up(reference: re.Match[str]) -> str:
+        if reference[1] not in os.environ:
+            problem = f"the environment variable {reference[1]} is not set."
+            raise InputError(source.say(place, problem))
+        return os.environ[reference[1]]
+
+    return re.sub(r"\$\{(\w+)\}", look_up, text)
+
+
+def _report(errors: list[ErrorDetails], source: Source) -> str:
+    problems: dict[Place, str] = {}
+    for error in sorted(errors, key=lambda error: error["type"] == "missing"):
+        place = error["loc"]
+        if error["type"] == "extra_forbidden":
+            problems[place] = f"unknown key. {suggest(str(place[-1]), _keys_at(place[:-1]))}"
+        elif error["type"] == "missing":
+            misspelt = (text for at, text in problems.items() if at[:-1] == place[:-1])
+            if not any(f"mean {place[-1]!r}" in text for text in misspelt):
+                problems[place] = "this key is required."
+        elif error["input"] is None:
+            problems[place] = "this key has no value."
+        else:
+            message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+            problems[place] = _SHAPES.get(error["type"], message) + "."
+    ordered = sorted(problems, key=source.line)
+    return "\n".join(source.say(place, problems[place]) for place in ordered[:20])
+
+
+def _keys_at(place: Place) -> list[str]:
+    section: Any = Config
+    for key in place:
+        if isinstance(key, str):
+            section = section.model_fields[key].annotation
+            while not (isinstance(section, type) and issubclass(section, Section)):
+                section = get_args(section)[0]
+    return [info.alias or name for name, info in section.model_fields.items()]

@@ -1,0 +1,118 @@
+"""Find the table in CSV text as people save it: any separator, titles above, empty rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from streamdrift.core.values import number
+from streamdrift.errors import InputError
+from streamdrift.inputs.numerals import Mark, plain_numerals
+
+_SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the commas are decimal marks
+_OPENING_ROWS = 100
+_OPENING_CHARACTERS = 4 << 20
+_CHUNK_CELLS = 500_000
+
+
+def read_delimited(text: str, place: str, decimal: Mark | None) -> pl.DataFrame:
+    """Every cell as trimmed text, or null."""
+    if "\0" in text:
+        raise InputError(f"{place} is not text. If it is UTF-16, add --encoding utf-16.")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if re.match(r'\s*\[?\s*\{\s*"', text):
+        raise InputError(f"{place} holds JSON. Name it .jsonl, with one object on each line.")
+    try:
+        separator, header, header_line = _find_header(text[:_OPENING_CHARACTERS], place)
+    except csv.Error as error:
+        raise InputError(f"{place} cannot be read as CSV: {error}. Is a quote unclosed?") from None
+    body = "".join(text.split("\n", header_line)[header_line:])
+    frame = _cells(body, separator, len(header), place, header_line)
+    frame = frame.select(pl.all().str.strip_chars().replace("", None))
+
+    names = dict(zip(frame.columns, header, strict=True))
+    kept = [cell for cell, name in names.items() if name or not frame[cell].is_null().all()]
+    names = {cell: names[cell] or f"Unnamed: {cell}" for cell in kept}
+    name, uses = Counter(names.values()).most_common(1)[0]
+    if uses > 1:
+        raise InputError(f"{place}, line {header_line}: two columns are named {name!r}.")
+    if len(kept) > 1:  # in a lone column, an empty row is a missing value
+        repeats_header = pl.all_horizontal(pl.col(cell).eq_missing(names[cell]) for cell in kept)
+        frame = frame.filter(~pl.all_horizontal(pl.all().is_null()) & ~repeats_header)
+    return plain_numerals(frame[kept].rename(names), place, decimal, separator)
+
+
+def _find_header(opening: str, place: str) -> tuple[str, list[str], int]:
+    """The separator, the column names, and the line on which they end."""
+
+    def rows(separator: str) -> list[tuple[list[str], int]]:
+        reader = csv.reader(io.StringIO(opening), delimiter=separator, skipinitialspace=True)
+        cells = (([cell.strip() for cell in row], reader.line_num) for row in reader)
+        return list(islice((row for row in cells if any(row[0])), _OPENING_ROWS))
+
+    def regularity(separator: str) -> tuple[int, int]:
+        """How many rows share the usual width, and that width."""
+        widths = Counter(len(cells) for cells, _ in rows(separator) if len(cells) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+    separator = max(_SEPARATORS, key=lambda each: regularity(each)[0])
+    found = rows(separator)
+    if not found:
+        raise InputError(f"{place} is empty.")
+    regular_rows, width = regularity(separator)
+    if 2 * regular_rows < len(found):
+        width = 1
+
+    # A title fills a cell or two of its row. A header names nearly every column in use.
+    in_use = len({at for cells, _ in found[len(found) // 2 :] for at, c in enumerate(cells) if c})
+    enough = max(min(2, in_use), min(in_use, width) * 3 // 4) if width > 1 else 1
+    named = (row for row in found if sum(map(bool, row[0])) >= enough and len(row[0]) >= width - 1)
+    header, line = next(named, found[0])
+    if 2 * sum(np.isfinite(number(name)) for name in header) > len(header):
+        raise InputError(f"{place}, line {line}: expected column names, but these are numbers.")
+    return separator, header, line
+
+
+def _cells(body: str, separator: str, width: int, place: str, header_line: int) -> pl.DataFrame:
+    """The rows under the header.
+
+    polars is over ten times quicker than the csv module, but it pads a short row without a word and
+    cannot name a bad line. Its result stands only if every separator is accounted for.
+    """
+    schema = {str(at): pl.String for at in range(width)}
+    with suppress(pl.exceptions.PolarsError):
+        frame = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema)
+        quoted = sum(frame.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
+        whole = body.count(separator) == frame.height * (width - 1) + quoted
+        if whole and f'{separator} "' not in body:
+            return frame
+
+    rows = _checked_rows(body, separator, width, place, header_line)
+    chunks = [pl.DataFrame(schema=schema)]
+    while chunk := list(islice(rows, _CHUNK_CELLS // width + 1)):
+        chunks.append(pl.DataFrame(chunk, schema, orient="row"))
+    return pl.concat(chunks)
+
+
+def _checked_rows(
+    body: str, separator: str, width: int, place: str, header_line: int
+) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
+    line = header_line + 1
+    try:
+        for row in reader:
+            if "".join(row if len(row) < width else row[width:]).strip():
+                raise InputError(
+                    f"{place}, line {line}: this row has {len(row)} cells, and the header on "
+                    f"line {header_line} has {width}. Correct or remove it."
+                )
+            yield row if len(row) == width else (row + [""] * width)[:width]
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{place}, line {line}: a quote is out of place ({error}).") from None

@@ -1,0 +1,85 @@
+"""Explain why messages lack fields that the baseline expects."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from streamdrift.config import ModelConfig
+from streamdrift.core.grid import MISSING
+from streamdrift.core.snapshot import Reference
+from streamdrift.core.values import category
+from streamdrift.errors import listing, nearest
+from streamdrift.inputs.messages import RejectedError, flatten, parse
+
+_MOST_NAMED = 10
+_MOST_COMPARED = 2000
+
+
+def field_problems(
+    messages: Sequence[bytes | None], reference: Reference, model: ModelConfig
+) -> list[str]:
+    """What is wrong with the names in a sample. The text holds field names, never values."""
+    documents = []
+    for message in messages:
+        with suppress(RejectedError):
+            documents.append(flatten(parse(message), model.features_at))
+    if not documents:
+        return []
+    for key in model.where:
+        if key not in (present := _fields(documents)):
+            return [f"`where` needs the field {_with_hint(key, list(present))}, which is absent."]
+    for key, wanted in model.where.items():
+        accepted = set(map(category, wanted))
+        documents = [each for each in documents if category(each.get(key)) in accepted]
+    return _absences(documents, reference) if documents else []
+
+
+def _absences(documents: list[dict[str, Any]], reference: Reference) -> list[str]:
+    baseline, present = reference.baseline, _fields(documents)
+    expected = {baseline.time, baseline.id, *(feature.name for feature in baseline.features)}
+    spare = [name for name in present if name not in expected][:_MOST_COMPARED]
+
+    # Producers often leave out a null, so a feature that is usually missing may well be absent.
+    usually_missing = reference.profile.counts.cells[:, MISSING] / baseline.rows
+    absent = [
+        name
+        for name, row in reference.reported.items()
+        if name not in present and usually_missing[row] ** len(documents) < 0.001
+    ]
+    problems = []
+    if absent:
+        names = ", ".join(_with_hint(name, spare) for name in absent[:_MOST_NAMED])
+        more = f" and {len(absent) - _MOST_NAMED} more" if absent[_MOST_NAMED:] else ""
+        if home := _home_of(set(absent), present):
+            remedy = f"They are nested: set `features_at: {home[:200]}`."
+        elif len(absent) == len(reference.reported):
+            remedy = f"Is this the right topic? Its messages have {listing(spare) or 'no fields'}."
+        else:
+            remedy = "Rename the field in the messages, or the column in the baseline's data."
+        problems.append(f"Messages lack {names}{more}, which will count as missing. {remedy}")
+    if baseline.time and baseline.time not in present:
+        problems.append(
+            f"Messages lack the time field {_with_hint(baseline.time, spare)}, "
+            "so Kafka's timestamp is used."
+        )
+    return problems
+
+
+def _fields(documents: list[dict[str, Any]]) -> dict[str, Any]:
+    return {name: value for document in documents for name, value in document.items()}
+
+
+def _with_hint(name: str, candidates: list[str]) -> str:
+    match = nearest(name, (candidate for candidate in candidates if len(candidate) <= 200))
+    return f"{name!r} (nearest: {match!r})" if match else repr(name)
+
+
+def _home_of(names: set[str], fields: dict[str, Any], depth: int = 4) -> str | None:
+    """The dotted path of a nested object that holds some of the names."""
+    for key, value in fields.items():
+        if depth and isinstance(value, dict):
+            if not names.isdisjoint(value):
+                return key
+            if inner := _home_of(names, value, depth - 1):
+                return f"{key}.{inner}"
+    return None

@@ -1,0 +1,73 @@
+"""The little that the monitor needs of a Kafka client."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from streamdrift.core.arrays import Ints
+from streamdrift.errors import InputError, StreamdriftError, nearest
+
+TIMEOUT_S = 8
+POLL_MESSAGES = 500  # decoding is quickest while a poll's objects fit the processor's cache
+PREFETCH_BYTES = 8 << 20
+
+Offsets = Mapping[int, int]  # the next offset to read, by partition
+
+
+class BrokerError(StreamdriftError):
+    """Kafka failed or did not answer. Reading must start again from the stored offsets."""
+
+    def __init__(self, servers: Sequence[str], cause: str) -> None:
+        super().__init__(f"Kafka at {','.join(servers)}: {cause}")
+
+    @classmethod
+    def unreachable(cls, servers: Sequence[str]) -> "BrokerError":
+        return cls(
+            servers,
+            f"no answer within {TIMEOUT_S} s. Check the address, that the broker is running, "
+            "and that the address it advertises can be reached from here.",
+        )
+
+
+class NoTopicError(InputError):
+    def __init__(self, topic: str, existing: Iterable[str]) -> None:
+        match = nearest(topic, existing)
+        remedy = f"Did you mean {match!r}?" if match else "Create it, or correct the name."
+        super().__init__(f"Kafka has no topic {topic!r}. {remedy}")
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    id: str  # changes when the topic is made again; empty on brokers before 2.8
+    earliest: Offsets
+    end: Offsets  # stops at an open transaction
+
+
+@dataclass(frozen=True)
+class Records:
+    messages: Sequence[bytes | None]
+    stamps: Ints
+    positions: Offsets  # can move with no message, past a transaction's marker
+
+
+class Client(Protocol):
+    """Used by one thread. Never creates a topic by reading, and reads only committed records."""
+
+    name: str
+
+    def describe(self, topic: str) -> Topic: ...
+
+    def read_from(self, topic: str, offsets: Offsets) -> None:
+        """Forget whatever was fetched, and start at these offsets."""
+
+    def poll(self, timeout_s: float) -> Records: ...
+
+    def report(self, offsets: Offsets) -> None:
+        """Commit to Kafka's group, without waiting. Only lag tools read these."""
+
+    def send(self, topic: str, messages: Iterable[bytes]) -> None:
+        """Return once the broker has them all."""
+
+    def close(self) -> None:
+        """Drop all connections. The next call makes new ones."""

@@ -1,0 +1,197 @@
+"""Turn JSON messages into columns. Each is decoded alone, so a broken one harms no neighbour."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import UNSET
+from msgspec.structs import astuple
+
+from streamdrift.config import ModelConfig
+from streamdrift.core import times, values
+from streamdrift.core.arrays import Ints
+from streamdrift.core.counts import Batch
+from streamdrift.core.snapshot import Reference
+
+MOST_BYTES = 8 << 20
+
+_Number = float | str | None
+_Scalar = str | int | float | bool | None
+_Fields = dict[str, tuple[Any, object]]  # type and default, by the name in the message
+_REFUSALS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+class RejectedError(Exception):
+    """A message that cannot be read. The only argument is the reason."""
+
+
+def _integer(digits: str) -> float:
+    return int(digits) if len(digits) < 400 else values.INVALID
+
+
+_lenient = json.JSONDecoder(parse_int=_integer, strict=False)
+
+
+def parse(message: bytes | None) -> dict[str, Any]:
+    """Read one JSON object as forgivingly as is safe: damaged text spoils only its own field."""
+    if not message or message.isspace():
+        raise RejectedError("empty")
+    if len(message) > MOST_BYTES:
+        raise RejectedError("too_large")
+    try:
+        document = _lenient.decode(message.decode("utf-8-sig", "replace"))
+    except RecursionError:
+        raise RejectedError("too_deep") from None
+    except ValueError:
+        raise RejectedError("not_json") from None
+    if not isinstance(document, dict):
+        raise RejectedError("not_object")
+    return document
+
+
+def flatten(document: dict[str, Any], features_at: str | None) -> dict[str, Any]:
+    """The message's fields, with those under `features_at` brought up beside them."""
+    nested: Any = document
+    for key in features_at.split(".") if features_at else ():
+        nested = nested.get(key) if isinstance(nested, dict) else None
+    return document | nested if features_at and isinstance(nested, dict) else document
+
+
+def _struct(fields: _Fields) -> type[msgspec.Struct]:
+    names = {f"field_{at}": name for at, name in enumerate(fields)}
+    members = [(member, *fields[name]) for member, name in names.items()]
+    return msgspec.defstruct("Message", members, rename=names, gc=False)
+
+
+@dataclass(frozen=True)
+class Decoded:
+    batch: Batch
+    times: Ints
+    rejected: Counter[str]
+    filtered: int
+    corrected: int
+
+
+class Decoder:
+    """Decodes one model's messages straight into its fields, skipping all others.
+
+    A message that the strict, fast decoder refuses goes through `parse` instead.
+    """
+
+    def __init__(self, reference: Reference, model: ModelConfig) -> None:
+        self._grid = reference.grid
+        self._time = reference.baseline.time
+        self._zone = model.timezone
+        self._features_at = model.features_at
+        self._where = {
+            key: set(map(values.category, wanted)) for key, wanted in model.where.items()
+        }
+
+        self._numeric = {feature.name for feature in self._grid.numeric}
+        names = [*(feature.name for feature in self._grid.features), *self._where, self._time]
+        self._at = {name: at for at, name in enumerate(dict.fromkeys(filter(None, names)))}
+        self._path = model.features_at.split(".") if model.features_at else []
+        self._absent = {name: UNSET if name == self._time else None for name in self._at}
+        # msgspec cannot spell a field whose name needs escaping in JSON.
+        plain = not any(re.search(r'["\\\x00-\x1f]', name) for name in [*self._at, *self._path])
+        plain = plain and not (self._path and self._path[0] in self._at)
+        self._decode = msgspec.json.Decoder(self._schema()).decode if plain else None
+
+    def _schema(self) -> type[msgspec.Struct]:
+        """The wanted fields in order, then the way down to `features_at`, where they may recur."""
+
+        def fields(absent: Mapping[str, object]) -> _Fields:
+            return {
+                name: (_Number if name in self._numeric else _Scalar, default)
+                for name, default in absent.items()
+            }
+
+        level = fields(dict.fromkeys(self._at, UNSET)) if self._path else {}
+        for key in reversed(self._path):
+            nested = _struct(level)
+            level = {key: (nested, msgspec.field(default_factory=nested))}
+        return _struct(fields(self._absent) | level)
+
+    def decode(self, messages: Sequence[bytes | None], stamps: Ints, now_ms: int) -> Decoded:
+        rejected: Counter[str] = Counter()
+        keep = np.ones(len(messages), dtype=bool)
+        fields: list[Any] = []  # row after row, so that a column is a slice
+        for at, message in enumerate(messages):
+            try:
+                fields += self._row(message)
+            except RejectedError as error:
+                rejected[error.args[0]] += 1
+                keep[at] = False
+        stamps = stamps[keep]
+        columns = {name: fields[at :: len(self._at)] for name, at in self._at.items()}
+
+        wanted = np.ones(stamps.size, dtype=bool)
+        for name, accepted in self._where.items():
+            wanted &= np.fromiter((values.category(v) in accepted for v in columns[name]), bool)
+        settled = times.settle(self._stated_times(columns, stamps.size), stamps, now_ms)
+        rejected["bad_time"] += int((wanted & settled.unreadable).sum())
+        rejected["future_time"] += int((wanted & settled.future).sum())
+        counted = wanted & ~settled.unreadable & ~settled.future
+
+        batch = self._batch(columns, stamps.size)
+        return Decoded(
+            batch=batch if counted.all() else batch.take(counted),
+            times=settled.times[counted],
+            rejected=+rejected,
+            filtered=int((~wanted).sum()),
+            corrected=int((counted & settled.corrected).sum()),
+        )
+
+    def _row(self, message: bytes | None) -> Sequence[object]:
+        if self._decode and message and len(message) <= MOST_BYTES:
+            try:
+                return self._fields(self._decode(message))
+            except _REFUSALS:
+                pass
+            try:
+                # Python writes a bare NaN. If this one was inside a string, the quotes break it.
+                return self._fields(self._decode(message.replace(b"NaN", b'"NaN"')))
+            except _REFUSALS:
+                pass
+        document = flatten(parse(message), self._features_at)
+        return [self._scalar(name, document.get(name, gap)) for name, gap in self._absent.items()]
+
+    def _fields(self, decoded: msgspec.Struct) -> Sequence[object]:
+        fields = astuple(decoded)
+        if not self._path:
+            return fields
+        nested = fields
+        for _ in self._path:
+            nested = astuple(nested[-1])
+        return [
+            outer if inner is UNSET else inner for outer, inner in zip(fields, nested, strict=False)
+        ]
+
+    def _scalar(self, name: str, value: object) -> object:
+        if value is UNSET:
+            return value
+        if name in self._numeric:
+            return values.number(value)
+        return values.UNREADABLE if isinstance(value, list | dict) else value
+
+    def _stated_times(self, columns: Mapping[str, list[Any]], size: int) -> Ints:
+        if self._time is None:
+            return np.full(size, times.ABSENT)
+        column = columns[self._time]
+        read = {value: times.instant(value, self._zone) for value in set(column)}
+        read[UNSET] = times.ABSENT
+        return np.fromiter(map(read.__getitem__, column), np.int64, size)
+
+    def _batch(self, columns: Mapping[str, list[Any]], size: int) -> Batch:
+        numbers = np.empty((len(self._grid.numeric), size))
+        categories = np.empty((len(self._grid.categorical), size), dtype=np.int64)
+        for row, numeric in enumerate(self._grid.numeric):
+            numbers[row] = values.numbers(columns[numeric.name])
+        for row, categorical in enumerate(self._grid.categorical):
+            categories[row] = self._grid.category_cells(row, columns[categorical.name])
+        return Batch(numbers, categories)
