@@ -1,0 +1,3 @@
+from streamdrift.cli.main import main
+
+main()

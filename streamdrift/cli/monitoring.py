@@ -1,0 +1,93 @@
+"""The commands that run or try the monitor."""
+
+import logging
+import signal
+import time
+from contextlib import closing, suppress
+from typing import Annotated
+
+from typer import Option
+
+from streamdrift.cli.options import ConfigFile, parsed
+from streamdrift.errors import InputError, printable
+
+log = logging.getLogger("streamdrift")
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def run(config_file: ConfigFile) -> None:
+    """Run the monitor, until SIGTERM or Ctrl-C."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    log.setLevel(logging.INFO)
+    with suppress(KeyboardInterrupt):
+        from streamdrift.service.model import load
+        from streamdrift.service.monitor import running
+
+        with running(*load(config_file)) as monitor:
+            try:
+                log.info("Serving http://%s/metrics", monitor.address)
+                while True:
+                    time.sleep(3600)
+            finally:
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    signal.signal(number, signal.SIG_DFL)  # a second one ends it at once, safely
+    log.info("Stopped.")
+
+
+def check(config_file: ConfigFile) -> None:
+    """Check the config, baselines, broker, topics and newest messages."""
+    from streamdrift.service.check import check_model
+    from streamdrift.service.model import kafka_client, load
+    from streamdrift.store.database import Database
+
+    def passed(text: str) -> None:
+        print(printable(f"ok  {text}"), flush=True)
+
+    config, models = load(config_file)
+    passed(f"config {config_file}")
+    with closing(Database.at(config.state)) as database:
+        begun = config.state.exists() and database.verify()
+    passed(f"state {config.state}{'' if begun else ' will be created'}")
+
+    problems = []
+    for model in models:
+        name, reference = model.config.name, model.reference
+        passed(
+            f"{name}: baseline {reference.fingerprint[:12]}, {len(reference.reported)} features, "
+            f"windows {', '.join(window.text for window in model.config.windows)}"
+        )
+        with closing(kafka_client(config, model)) as client:
+            found = check_model(model, client)
+        partitions = f"{len(found.topic.end)} partition{'s' * (len(found.topic.end) != 1)}"
+        passed(f"{name}: topic {found.topic.name}, {partitions}, read with {client.name}")
+        problems += [f"{name}: {problem}" for problem in found.problems]
+        if not found.sampled:
+            passed(f"{name}: the topic is empty, so no message was checked")
+        elif not found.problems:
+            fates = {"filtered": found.filtered, **found.rejected}
+            others = "".join(f", {count:,} {fate}" for fate, count in fates.items() if count)
+            passed(
+                f"{name}: of the newest {found.sampled:,} messages, {found.counted:,} count{others}"
+            )
+    if problems:
+        raise InputError("\n".join(problems))
+
+
+def demo(
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="Where to serve.")] = "127.0.0.1:9731",
+    seconds: Annotated[
+        int, Option(min=1, max=3600, metavar="N", help="The script's length.")
+    ] = 180,
+) -> None:
+    """Watch a simulated loan book drift. Needs no set-up."""
+    with suppress(KeyboardInterrupt):
+        from streamdrift.config import Address
+        from streamdrift.demo.play import play
+
+        play(parsed("--listen", Address.parse, listen), seconds)

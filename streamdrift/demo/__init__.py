@@ -1,0 +1,1 @@
+"""A simulated loan book, played through the real monitor."""

@@ -1,0 +1,42 @@
+"""A stand-in for Kafka, for the demo without the `fast` extra."""
+
+import time
+from collections.abc import Iterable
+
+import numpy as np
+
+from streamdrift.inputs.kafka.client import POLL_MESSAGES, Offsets, Records, Topic
+from streamdrift.service.monitor import clock_ms
+
+
+class DirectClient:
+    """A topic of one partition, in memory."""
+
+    name = "a queue in memory (the `fast` extra adds a broker)"
+
+    def __init__(self) -> None:
+        self._log: list[tuple[bytes, int]] = []
+        self._position = 0
+
+    def describe(self, topic: str) -> Topic:
+        return Topic(topic, "", {0: 0}, {0: len(self._log)})
+
+    def read_from(self, topic: str, offsets: Offsets) -> None:
+        self._position = offsets[0]
+
+    def poll(self, timeout_s: float) -> Records:
+        if self._position == len(self._log):
+            time.sleep(timeout_s)
+        records = self._log[self._position : self._position + POLL_MESSAGES]
+        self._position += len(records)
+        stamps = np.array([stamp for _, stamp in records], dtype=np.int64)
+        return Records([message for message, _ in records], stamps, {0: self._position})
+
+    def report(self, offsets: Offsets) -> None:
+        """There is no group to report to."""
+
+    def send(self, topic: str, messages: Iterable[bytes]) -> None:
+        self._log += [(message, clock_ms()) for message in messages]
+
+    def close(self) -> None:
+        """There is no connection to drop."""

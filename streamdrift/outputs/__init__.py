@@ -1,0 +1,1 @@
+"""What a snapshot looks like from outside: metrics, JSON and the terminal."""

@@ -1,0 +1,66 @@
+"""Every metric, once. The collector, the JSON and the table in the docs all come from here."""
+
+from dataclasses import dataclass
+
+PREFIX = "streamdrift_"
+
+MODEL = ("model",)
+WINDOW = ("model", "window")
+FEATURE = ("model", "window", "feature")
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    labels: tuple[str, ...]
+    help: str
+
+
+def _group(labels: tuple[str, ...], **helps: str) -> list[Metric]:
+    return [Metric(name, labels, text) for name, text in helps.items()]
+
+
+CATALOGUE = (
+    *_group(
+        FEATURE,
+        psi="Population stability index over all bins, missing and invalid included.",
+        tail_psi="PSI of the other values, where one value holds half the baseline or more.",
+        ks="Largest gap between the window's and the baseline's cumulative shares.",
+        ks_pvalue="Two-sample Kolmogorov-Smirnov p-value.",
+        chi2_pvalue="P-value of Pearson's two-sample test on the bins.",
+        wasserstein="Area between the two cumulative distributions, in the feature's units.",
+        mean="Mean of the ordinary values.",
+        median="Median of the ordinary values.",
+        stddev="Sample standard deviation of the ordinary values.",
+        mean_shift="Mean minus baseline mean, in baseline standard deviations.",
+        missing_ratio="Share of events in which the feature is missing.",
+        invalid_ratio="Share of events in which the feature has an unusable value.",
+        unseen_ratio="Share of events with a category that the baseline never had.",
+        missing_shift="Share of missing plus invalid, minus the baseline's share.",
+    ),
+    *_group(
+        WINDOW,
+        window_events="Events in the window.",
+        window_partial="1 while a newly added window lacks panes from before it was added.",
+        prediction_mean="Mean score.",
+        prediction_shift="Mean score minus the baseline's, in baseline standard deviations.",
+    ),
+    *_group(
+        MODEL,
+        baseline_prediction_mean="Mean score in the baseline.",
+        events_total="Events that this process has committed.",
+        filtered_total="Messages that did not match the model's where setting.",
+        expired_total="Events that were already older than the history, and so are in no pane.",
+        time_corrected_total="Events whose time ran ahead and was replaced by Kafka's timestamp.",
+        gaps_total="Times that reading resumed past messages that Kafka no longer held.",
+        errors_total="Failures of Kafka or the store, each followed by a retry.",
+        caught_up="1 while everything sent up to a few intervals ago is counted.",
+        last_event_timestamp_seconds="The newest event's time.",
+        evaluated_timestamp_seconds="When the statistics were last refreshed.",
+    ),
+    *_group(
+        ("model", "topic"), consumer_lag_messages="Offsets between the store and the topic's end."
+    ),
+    *_group(("model", "reason"), rejected_total="Messages that could not be read."),
+    *_group(("model", "fingerprint"), baseline_info="Always 1. Names the baseline in use."),
+)

@@ -1,0 +1,43 @@
+"""A snapshot's figures under their metrics' names, with None for whatever is undefined."""
+
+import math
+
+from streamdrift.core.snapshot import REJECTIONS, Snapshot, Window
+from streamdrift.outputs.catalogue import CATALOGUE, MODEL
+
+Figures = dict[str, float | None]
+
+_COUNTERS = [m.name for m in CATALOGUE if m.labels == MODEL and m.name.endswith("_total")]
+
+
+def defined(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def model_figures(snapshot: Snapshot) -> Figures:
+    last_event_ms = snapshot.last_event_ms
+    return {
+        "baseline_prediction_mean": defined(snapshot.reference.prediction_mean),
+        **{name: snapshot.health.totals.get(name, 0) for name in _COUNTERS},
+        "caught_up": snapshot.health.caught_up,
+        "last_event_timestamp_seconds": None if last_event_ms is None else last_event_ms / 1000,
+        "evaluated_timestamp_seconds": snapshot.evaluated_ms / 1000,
+    }
+
+
+def rejections(snapshot: Snapshot) -> dict[str, int]:
+    """Every reason, so that the first reject shows as a rise from 0."""
+    return {reason: snapshot.health.rejected.get(reason, 0) for reason in REJECTIONS}
+
+
+def window_figures(window: Window) -> Figures:
+    overall = {name: defined(value) for name, value in window.overall.items()}
+    return {**overall, "window_partial": window.partial}
+
+
+def feature_figures(snapshot: Snapshot, window: Window) -> dict[str, Figures]:
+    columns = {metric: values.tolist() for metric, values in window.by_feature.items()}
+    return {
+        name: {metric: defined(values[row]) for metric, values in columns.items()}
+        for name, row in snapshot.reference.reported.items()
+    }

@@ -1,0 +1,122 @@
+"""Tables for the terminal. Users' text is never read as markup or as an escape sequence."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from streamdrift.core.baseline import Baseline, Categorical, Feature
+from streamdrift.core.bins import show_number
+from streamdrift.core.freeze import Frozen
+from streamdrift.core.grid import INVALID, MISSING
+from streamdrift.core.snapshot import Snapshot
+from streamdrift.errors import listing, printable
+from streamdrift.outputs.figures import feature_figures
+
+_FEW_ROWS = 1000
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text).replace("\n", r"\n"), style)
+
+
+def console() -> Console:
+    screen = Console(highlight=False)
+    return screen if screen.is_terminal else Console(highlight=False, width=200)
+
+
+def _table(*headers: str, figures_from: int) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for at, header in enumerate(headers):
+        table.add_column(header, justify="right" if at >= figures_from else "left", overflow="fold")
+    return table
+
+
+def baseline_summary(frozen: Frozen, columns: Sequence[str]) -> RenderableType:
+    baseline = frozen.baseline
+    rows = {name: ["skipped", reason] for name, reason in frozen.skipped.items()}
+    rows |= {feature.name: _describe(feature, baseline) for feature in baseline.features}
+    if baseline.label and (bad := baseline.features[0].bad) and (good := baseline.features[0].good):
+        bads, labelled = sum(bad.counts), sum(bad.counts) + sum(good.counts)
+        detail = f"bad is {listing(baseline.label.bad)}: {bads / labelled:.2%} of {labelled:,}"
+        rows[baseline.label.column] = ["label", detail]
+    if baseline.id:
+        rows[baseline.id] = ["id", f"{baseline.loans:,} loans"]
+    if baseline.time:
+        rows[baseline.time] = ["time", "the messages' event time"]
+
+    table = _table("Column", "Used as", "Details", "Missing", "Invalid", figures_from=3)
+    for name in columns:
+        table.add_row(
+            *map(plain, [name, *rows[name]]), style="dim" if name in frozen.skipped else ""
+        )
+    return Group(table, Text(), *map(plain, _advice(frozen)))
+
+
+def _describe(feature: Feature, baseline: Baseline) -> list[str]:
+    counts = feature.rows.counts
+    gaps = [f"{counts[at]:,}" if counts[at] else "" for at in (MISSING, INVALID)]
+    if isinstance(feature, Categorical):
+        rare = f" and {len(feature.others):,} rare ones as other" if feature.others else ""
+        return ["categorical", listing(feature.categories, most=3) + rare, *gaps]
+    used = sum(map(bool, list(feature.bins.values())[: -2 - len(feature.special)]))
+    low, high = show_number(feature.minimum, 4), show_number(feature.maximum, 4)
+    detail = f"{used} bins, {low} to {high}" if used > 1 or low != high else f"always {low}"
+    if feature.special:
+        detail += f"; special {', '.join(map(show_number, feature.special))}"
+    if feature.name != baseline.score:
+        return ["numeric", detail, *gaps]
+    return [
+        "score",
+        detail + (f"; higher is {baseline.higher_is}" if baseline.higher_is else ""),
+        *gaps,
+    ]
+
+
+def _advice(frozen: Frozen) -> list[str]:
+    baseline, advice = frozen.baseline, []
+    if frozen.score_auc is not None:
+        auc = frozen.score_auc if baseline.higher_is == "bad" else 1 - frozen.score_auc
+        doubt = " The labels contradict --higher-is: check it, and --bad." if auc < 0.5 else ""
+        advice.append(f"The score's AUC on these rows is {auc:.3f}.{doubt}")
+    if baseline.label:
+        advice.append(
+            "Use rows that the model was not fitted on. Training rows flatter it, so a sound "
+            "model would later look broken."
+        )
+    if baseline.rows < _FEW_ROWS:
+        advice.append(f"With under {_FEW_ROWS:,} rows, the baseline's own noise will show as PSI.")
+    return advice
+
+
+def drift_table(snapshot: Snapshot) -> RenderableType:
+    """PSI in every window, and the other main figures in the shortest."""
+    windows = [feature_figures(snapshot, window) for window in snapshot.windows]
+    headers = [f"PSI {window.name}" for window in snapshot.windows]
+    table = _table("Feature", *headers, "KS", "Mean shift", "Missing", "Unseen", figures_from=1)
+
+    def cell(value: float | None, form: str, bands: tuple[float, float] | None = None) -> Text:
+        if value is None:
+            return Text("-", "dim")
+        passed = sum(value > band for band in bands or ())
+        return Text(format(value, form), ("", "yellow", "bold red")[passed])
+
+    for name, shortest in windows[0].items():
+        table.add_row(
+            plain(name),
+            *(cell(window[name]["psi"], ".3f", (0.10, 0.25)) for window in windows),
+            cell(shortest["ks"], ".3f"),
+            cell(shortest["mean_shift"], "+.2f"),
+            cell(shortest["missing_ratio"], ".1%"),
+            cell(shortest["unseen_ratio"], ".1%"),
+        )
+    overall = snapshot.windows[0].overall
+    footer = f"{overall['window_events']:,} events in the last {snapshot.windows[0].name}."
+    if overall["window_events"] and snapshot.reference.baseline.score:
+        footer += (
+            f" Mean prediction {overall['prediction_mean']:.4f}, against "
+            f"{snapshot.reference.prediction_mean:.4f} in the baseline."
+        )
+    return Group(table, Text(), plain(footer))

@@ -1,0 +1,71 @@
+"""Try a model against its topic without changing anything."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamdrift.core.snapshot import REJECTIONS, measure
+from streamdrift.core.times import LOCAL_TIME_ADVICE
+from streamdrift.inputs.field_names import field_problems
+from streamdrift.inputs.kafka.client import TIMEOUT_S, Client, Topic
+from streamdrift.inputs.messages import Decoder
+from streamdrift.service.model import Model
+from streamdrift.service.monitor import clock_ms
+
+SAMPLE_MESSAGES = 1000
+
+
+@dataclass(frozen=True)
+class Findings:
+    topic: Topic
+    sampled: int
+    counted: int
+    filtered: int
+    rejected: Counter[str]
+    problems: list[str]
+
+
+def check_model(model: Model, client: Client) -> Findings:
+    topic = client.describe(model.config.topic)
+    messages, stamps = _newest_messages(client, topic)
+    reference = model.reference
+    decoder = Decoder(reference, model.config)
+    decoded = decoder.decode(messages, np.array(stamps, dtype=np.int64), clock_ms())
+
+    problems = field_problems(messages, reference, model.config)
+    for reason, count in decoded.rejected.items():
+        if 2 * count > len(messages) - decoded.filtered:
+            problems.append(f"Most messages are rejected: {REJECTIONS[reason]}.")
+    if messages and decoded.filtered == len(messages) and not problems:
+        problems.append("No message in the sample matches `where`.")
+    if decoded.corrected:
+        problems.append(LOCAL_TIME_ADVICE)
+    shares = measure(reference, "sample", reference.grid.count(decoded.batch)).by_feature
+    for name, row in reference.reported.items():
+        if shares["invalid_ratio"][row] > 0.5 and shares["missing_shift"][row] > 0.5:
+            problems.append(f"Most values of {name!r} are invalid: they have the wrong type.")
+        if shares["unseen_ratio"][row] > 0.9:
+            problems.append(f"Almost no value of {name!r} is spelled as in the baseline.")
+    return Findings(
+        topic, len(messages), len(decoded.batch), decoded.filtered, decoded.rejected, problems
+    )
+
+
+def _newest_messages(client: Client, topic: Topic) -> tuple[list[bytes | None], list[int]]:
+    filled = [partition for partition, end in topic.end.items() if end > topic.earliest[partition]]
+    messages: list[bytes | None] = []
+    stamps: list[int] = []
+    if not filled:
+        return messages, stamps
+    share = SAMPLE_MESSAGES // len(filled) + 1
+    positions = {p: max(topic.earliest[p], topic.end[p] - share) for p in filled}
+    client.read_from(topic.name, positions)
+    deadline = time.monotonic() + TIMEOUT_S
+    while any(positions[p] < topic.end[p] for p in filled) and time.monotonic() < deadline:
+        records = client.poll(0.2)
+        messages += records.messages
+        stamps += records.stamps.tolist()
+        positions.update(records.positions)
+    return messages, stamps

@@ -1,0 +1,74 @@
+"""The process: a thread for each model, and the HTTP server."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from streamdrift.config import Address, Config
+from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.times import MINUTE
+from streamdrift.inputs.kafka.client import Client
+from streamdrift.outputs.http import listen, serving
+from streamdrift.service.model import Model, kafka_client
+from streamdrift.service.pipeline import Pipeline
+from streamdrift.store.database import Database
+
+log = logging.getLogger("streamdrift")
+
+STUCK_MS = 2 * MINUTE
+
+
+def clock_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+@dataclass(frozen=True)
+class Monitor:
+    address: Address
+    pipelines: Sequence[Pipeline]
+
+    def snapshots(self) -> list[Snapshot | None]:
+        return [pipeline.snapshot for pipeline in self.pipelines]
+
+    def turning(self) -> bool:
+        return all(clock_ms() - pipeline.turned_ms < STUCK_MS for pipeline in self.pipelines)
+
+
+@contextmanager
+def running(
+    config: Config,
+    models: Sequence[Model],
+    connect: Callable[[Config, Model], Client] = kafka_client,
+) -> Iterator[Monitor]:
+    """Run until the block ends. Whatever is wrong at the start raises; later trouble is retried."""
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(config.listen))
+        clients = [stack.enter_context(closing(connect(config, model))) for model in models]
+        for model, client in zip(models, clients, strict=True):
+            client.describe(model.config.topic)  # before the state database is made
+        database = stack.enter_context(closing(Database.at(config.state)))
+        database.set_up()
+        pipelines = [
+            Pipeline(model, client, database, config.interval.ms, clock_ms)
+            for model, client in zip(models, clients, strict=True)
+        ]
+        monitor = Monitor(Address(config.listen.host, listener.getsockname()[1]), pipelines)
+        stack.enter_context(serving(listener, monitor.snapshots, monitor.turning))
+
+        stop = threading.Event()
+        for model, client, pipeline in zip(models, clients, pipelines, strict=True):
+            log.info("%s: reading %s with %s.", model.config.name, model.config.topic, client.name)
+            thread = threading.Thread(target=_loop, args=(pipeline, stop), name=model.config.name)
+            thread.start()
+            stack.callback(thread.join)
+        stack.callback(stop.set)
+        yield monitor
+
+
+def _loop(pipeline: Pipeline, stop: threading.Event) -> None:
+    while not stop.wait(pipeline.step()):
+        pass
+    pipeline.finish()

@@ -1,0 +1,117 @@
+"""One model's loop: read, commit, evaluate, publish."""
+
+import logging
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from streamdrift.core.snapshot import Health, Snapshot
+from streamdrift.core.times import SECOND
+from streamdrift.errors import StreamdriftError
+from streamdrift.inputs.kafka.client import Client
+from streamdrift.service.evaluator import Evaluator
+from streamdrift.service.model import Model
+from streamdrift.service.worker import Worker
+from streamdrift.store.database import Database
+
+log = logging.getLogger("streamdrift")
+
+POLL_MS = 250
+RETRY_MS = 2 * SECOND
+
+
+class Pipeline:
+    def __init__(
+        self,
+        model: Model,
+        client: Client,
+        database: Database,
+        interval_ms: int,
+        clock_ms: Callable[[], int],
+    ) -> None:
+        self._model, self._client = model, client
+        self._interval_ms, self._clock_ms = interval_ms, clock_ms
+        stream = model.stream(database)
+        self._worker = Worker(model, client, stream)
+        self._evaluator = Evaluator(model, stream)
+        self._worker.connect(clock_ms())
+        self._connected = True
+        self._troubles: dict[str, str] = {}  # the current failure, by activity
+        self._errors = 0
+        self._due_ms = self._retry_ms = 0
+        self.turned_ms = clock_ms()
+        self.snapshot: Snapshot | None = None
+
+    def step(self) -> float:
+        """Do a moment's work. Return the seconds to rest before the next step."""
+        self.turned_ms = now = self._clock_ms()
+        due = not 0 < self._due_ms - now <= self._interval_ms  # also if the clock was set back
+        if self._connected or not 0 < self._retry_ms - now <= RETRY_MS:
+            self._ingest(now, due)
+        if due:
+            self._due_ms = now + self._interval_ms
+            with self._surviving("evaluating"):
+                self._publish()
+        return 0 if self._connected else POLL_MS / SECOND
+
+    def _ingest(self, now: int, due: bool) -> None:
+        connected, self._connected = self._connected, False
+        with self._surviving("reading", ends_trouble=due and connected):
+            if not connected:
+                self._client.close()
+                self._worker.connect(now)
+            elif due or self._worker.full:
+                self._worker.commit(now)
+            else:
+                self._worker.poll(min(POLL_MS, self._due_ms - now) / SECOND, now)
+            self._connected = True
+        self._retry_ms = self._clock_ms() + RETRY_MS
+
+    def _publish(self) -> None:
+        worker, config = self._worker, self._model.config
+        last_event_ms, windows = self._evaluator.step(worker.caught_up_ms)
+        now = self._clock_ms()
+        grace_ms = 3 * self._interval_ms + 2 * SECOND
+        health = Health(
+            totals={**worker.totals, "errors_total": self._errors},
+            rejected=dict(worker.rejected),
+            lag_messages=worker.lag_messages if self._connected else None,
+            caught_up=now - (worker.caught_up_ms or 0) <= grace_ms,
+            problems=(*self._troubles.values(), *worker.field_problems),
+        )
+        self.snapshot = Snapshot(
+            model=config.name,
+            topic=config.topic,
+            zone=config.timezone,
+            reference=self._model.reference,
+            evaluated_ms=now,
+            last_event_ms=last_event_ms,
+            windows=windows,
+            health=health,
+        )
+
+    @contextmanager
+    def _surviving(self, activity: str, ends_trouble: bool = True) -> Iterator[None]:
+        """Log a failure once, however often it recurs, and carry on."""
+        name = self._model.config.name
+        try:
+            yield
+        except Exception as error:
+            self._errors += 1
+            # An unforeseen error's text might quote a message, so only its place is told.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            unforeseen = f"Unexpected {type(error).__name__} in {place.name}, line {place.lineno}."
+            trouble = str(error) if isinstance(error, StreamdriftError) else unforeseen
+            if trouble != self._troubles.get(activity):
+                log.error("%s: %s Trying again.", name, trouble)
+            self._troubles[activity] = trouble
+        else:
+            if ends_trouble and self._troubles.pop(activity, "") != "":
+                log.info("%s: %s again.", name, activity)
+
+    def finish(self) -> None:
+        """Commit what is in hand. If that fails, the next start reads it again."""
+        if self._connected:
+            with self._surviving("reading"):
+                self._worker.commit(self._clock_ms())
+        self._client.close()
