@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints, Mask
+from streamdrift.core.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Batch:
     def __len__(self) -> int:
         return int(self.numbers.shape[1])
 
-    def take(self, events: Ints | Mask | slice) -> "Batch":
-        return Batch(self.numbers[:, events], self.categories[:, events])
+    def take(self, events: Ints) -> "Batch":
+        return Batch(self.numbers.take(events, axis=1), self.categories.take(events, axis=1))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.core.arrays import Ints, Mask
+from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import (
     Baseline,
     Categorical,
@@ -42,8 +42,8 @@ class Frozen:
 @dataclass(frozen=True)
 class _Outcomes:
     label: Label
-    good: Mask
-    bad: Mask
+    good: Ints  # row numbers
+    bad: Ints
 
 
 def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) -> Frozen:
@@ -175,8 +175,8 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
     if not (good := set(seen) - bad):
         raise InputError(f"{place} has no good row. {holds}")
 
-    def rows_among(values: set[str]) -> Mask:
-        return np.array([name in values for name in levels.names], dtype=bool)[levels.codes]
+    def rows_among(values: set[str]) -> Ints:
+        return np.flatnonzero(np.array([name in values for name in levels.names])[levels.codes])
 
     label = Label(column.name, tuple(sorted(bad)), tuple(sorted(good)))
     return _Outcomes(label, rows_among(good), rows_among(bad))

@@ -4,6 +4,7 @@ Each feature has a row: its own cells from the left, then empty padding, then in
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -95,7 +96,7 @@ class Grid:
         self.bins.bin_of_cell[row, : bin_of_own_cell.size] = bin_of_own_cell
         self.bins.bin_of_cell[row, [MISSING, INVALID]] = len(labels), len(labels) + 1
 
-    def _cells_by_name(self, feature: Categorical) -> dict[str | None, int]:
+    def _cells_by_name(self, feature: Categorical) -> dict[object, int]:
         return {
             **dict.fromkeys(feature.others, len(feature.categories)),
             **{name: cell for cell, name in enumerate(feature.categories)},
@@ -105,11 +106,14 @@ class Grid:
 
     def category_cells(self, row: int, values: Sequence[object]) -> Ints:
         """The cell of each scalar value of the `row`th categorical feature."""
+        known = self._known[row]
+        with suppress(KeyError):  # as a rule, each is already spelled as a known name
+            return np.fromiter(map(known.__getitem__, values), np.int64, len(values))
         distinct = set(values)
         if not distinct.isdisjoint((0, 1)) and len(set(map(type, values)) - {type(None)}) > 1:
             values = list(map(category, values))  # as keys, True and 1 would be the same
             distinct = set(values)
-        known, unseen = self._known[row], int(self.unseen_cell[row])
+        unseen = int(self.unseen_cell[row])
         cells = {value: known.get(category(value), unseen) for value in distinct}
         return np.fromiter(map(cells.__getitem__, values), np.int64, len(values))
 
@@ -127,9 +131,9 @@ class Grid:
 
     def _count_numbers(self, numbers: Floats, into: Counts) -> None:
         # Finding a few hundred cuts in the sorted values beats finding each value among the cuts.
-        ordered = np.array(numbers, order="C")
-        ordered[ordered == -np.inf] = np.inf
-        ordered.sort(axis=1)
+        ordered = np.sort(np.ascontiguousarray(numbers), axis=1)
+        if (ordered[:, 0] == -np.inf).any():
+            ordered = np.sort(np.where(ordered == -np.inf, np.inf, ordered), axis=1)
         ends = [
             row.searchsorted(upper, "right") for row, upper in zip(ordered, self.upper, strict=True)
         ]

@@ -6,8 +6,10 @@ A categorical value is a name: None stands for missing, and UNREADABLE for inval
 
 import math
 import re
+import struct
 from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
+from contextlib import suppress
+from decimal import Decimal
 
 import numpy as np
 
@@ -62,19 +64,18 @@ def _spelled_number(text: str) -> float:
         return MISSING
     if text.endswith("%"):
         # Moving the point in decimal makes "11.22%" the very same float as 0.1122.
-        try:
+        with suppress(ArithmeticError):
             return float(Decimal(text[:-1]).scaleb(-2))
-        except (InvalidOperation, ArithmeticError):
-            pass
     return INVALID
 
 
 def numbers(values: Sequence[float | str | None]) -> Floats:
-    """`number` of each value. numpy applies `float` itself, so clean columns need no loop."""
-    try:
+    """`number` of each value, by the quickest means that takes them all."""
+    with suppress(struct.error):  # floats alone
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    with suppress(ValueError):  # None too, and any text that `float` reads
         return np.fromiter(values, np.float64, len(values))
-    except ValueError:
-        return np.fromiter(map(number, values), np.float64, len(values))
+    return np.fromiter(map(number, values), np.float64, len(values))
 
 
 def category(value: object) -> str | None:

@@ -140,7 +140,7 @@ class Decoder:
 
         batch = self._batch(columns, stamps.size)
         return Decoded(
-            batch=batch if counted.all() else batch.take(counted),
+            batch=batch if counted.all() else batch.take(np.flatnonzero(counted)),
             times=settled.times[counted],
             rejected=+rejected,
             filtered=int((~wanted).sum()),
