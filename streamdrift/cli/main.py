@@ -3,6 +3,7 @@
 import signal
 import sys
 from importlib.metadata import version as installed_version
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -38,6 +39,8 @@ def _top(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # the same way out as Ctrl-C
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit its encoding
     try:
         app(prog_name="streamdrift")
     except StreamdriftError as error:

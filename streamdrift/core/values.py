@@ -39,6 +39,7 @@ _BLANKS = frozenset(
     ]
 )
 _BLANK_NUMBERS = frozenset(blank.casefold() for blank in _BLANKS) | {"-", "?"}
+_NARROWED = {ord(sign) + 0xFEE0: sign for sign in ".+-%"}  # full-width, as typed in Chinese
 
 # Numbers as programs print them. Codes such as 007, 1E5 or twenty digits in a row stay text.
 PRINTED_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?"
@@ -56,16 +57,15 @@ def number(value: object) -> float:
     except OverflowError:
         return INVALID
     except ValueError:
-        return _spelled_number(str(value).strip())
+        return _spelled_number(str(value).strip().translate(_NARROWED))
 
 
 def _spelled_number(text: str) -> float:
     if text.casefold() in _BLANK_NUMBERS:
         return MISSING
-    if text.endswith("%"):
+    with suppress(ArithmeticError, ValueError):
         # Moving the point in decimal makes "11.22%" the very same float as 0.1122.
-        with suppress(ArithmeticError):
-            return float(Decimal(text[:-1]).scaleb(-2))
+        return float(Decimal(text[:-1]).scaleb(-2) if text.endswith("%") else text)
     return INVALID
 
 

@@ -19,6 +19,7 @@ _SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the commas are decimal marks
 _OPENING_ROWS = 100
 _OPENING_CHARACTERS = 4 << 20
 _CHUNK_CELLS = 500_000
+_total = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计|合計)\W?").fullmatch
 
 
 def read_delimited(text: str, place: str, decimal: Mark | None) -> pl.DataFrame:
@@ -45,7 +46,31 @@ def read_delimited(text: str, place: str, decimal: Mark | None) -> pl.DataFrame:
     if len(kept) > 1:  # in a lone column, an empty row is a missing value
         repeats_header = pl.all_horizontal(pl.col(cell).eq_missing(names[cell]) for cell in kept)
         frame = frame.filter(~pl.all_horizontal(pl.all().is_null()) & ~repeats_header)
-    return plain_numerals(frame[kept].rename(names), place, decimal, separator)
+    frame = plain_numerals(frame[kept].rename(names), place, decimal, separator)
+    _refuse_legends(frame, place)
+    return frame
+
+
+def _refuse_legends(frame: pl.DataFrame, place: str) -> None:
+    """A row of units or totals would pass for a loan. Only its author can say that it is none."""
+    if frame.height < 4:
+        return
+    amounts = [
+        c
+        for c in frame.head(50)
+        if c[1:].count() and c[1:].drop_nulls().str.contains(r"^[-+.\d]+$").all()
+    ]
+    worded = [cells[0] for cells in amounts if np.isinf(number(cells[0]))]
+    if len(worded) > max(1, len(amounts) // 2):
+        raise InputError(
+            f"{place}: the row under the header has words such as {worded[0][:40]!r} where the "
+            "others have numbers. If it gives units or more names, remove it."
+        )
+    for cells in frame:
+        if _total(cells[-1] or "") and (cells == cells[-1]).sum() == 1:
+            raise InputError(
+                f"{place}: the last row, {cells[-1]!r}, sums up the others. Remove it."
+            )
 
 
 def _find_header(opening: str, place: str) -> tuple[str, list[str], int]:
@@ -70,9 +95,11 @@ def _find_header(opening: str, place: str) -> tuple[str, list[str], int]:
         width = 1
 
     # A title fills a cell or two of its row. A header names nearly every column in use.
-    in_use = len({at for cells, _ in found[len(found) // 2 :] for at, c in enumerate(cells) if c})
-    enough = max(min(2, in_use), min(in_use, width) * 3 // 4) if width > 1 else 1
-    named = (row for row in found if sum(map(bool, row[0])) >= enough and len(row[0]) >= width - 1)
+    in_use = {
+        at for cells, _ in found[len(found) // 2 :] for at, c in enumerate(cells[:width]) if c
+    }
+    enough, reach = max(min(2, len(in_use)), len(in_use) * 3 // 4), max(in_use, default=0) + 1
+    named = (row for row in found if sum(map(bool, row[0])) >= enough and len(row[0]) >= reach)
     header, line = next(named, found[0])
     if 2 * sum(np.isfinite(number(name)) for name in header) > len(header):
         raise InputError(f"{place}, line {line}: expected column names, but these are numbers.")

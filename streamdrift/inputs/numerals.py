@@ -16,7 +16,7 @@ def _pattern(decimal: str, group: str) -> str:
     digits = rf"([1-9]\d{{0,2}}([{group}{_GAPS}]\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}}|\d+)"
     amount = rf"({digits}({decimal}\d+)?|{decimal}\d+)([eE][-+]?\d+)?"
     unsigned = rf"{_CURRENCY}?\s?[-+]?{amount}\s?(%|{_CURRENCY})?"
-    return rf"^([-+\u2212]?{unsigned}|\({unsigned}\))$"
+    return rf"^([-+\u2212]?{unsigned}|\({unsigned}\)|{unsigned}-)$"
 
 
 _PATTERNS: dict[Mark, str] = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
@@ -47,7 +47,9 @@ def plain_numerals(
                     "thousands. Add --decimal point or --decimal comma."
                 )
         mark = declared or ("comma" if lean > 0 else "point")
-        dressed = fit[mark] & cells.str.contains(r"[^-\d.eE]" if mark == "point" else r"[^-\d]")
+        dressed = fit[mark] & cells.str.contains(
+            r"[^-\d.eE]|-$" if mark == "point" else r"[^-\d]|-$"
+        )
         if dressed.any():
             rewritten.append(_undress(cells, mark).zip_with(dressed.fill_null(False), cells))
     return frame.with_columns(rewritten)
@@ -57,6 +59,7 @@ def _undress(cells: pl.Series, mark: Mark) -> pl.Series:
     group = "," if mark == "point" else "."
     return (
         cells.str.replace(r"^[(\u2212]", "-")
+        .str.replace("^(.*)-$", "-$1")
         .str.replace_all(rf"[{group}{_GAPS})]|{_CURRENCY}", "")
         .str.replace(",", ".", literal=True)
     )

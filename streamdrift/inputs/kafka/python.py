@@ -36,6 +36,13 @@ _TIMEOUT_MS = TIMEOUT_S * 1000
 logging.getLogger("kafka").propagate = False
 
 
+def _never_creating_topics(**settings: Any) -> Any:
+    """kafka-python drops `allow_auto_create_topics` on the way, and re-creates a deleted topic."""
+    network = KafkaConsumer.DEFAULT_CONFIG["kafka_client"](**settings)
+    network.cluster.config["allow_auto_create_topics"] = False
+    return network
+
+
 class PythonClient:
     name = "kafka-python"
 
@@ -94,7 +101,7 @@ class PythonClient:
                 enable_auto_commit=False,
                 auto_offset_reset="none",
                 isolation_level="read_committed",
-                allow_auto_create_topics=False,
+                kafka_client=_never_creating_topics,
                 fetch_max_bytes=PREFETCH_BYTES,
                 max_poll_records=POLL_MESSAGES,
                 metrics_enabled=False,
