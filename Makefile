@@ -1,0 +1,41 @@
+PYTHON ?= python3
+PORT ?= 9092
+BIN := .venv/bin
+
+.PHONY: install demo test lint kafka benchmark constraints
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/streamdrift demo $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka:
+	$(PYTHON) -m tests.servers.broker $(PORT)
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks.ingest $(ARGS)
+
+constraints: .venv/installed-dev
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate -o constraints.txt $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[fast]'
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[fast,dev]'
+	@touch $@ .venv/installed

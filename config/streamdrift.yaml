@@ -1,0 +1,17 @@
+# Only version, kafka.bootstrap_servers and each model's name, topic and baseline are required.
+# Paths are relative to this file. docs/config.md describes every key.
+version: 1
+
+kafka:
+  bootstrap_servers: 127.0.0.1:9092
+
+listen: 127.0.0.1:9731
+state: state.db
+interval: 5s
+
+models:
+  - name: behaviour
+    topic: loan.scores
+    baseline: baseline.json
+    windows: [1h, 1d, 7d]
+    timezone: UTC

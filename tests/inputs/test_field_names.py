@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from streamdrift.inputs.field_names import field_problems
+from tests.support.build import reference
+from tests.support.rig import model
+
+BASE = reference(
+    {"income": [1.0, 2.0] * 5, "bureau_score": [1.0, 5.0] * 5, "rare": [7.0] + [None] * 9}
+)
+
+
+def problems(*events, base=BASE, **settings):
+    messages = [json.dumps(each).encode() for each in events]
+    return " ".join(field_problems([b"broken", *messages], base, model(base, **settings).config))
+
+
+@pytest.mark.parametrize(
+    ("event", "expected"),
+    [
+        (
+            {"Income": 1, "bureauScore": 2},
+            "'income' (nearest: 'Income'), 'bureau_score' (nearest: 'bureauScore')",
+        ),
+        ({"data": {"f": {"income": 1, "bureau_score": 2}}}, "set `features_at: data.f`"),
+        ({"income": 1}, "lack 'bureau_score', which will count as missing"),
+    ],
+)
+def test_absent_fields_are_named_with_a_remedy(event, expected):
+    assert expected in problems(event)
+
+
+def test_another_topics_messages_are_recognised_without_quoting_values():
+    found = problems(*[{"order": "SECRET"}] * 100)
+    assert "Is this the right topic? Its messages have 'order'" in found
+    assert "SECRET" not in found
+
+
+def test_null_occasional_excluded_and_usually_missing_fields_are_no_problem():
+    assert problems({"income": None}, {"bureau_score": 1}) == ""
+
+
+def test_only_the_models_own_messages_are_judged():
+    ours, theirs = {"p": "card", "income": 1}, {"p": "car", "income": 1, "bureau_score": 1}
+    assert "'bureau_score'" in problems(ours, theirs, where={"p": "card"})
+    assert "`where` needs the field 'P' (nearest: 'p')" in problems(ours, where={"P": "card"})
+
+
+def test_an_absent_time_field_is_named():
+    base = reference({"x": [1.0], "scored_at": ["2020-01-01"]}, time="scored_at")
+    assert "'scored_at' (nearest: 'scoredAt'), so Kafka's" in problems(
+        {"x": 1, "scoredAt": 1}, base=base
+    )

@@ -1,0 +1,90 @@
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from streamdrift.core.snapshot import Reference
+from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
+from streamdrift.outputs.metrics import exposition
+from tests.support.build import reference
+from tests.support.rig import Rig
+
+ODD = '收入 "x"\\\n{{a}}'
+BASE = reference(
+    {ODD: [0.0] * 6 + [1, 2, 3, 4], "c": list("ab") * 5, "pd": np.arange(10) / 50}, score="pd"
+)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    rig = Rig(tmp_path, BASE)
+    rig.send([{ODD: 0, "c": "a", "pd": 0.1}, {ODD: 3, "c": "SECRET", "pd": 0.3}, b"junk"])
+    rig.drain()
+    return rig
+
+
+def samples(rig):
+    families = text_string_to_metric_families(exposition([rig.pipeline.snapshot]).decode())
+    listed = [sample for family in families for sample in family.samples]
+    found = {(s.name.removeprefix(PREFIX), frozenset(s.labels.items())): s.value for s in listed}
+    assert len(found) == len(listed)
+    return found
+
+
+def test_metrics_and_json_give_the_same_figures(rig):
+    status, found = rig.status, samples(rig)
+    assert {name for name, _ in found} == {metric.name for metric in CATALOGUE}
+    for (name, labels), value in found.items():
+        labels, place = dict(labels), status
+        if "window" in labels:
+            (place,) = (each for each in status["windows"] if each["window"] == labels["window"])
+        if "feature" in labels:
+            place = place["features"][labels["feature"]]
+        if name != "baseline_info":
+            assert value == (place[name][labels["reason"]] if "reason" in labels else place[name])
+    assert status["windows"][0]["prediction_mean"] == pytest.approx(0.2)
+    assert status["baseline_prediction_mean"] == pytest.approx(0.09)
+    assert status["rejected_total"]["not_json"] == 1
+
+
+def test_undefined_statistics_are_left_out(rig):
+    of_c = {name for name, labels in samples(rig) if ("feature", "c") in labels}
+    assert of_c == {"psi", "chi2_pvalue", "missing_shift"} | {
+        f"{k}_ratio" for k in ("missing", "invalid", "unseen")
+    }
+    rig.tick(10**10)
+    assert not [name for name, labels in samples(rig) if "feature" in dict(labels)]
+
+
+def test_an_excluded_features_series_go_and_its_counts_stay(rig):
+    rig.restart(Reference.of(BASE.baseline, BASE.fingerprint, exclude=["c"]))
+    rig.tick()
+    assert {dict(labels).get("feature") for _, labels in samples(rig)} == {None, ODD, "pd"}
+    assert (rig.events()["1h"], rig.status["events_total"]) == (2, 0)
+
+
+def test_an_unseen_category_is_not_disclosed(rig):
+    assert "SECRET" not in str(rig.status) + str(samples(rig))
+
+
+def test_bins_add_up_to_the_window_and_its_psi(rig):
+    for feature in rig.status["windows"][0]["features"].values():
+        totals = [
+            sum(each[key] for each in feature["bins"]) for key in ("count", "baseline_count", "psi")
+        ]
+        assert totals == [2, 10, pytest.approx(feature["psi"])]
+
+
+def test_promtool_finds_nothing_to_complain_of(rig, program):
+    command = [program("promtool"), "check", "metrics"]
+    done = subprocess.run(command, input=exposition([rig.pipeline.snapshot]), capture_output=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+
+
+def test_the_docs_list_exactly_the_catalogue():
+    text = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
+    expected = [f"| `{m.name}` | {', '.join(m.labels)} | {m.help} |" for m in CATALOGUE]
+    assert re.findall(r"^\| `\w+` \| model.*$", text, re.MULTILINE) == expected, "\n".join(expected)

@@ -1,0 +1,131 @@
+"""One suite for both databases."""
+
+import sqlite3
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+
+from streamdrift.core.panes import Pane
+from streamdrift.store.database import Database, StoreError
+from streamdrift.store.stream import Advance, ConflictError, Stream
+from tests.support.build import batch, reference
+
+GRID = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).grid
+ONE = GRID.count(batch(GRID, {"x": [1.25], "c": ["b"]}))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def open_stream(request, tmp_path):
+    if request.param == "sqlite":
+        url = sa.URL.create("sqlite", database=str(tmp_path / "state.db"))
+    else:
+        url = request.getfixturevalue("postgres_url")
+    model, opened = uuid.uuid4().hex, []
+
+    def open_stream(fingerprint="f", sizes=(1000,)):
+        opened.append(Database(url))
+        opened[-1].set_up()
+        return Stream(opened[-1], model, fingerprint, "{}", sizes)
+
+    yield open_stream
+    for database in opened:
+        database.close()
+
+
+def advance(before, after, indices=(), **rest):
+    return Advance("t", "id", before, after, [Pane(1000, index, ONE) for index in indices], **rest)
+
+
+def events(stream):
+    with stream.view() as view:
+        return [counts.events for counts in view.counts(1000, 0, 99)]
+
+
+def test_counts_add_and_outlive_the_connection(open_stream):
+    stream = open_stream()
+    stream.commit(advance({}, {0: 5}, [1, 2], newest_ms=2500, arrived_ms=10))
+    stream.commit(advance({0: 5}, {0: 2**40, 1: 3}, [1], newest_ms=1500, arrived_ms=20))
+    reopened = open_stream()
+    assert reopened.offsets("t") == {"id": {0: 2**40, 1: 3}}
+    with reopened.view() as view:
+        first, _ = view.counts(1000, 0, 9)
+        assert (view.newest_ms, view.arrived_ms) == (2500, 20)
+        assert view.versions(1000, 0, 9) == [(1, 2), (2, 1)]
+    for part in ("cells", "sums", "squares"):
+        assert getattr(first, part).tolist() == (2 * getattr(ONE, part)).tolist()
+
+
+def test_a_batch_from_stale_offsets_changes_nothing(open_stream):
+    stream = open_stream()
+    stream.commit(advance({}, {0: 5, 1: 5}, [1]))
+    with pytest.raises(ConflictError):
+        stream.commit(advance({0: 5, 1: 0}, {0: 9, 1: 9}, [1]))
+    assert (events(stream), stream.offsets("t")) == ([1], {"id": {0: 5, 1: 5}})
+
+
+def test_a_failure_part_way_changes_nothing(open_stream):
+    def failing():
+        yield Pane(1000, 1, ONE)
+        raise MemoryError
+
+    stream = open_stream()
+    with pytest.raises(MemoryError):
+        stream.commit(Advance("t", "id", {}, {0: 5}, failing()))
+    assert (events(stream), stream.offsets("t")) == ([], {})
+
+
+def test_writers_on_separate_connections_lose_no_addition(open_stream):
+    def write(partition, stream):
+        for offset in range(40):
+            stream.commit(
+                advance({partition: offset} if offset else {}, {partition: offset + 1}, [1])
+            )
+
+    streams = [open_stream() for _ in range(3)]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(write, range(3), streams))
+    assert events(streams[0]) == [120]
+
+
+def test_a_view_does_not_see_later_commits(open_stream):
+    stream = open_stream()
+    with stream.view() as view:
+        stream.commit(advance({}, {0: 1}, [1]))
+        assert view.versions(1000, 0, 9) == []
+
+
+def test_old_panes_are_pruned_in_their_own_stream_only(open_stream):
+    old, new = open_stream("old"), open_stream("new")
+    old.commit(advance({}, {0: 1}, [1, 2]))
+    new.commit(advance({}, {0: 1}, [1, 2, 3], oldest={1000: 3}))
+    assert (events(old), events(new)) == ([1, 1], [1])
+
+
+def test_a_size_that_was_not_always_written_is_partial(open_stream):
+    open_stream().commit(advance({}, {0: 1}, newest_ms=777, arrived_ms=1))
+    with open_stream(sizes=(1000, 60_000)).view() as view:
+        assert [view.partial_until_ms(size) for size in (1000, 60_000)] == [None, 777]
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        (None, "not a database"),
+        ("CREATE TABLE customers (name)", "another program's database"),
+        ("CREATE TABLE streamdrift_format AS SELECT 99 AS version", "format version 99"),
+    ],
+)
+def test_a_file_that_is_not_ours_is_refused_and_left_alone(tmp_path, script, message):
+    path = tmp_path / "state.db"
+    if script:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.executescript(script)
+    else:
+        path.write_bytes(b"damaged " * 600)
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=message), closing(Database.at(path)) as database:
+        database.set_up()
+    assert path.read_bytes() == before

@@ -1,0 +1,47 @@
+"""Short ways to make baselines and windows out of plain columns."""
+
+import hashlib
+
+import numpy as np
+import polars as pl
+
+from streamdrift.api.baseline import build_baseline
+from streamdrift.core.counts import Batch
+from streamdrift.core.recipe import Recipe
+from streamdrift.core.snapshot import Reference, measure
+from streamdrift.inputs.tables import column
+
+
+def frozen(columns, **recipe):
+    return build_baseline(pl.DataFrame(columns, strict=False), Recipe(**recipe))
+
+
+def reference(columns, **recipe):
+    baseline = frozen(columns, **recipe).baseline
+    return Reference.of(baseline, hashlib.sha256(repr(baseline).encode()).hexdigest())
+
+
+def batch(grid, columns):
+    table = pl.DataFrame(columns, strict=False)
+    numbers = [column(table[each.name]).numbers for each in grid.numeric]
+    cells = [
+        grid.category_cells(row, table[each.name].to_list())
+        for row, each in enumerate(grid.categorical)
+    ]
+    return Batch(
+        np.array(numbers, float).reshape(len(numbers), table.height),
+        np.array(cells, np.int64).reshape(len(cells), table.height),
+    )
+
+
+def window(base, columns):
+    return measure(base, "all", base.grid.count(batch(base.grid, columns)))
+
+
+def statistics(before, after, **recipe):
+    """Every statistic of one feature, and its bins as (baseline count, count) by label."""
+    base = reference({"x": before}, features=["x"], **recipe)
+    measured = window(base, {"x": after})
+    counts = zip(base.profile.bins[0].tolist(), measured.profile.bins[0].tolist(), strict=True)
+    bins = dict(zip(base.grid.labels[0], counts, strict=True))
+    return {name: values[0] for name, values in measured.by_feature.items()} | {"bins": bins}

@@ -1,0 +1,102 @@
+"""A real pipeline and store, on a topic in memory and a clock that the test moves."""
+
+import json
+
+import numpy as np
+import sqlalchemy as sa
+
+from streamdrift.config import ModelConfig
+from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
+from streamdrift.outputs.status import status_json
+from streamdrift.service.model import Model
+from streamdrift.service.pipeline import Pipeline
+from streamdrift.store import schema
+from streamdrift.store.database import Database
+
+NOW = 1_800_000_000_000  # 2027-01-15T08:00:00Z
+INTERVAL = 1000
+
+
+def model(base, **settings):
+    config = ModelConfig(**{"name": "m", "topic": "t", "baseline": "unused", **settings})
+    return Model(config, base)
+
+
+class MemoryClient:
+    name = "memory"
+
+    def __init__(self, logs, poll_size=500):
+        self.logs, self.poll_size, self.down = logs, poll_size, False
+
+    def _answer(self):
+        if self.down:
+            raise BrokerError.unreachable(["memory"])
+
+    def describe(self, topic):
+        self._answer()
+        ends = dict(enumerate(map(len, self.logs)))
+        return Topic(topic, "id", dict.fromkeys(ends, 0), ends)
+
+    def read_from(self, topic, offsets):
+        self.positions = dict(offsets)
+
+    def poll(self, timeout_s):
+        self._answer()
+        records = []
+        for partition, at in self.positions.items():
+            taken = self.logs[partition][at : at + self.poll_size]
+            self.positions[partition] += len(taken)
+            records += taken
+        stamps = np.array([stamp for _, stamp in records], dtype=np.int64)
+        return Records([value for value, _ in records], stamps, dict(self.positions))
+
+    def report(self, offsets):
+        pass
+
+    def close(self):
+        pass
+
+
+class Rig:
+    def __init__(self, folder, base, partitions=1, poll_size=500, **settings):
+        self.now, self.base, self.settings = NOW, base, settings
+        self.client = MemoryClient([[] for _ in range(partitions)], poll_size)
+        self.database = Database.at(folder / "state.db")
+        self.database.set_up()
+        self.restart()
+
+    def restart(self, base=None, **settings):
+        """As after a crash: only the store and the topic remain."""
+        self.base, self.settings = base or self.base, self.settings | settings
+        started = model(self.base, **self.settings)
+        self.pipeline = Pipeline(started, self.client, self.database, INTERVAL, lambda: self.now)
+
+    def send(self, events, partition=0, stamp=None):
+        for event in events:
+            value = json.dumps(event).encode() if isinstance(event, dict) else event
+            self.client.logs[partition].append((value, self.now if stamp is None else stamp))
+
+    def tick(self, ms=INTERVAL):
+        """Poll once, then let an interval pass, so that the pipeline commits and evaluates."""
+        self.pipeline.step()
+        self.now += ms
+        self.pipeline.step()
+        return self.status
+
+    def drain(self):
+        while self.tick()["consumer_lag_messages"] != 0:
+            pass
+        return self.status
+
+    @property
+    def status(self):
+        return json.loads(status_json([self.pipeline.snapshot]))["models"][0]
+
+    def events(self):
+        return {each["window"]: each["window_events"] for each in self.status["windows"]}
+
+
+def stored_panes(database):
+    with database.read() as connection:
+        rows = connection.execute(sa.select(schema.panes))
+        return {(row.size_ms, row.pane): schema.unpack(row.counts) for row in rows}
