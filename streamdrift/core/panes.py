@@ -17,6 +17,7 @@ FEWEST_PANES = 24
 
 # Each size is kept for the longest window that could use it, so editing windows deletes nothing.
 _KEPT = {size: FEWEST_PANES * coarser // size for size, coarser in pairwise(SIZES)}
+_SLICE_EVENTS = 4096  # counted at once; more would overflow the processor's cache
 _EXPIRED = np.iinfo(np.int64).min
 
 
@@ -90,9 +91,10 @@ class Ladder:
         indices = np.array([times // size if size < DAY else days for size in self.sizes])
         indices[indices < [[oldest[size]] for size in self.sizes]] = _EXPIRED
         changes = np.flatnonzero((indices[:, 1:] != indices[:, :-1]).any(axis=0)) + 1
+        starts = np.union1d(changes, np.arange(0, times.size, _SLICE_EVENTS))
 
         building: dict[int, Pane] = {}
-        for start, stop in pairwise([0, *changes.tolist(), times.size]):
+        for start, stop in pairwise([*starts.tolist(), times.size]):
             places = zip(self.sizes, indices[:, start].tolist(), strict=True)
             if not (live := [(size, index) for size, index in places if index != _EXPIRED]):
                 continue
