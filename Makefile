@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: install demo test lint kafka benchmark constraints
+.PHONY: install demo test lint kafka generate benchmark constraints
 
 install: .venv/installed
 
@@ -20,6 +20,11 @@ lint: .venv/installed-dev
 
 kafka:
 	$(PYTHON) -m tests.servers.broker $(PORT)
+
+generate: .venv/installed-dev
+	$(BIN)/python -m grafana.generate
+	$(BIN)/python -m docs.generate
+	$(BIN)/streamdrift rules -c config/streamdrift.yaml > config/rules.yml
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks.ingest $(ARGS)

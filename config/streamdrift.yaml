@@ -15,3 +15,10 @@ models:
     baseline: baseline.json
     windows: [1h, 1d, 7d]
     timezone: UTC
+    max_silence: 1h
+    # batch_gap: 10m  # if the book is scored in batches
+
+# The default rules apply without this section. docs/alerting.md lists them.
+# alerts:
+#   rules:
+#     - {metric: psi, features: [bureau_*], windows: [1d], warning: 0.05, critical: 0.15, for: 10m}

@@ -12,13 +12,15 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    FiniteFloat,
     PlainValidator,
     ValidationInfo,
     field_validator,
 )
 
+from streamdrift.core.rules import KIND_OF, TIERS
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
-from streamdrift.errors import nearest
+from streamdrift.errors import nearest, suggest
 
 _UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _LONGEST = 20 * 366 * DAY
@@ -83,6 +85,25 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", "")) / path.expanduser()
 
 
+def _metric(name: str) -> str:
+    if name not in KIND_OF:
+        raise ValueError(f"no rule can watch {name!r}. {suggest(name, KIND_OF)}")
+    return name
+
+
+def _wait(value: object) -> Duration | None:
+    return None if re.fullmatch("0+[a-z]*", str(value)) else Duration.parse(value)
+
+
+def _weekday(value: object) -> int:
+    """Monday is 0."""
+    days = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+    for number, day in enumerate(days):
+        if str(value).lower() in (day, day[:3]):
+            return number
+    raise ValueError(f"{value!r} is not a day of the week, such as sat or sun")
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -93,6 +114,8 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 KafkaName = Annotated[str, AfterValidator(parse_kafka_name)]
 File = Annotated[Path, AfterValidator(_beside_config)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed)]
+Patterns = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(_listed)]
+Weekday = Annotated[int, PlainValidator(_weekday)]
 ClientName = Literal["auto", "librdkafka", "kafka-python"]
 
 
@@ -106,6 +129,45 @@ class KafkaConfig(Section):
     client: ClientName = "auto"
 
 
+class RuleConfig(Section):
+    """Every key but the declared ones names a tier, and gives its threshold."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, FiniteFloat] = Field(init=False)
+
+    metric: Annotated[str, AfterValidator(_metric)]
+    features: Patterns = ("*",)
+    windows: Patterns = ("*",)
+    wait: Annotated[Duration | None, PlainValidator(_wait)] = Field(None, alias="for")
+    significant: bool = True
+    enabled: bool = True
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return self.__pydantic_extra__
+
+
+RULE_KEYS = [field.alias or name for name, field in RuleConfig.model_fields.items()]
+
+
+class AlertsConfig(Section):
+    tiers: Names = TIERS
+    defaults: bool = True
+    rules: tuple[RuleConfig, ...] = ()
+
+    @field_validator("tiers")
+    @classmethod
+    def _usable_tiers(cls, tiers: tuple[str, ...]) -> tuple[str, ...]:
+        if not 1 <= len(set(tiers)) == len(tiers) <= 10:
+            raise ValueError("give from 1 to 10 different tiers, mildest first")
+        for tier in tiers:
+            if tier in RULE_KEYS or not re.fullmatch(r"\w[\w-]*", tier):
+                raise ValueError(
+                    f"{tier!r} cannot name a tier. Use one word that is not a rule's key"
+                )
+        return tiers
+
+
 class ModelConfig(Section):
     name: Name
     topic: KafkaName
@@ -116,6 +178,14 @@ class ModelConfig(Section):
     where: dict[Name, Names] = Field({})
     features_at: Name | None = None
     exclude: Names = ()
+    batch_gap: Length | None = None
+    max_silence: Length | None = None
+    quiet_days: Annotated[tuple[Weekday, ...], BeforeValidator(_listed)] = ()
+    alerts: AlertsConfig = AlertsConfig()
+
+    @property
+    def windows_ms(self) -> dict[str, int]:
+        return dict(self.windows)
 
     @field_validator("windows")
     @classmethod
@@ -136,6 +206,7 @@ class Config(Section):
     state: File = Field(Path("state.db"), validate_default=True)
     interval: Length = Duration.parse("5s")
     models: tuple[ModelConfig, ...]
+    alerts: AlertsConfig = AlertsConfig()
 
     @field_validator("interval")
     @classmethod
@@ -153,3 +224,10 @@ class Config(Section):
         if uses > 1:
             raise ValueError(f"two models are named {name!r}")
         return models
+
+    def alerts_of(self, model: ModelConfig) -> AlertsConfig:
+        """The model's own settings win, and its rules follow the shared ones."""
+        own = {key: getattr(model.alerts, key) for key in model.alerts.model_fields_set}
+        return self.alerts.model_copy(
+            update=own | {"rules": self.alerts.rules + model.alerts.rules}
+        )

@@ -17,6 +17,10 @@ HOW_TO_GET = {
     **kafka.PROGRAMS,
     "promtool": "promtool (apt install prometheus, brew install prometheus)",
     "prometheus": "Prometheus (apt install prometheus, brew install prometheus)",
+    "amtool": "amtool (apt install prometheus-alertmanager)",
+    "prometheus-alertmanager": "Alertmanager (apt install prometheus-alertmanager)",
+    "chromium": "Chromium (apt install chromium)",
+    "docker-compose": "Docker Compose (apt install docker-compose)",
     "initdb": "the PostgreSQL server (apt install postgresql, brew install postgresql)",
     "git": "git (apt install git, brew install git)",
 }

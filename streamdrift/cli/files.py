@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from streamdrift.cli.options import Decimal, Encoding, parsed
-from streamdrift.errors import InputError, printable
+from streamdrift.errors import InputError, StreamdriftError, printable
 
 Files = Annotated[
     list[Path], Argument(metavar="FILE...", help="CSV, Parquet or JSON Lines, gzipped or not.")
 ]
 Repeated = list[str] | None
+Codes = Annotated[Repeated, Option(metavar="A,B", help="These hold codes, not amounts.")]
 
 
 def _names(options: Repeated) -> list[str]:
@@ -48,9 +49,7 @@ def baseline(
     ] = None,
     features: Annotated[Repeated, Option(metavar="A,B", help="Monitor only these.")] = None,
     exclude: Annotated[Repeated, Option(metavar="A,B", help="Leave these out.")] = None,
-    categorical: Annotated[
-        Repeated, Option(metavar="A,B", help="These hold codes, not amounts.")
-    ] = None,
+    categorical: Codes = None,
     special: Annotated[
         Repeated,
         Option(metavar="[COL=]N,N", help="Codes that get a bin each: --special=-999. Repeatable."),
@@ -85,7 +84,7 @@ def baseline(
         bins=bins,
         binning=binning,
     )
-    table = read_tables(files, Reading(encoding, decimal, features_at))
+    table = read_tables(files, Reading(encoding, decimal, features_at, recipe.categorical))
     frozen = build_baseline(table, recipe)
     fingerprint = save_baseline(frozen.baseline, output)
     console().print(baseline_summary(frozen, table.columns))
@@ -100,6 +99,7 @@ def produce(
     client: Annotated[
         Literal["auto", "librdkafka", "kafka-python"], Option(help="The Kafka client.")
     ] = "auto",
+    categorical: Codes = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
@@ -111,7 +111,13 @@ def produce(
 
     servers = parsed("--bootstrap-servers", parse_servers, bootstrap_servers)
     parsed("--topic", parse_kafka_name, topic)
-    contents = [read_events(file, Reading(encoding, decimal)) for file in files]
+    reading = Reading(encoding, decimal, verbatim=_names(categorical))
+    contents = [read_events(file, reading) for file in files]
     with closing(make_client(client, servers, "streamdrift")) as kafka:
-        kafka.send(topic, (message for _, messages in contents for message in messages))
+        try:
+            kafka.send(topic, (message for _, messages in contents for message in messages))
+        except KeyboardInterrupt:
+            raise StreamdriftError(
+                f"Stopped part-way. Events already in {topic} would count twice if sent again."
+            ) from None
     print(f"Sent {sum(count for count, _ in contents):,} events to {topic}.")

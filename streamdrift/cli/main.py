@@ -18,7 +18,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (monitoring.demo, files.baseline, monitoring.check, monitoring.run, files.produce):
+for command in (
+    monitoring.demo,
+    files.baseline,
+    monitoring.check,
+    monitoring.run,
+    monitoring.rules,
+    files.produce,
+):
     app.command()(command)
 
 

@@ -1,7 +1,9 @@
 """The commands that run or try the monitor."""
 
 import logging
+import re
 import signal
+import sys
 import time
 from contextlib import closing, suppress
 from typing import Annotated
@@ -31,7 +33,7 @@ def run(config_file: ConfigFile) -> None:
 
         with running(*load(config_file)) as monitor:
             try:
-                log.info("Serving http://%s/metrics", monitor.address)
+                log.info("Serving the status page and /metrics on http://%s/", monitor.address)
                 while True:
                     time.sleep(3600)
             finally:
@@ -42,6 +44,7 @@ def run(config_file: ConfigFile) -> None:
 
 def check(config_file: ConfigFile) -> None:
     """Check the config, baselines, broker, topics and newest messages."""
+    from streamdrift.outputs.terminal import console, rules_in_force
     from streamdrift.service.check import check_model
     from streamdrift.service.model import kafka_client, load
     from streamdrift.store.database import Database
@@ -75,8 +78,28 @@ def check(config_file: ConfigFile) -> None:
             passed(
                 f"{name}: of the newest {found.sampled:,} messages, {found.counted:,} count{others}"
             )
+        console().print("", rules_in_force(reference, model.rulebook), "")
     if problems:
         raise InputError("\n".join(problems))
+
+
+def rules(
+    config_file: ConfigFile,
+    url: Annotated[
+        str | None,
+        Option("--url", metavar="URL", help="Where people reach the monitor. Default: `listen`."),
+    ] = None,
+) -> None:
+    """Print the Prometheus rule file."""
+    from streamdrift.outputs.prometheus_rules import rule_file
+    from streamdrift.service.model import load_config
+
+    config = load_config(config_file)
+    if url and not re.fullmatch(r"https?://[^\s{}]+", url):
+        raise InputError(f"--url: {url!r} is not an http or https address.")
+    sys.stdout.buffer.write(
+        rule_file(config, (url or f"http://{config.listen}").rstrip("/")).encode()
+    )
 
 
 def demo(

@@ -41,7 +41,7 @@ class Numeric(_Feature, frozen=True, kw_only=True, tag="numeric"):
     """Cells end at each of `cuts`, inclusive, and one more lies beyond the last.
 
     Each of `frequent` and `special` is alone in its cell, up to float32 rounding, and is that
-    cell's anchor. Any other cell's anchor is its cut; the last cell's is the last cut.
+    cell's anchor. Any other cell's anchor is its upper end or, above `maximum`, its lower end.
     """
 
     binning: Binning

@@ -1,33 +1,47 @@
 """Events as columns, and what is kept of them: counts and sums that merge by addition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.loans import Hashes, Loans, Sighting, Sightings, merge_sightings
 
 
 @dataclass(frozen=True)
 class Batch:
-    """One column for each event."""
+    """In each array, the last axis is events."""
 
     numbers: Floats  # a row for each numeric feature
     categories: Ints  # a row of cells for each categorical feature
+    loans: Hashes
+    unseen: NDArray[np.object_]  # None, or the (feature's row, name) of each new category
+
+    @classmethod
+    def anonymous(cls, numbers: Floats, categories: Ints) -> Self:
+        size = numbers.shape[1]
+        return cls(numbers, categories, np.zeros(size, np.uint64), np.empty(size, object))
 
     def __len__(self) -> int:
-        return int(self.numbers.shape[1])
+        return self.loans.size
 
     def take(self, events: Ints) -> "Batch":
-        return Batch(self.numbers.take(events, axis=1), self.categories.take(events, axis=1))
+        return Batch(*(array.take(events, axis=-1) for array in vars(self).values()))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
-        return cls(
-            np.hstack([batch.numbers for batch in batches]),
-            np.hstack([batch.categories for batch in batches]),
-        )
+        parts = zip(*(vars(batch).values() for batch in batches), strict=True)
+        return cls(*(np.concatenate(arrays, axis=-1) for arrays in parts))
+
+    def sightings(self) -> Sightings:
+        loans: dict[tuple[int, str], list[int]] = {}
+        for event in np.flatnonzero(self.unseen).tolist():
+            for key in self.unseen[event]:
+                loans.setdefault(key, []).append(int(self.loans[event]))
+        return merge_sightings({}, {key: Sighting.of(hashes) for key, hashes in loans.items()})
 
 
 @dataclass(frozen=True)
@@ -38,6 +52,8 @@ class Counts:
     sums: Floats  # numeric features x cells, measured from each cell's anchor
     squares: Floats  # numeric features
     at_midnight: int = 0  # events whose time is a bare date
+    loans: Loans = field(default_factory=Loans)
+    unseen: Sightings = field(default_factory=dict)
 
     @property
     def events(self) -> int:
@@ -50,4 +66,6 @@ class Counts:
                 self.sums + other.sums,
                 self.squares + other.squares,
                 self.at_midnight + other.at_midnight,
+                self.loans + other.loans,
+                merge_sightings(self.unseen, other.unseen),
             )

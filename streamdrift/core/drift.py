@@ -22,6 +22,7 @@ class Profile:
     """One side of a comparison. From `ordinary` on, only numeric features have a row."""
 
     counts: Counts
+    weight: float  # distinct loans per event, by which tests scale the counts
     bins: Ints
     tail_bins: Ints
     ordinary: Ints  # cells, without special, invalid and missing values
@@ -48,6 +49,7 @@ def profile(grid: Grid, counts: Counts) -> Profile:
     middle = [_at_rank(grid, counts, running, rank) for rank in ((size + 1) // 2, size // 2 + 1)]
     return Profile(
         counts=counts,
+        weight=counts.loans.share_of(counts.events),
         bins=grid.bins(counts.cells),
         tail_bins=grid.tail_bins(numeric),
         ordinary=cells,
@@ -66,7 +68,7 @@ def _at_rank(grid: Grid, counts: Counts, running: Ints, rank: Ints) -> Floats:
     held = counts.cells[grid.numeric_rows, cell]
     offset = counts.sums[rows, cell] / held
     reach = np.abs(offset)  # to the anchor, which is one end of the cell
-    width = grid.below[rows, cell]
+    width = grid.below[rows, cell] + grid.above[rows, cell]
     reach = np.where(width > 0, np.minimum(reach, width - reach), reach)
     position = (rank - running[rows, cell] + held - 0.5) / held
     value: Floats = grid.anchor[rows, cell] + offset + (2 * position - 1) * reach
@@ -114,12 +116,6 @@ def _wasserstein(grid: Grid, window: Profile, baseline: Profile) -> Floats:
 @undefined_is_nan
 def drift(grid: Grid, window: Profile, baseline: Profile) -> dict[str, Floats]:
     """Every statistic of a feature, by its metric's name."""
-
-    def spread_over(rows: Ints, values: Floats) -> Floats:
-        everywhere = np.full(len(grid.features), np.nan)
-        everywhere[rows] = values
-        return everywhere
-
     shares = window.counts.cells / window.counts.events
     baseline_unusable = (baseline.counts.cells[:, INVALID:] / baseline.counts.events).sum(axis=1)
     ks = np.abs(window.cdf - baseline.cdf).max(axis=1)
@@ -136,10 +132,10 @@ def drift(grid: Grid, window: Profile, baseline: Profile) -> dict[str, Floats]:
     statistics = {
         "psi": psi_by_bin(window.bins, baseline.bins).sum(axis=1),
         "chi2_pvalue": chi_square(window.bins, baseline.bins)[1],
-        **{name: spread_over(grid.numeric_rows, values) for name, values in numeric.items()},
+        **{name: grid.spread(grid.numeric_rows, values) for name, values in numeric.items()},
         "missing_ratio": shares[:, MISSING],
         "invalid_ratio": shares[:, INVALID],
-        "unseen_ratio": spread_over(
+        "unseen_ratio": grid.spread(
             grid.categorical_rows, shares[grid.categorical_rows, grid.unseen_cell]
         ),
         "missing_shift": shares[:, INVALID:].sum(axis=1) - baseline_unusable,

@@ -115,7 +115,9 @@ def _feature(column: Column, recipe: Recipe, outcomes: _Outcomes | None) -> Feat
         raise InputError(f"{name!r} holds no ordinary number, so it cannot be cut into bins.")
     if numeric is None:
         return Skipped("only special values")
-    batch = Batch(column.numbers[_SINGLE_ROW], np.empty((0, column.numbers.size), np.int64))
+    batch = Batch.anonymous(
+        column.numbers[_SINGLE_ROW], np.empty((0, column.numbers.size), np.int64)
+    )
     return _counted(numeric, Grid([numeric]), batch, outcomes, is_score)
 
 
@@ -134,7 +136,7 @@ def _categorical(name: str, levels: Levels, outcomes: _Outcomes | None) -> Featu
     )
     grid = Grid([feature])
     cells = grid.category_cells(0, levels.names)[levels.codes]
-    batch = Batch(np.empty((0, cells.size)), cells[_SINGLE_ROW])
+    batch = Batch.anonymous(np.empty((0, cells.size)), cells[_SINGLE_ROW])
     return _counted(feature, grid, batch, outcomes, is_score=False)
 
 

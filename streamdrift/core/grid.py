@@ -5,18 +5,22 @@ Each feature has a row: its own cells from the left, then empty padding, then in
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamdrift.core.arrays import Floats, Ints
 from streamdrift.core.baseline import Categorical, Feature, Numeric, Tally
-from streamdrift.core.bins import bin_index, bin_labels, show_number
+from streamdrift.core.bins import bin_index, bin_labels, fault_limits, show_number
 from streamdrift.core.counts import Batch, Counts
+from streamdrift.core.loans import Hashes, Loans
 from streamdrift.core.values import UNREADABLE, category
 
 INVALID = -2
 MISSING = -1
+_LONGEST_NAME = 100
 _RESERVED_LABELS = ("other", "unseen", "missing", "invalid")
 
 
@@ -58,6 +62,9 @@ class Grid:
         self.labels: list[list[str]] = [[] for _ in features]
         self.bins = Grouping(np.full((len(features), self.width), -1))
         self.tail_bins = Grouping(np.full(shape, -1))
+        # Two bins: sound, and missing, invalid, unseen or far outside the baseline's range.
+        self.faults = Grouping(np.zeros((len(features), self.width), dtype=np.int64))
+        self.faults.bin_of_cell[:, INVALID:] = 1
         for row, numeric in enumerate(self.numeric):
             self._lay_numeric(row, numeric)
         for row, categorical in zip(self.categorical_rows.tolist(), self.categorical, strict=True):
@@ -65,13 +72,18 @@ class Grid:
             self._lay_bins(row, labels, np.arange(len(labels)))
 
         self.unseen_cell = np.array([own_cells(each) - 1 for each in self.categorical], np.int64)
+        self.faults.bin_of_cell[self.categorical_rows, self.unseen_cell] = 1
         self._known = [self._cells_by_name(each) for each in self.categorical]
 
     def _lay_numeric(self, row: int, feature: Numeric) -> None:
         cuts, own = np.array(feature.cuts), own_cells(feature)
         frequent, special = cuts.searchsorted(feature.frequent), cuts.searchsorted(feature.special)
-        anchor = np.append(cuts, cuts[-1])
-        anchor[frequent], anchor[special] = feature.frequent, feature.special
+        member = np.append(cuts, np.inf)  # one value from within each cell
+        member[frequent], member[special] = feature.frequent, feature.special
+        # Above the baseline's range, the upper cut may be as far off as a code like 9999999999.
+        lower = np.append(-np.inf, cuts)
+        anchor = np.where((lower >= feature.maximum) | np.isinf(member), lower, member)
+        anchor[special] = feature.special
         self.upper[row, : own - 1] = cuts
         self.anchor[row, :own] = anchor
         self.below[row, 1:own] = anchor[1:] - cuts
@@ -81,11 +93,13 @@ class Grid:
         self.ranged[row] = self.ordinary[row]
         self.ranged[row, frequent] = False
 
-        member = np.append(anchor[:-1], np.inf)  # one value from within each cell
         labels, bins = bin_labels(feature.binning), bin_index(feature.binning, member)
         bins[special] = len(labels) + np.arange(special.size)
         labels += [f"special {show_number(code)}" for code in feature.special]
         self._lay_bins(self.numeric_rows[row], labels, bins)
+        low, high = fault_limits(feature.minimum, feature.maximum)
+        far = self.ordinary[row, :own] & ((member <= low) | (member > high))
+        self.faults.bin_of_cell[self.numeric_rows[row], :own] = far
         if feature.tail:
             in_tail = self.ordinary[row, :own] & (member != feature.dominant)
             tail_bins = np.where(in_tail, bin_index(feature.tail, member), -1)
@@ -117,6 +131,25 @@ class Grid:
         cells = {value: known.get(category(value), unseen) for value in distinct}
         return np.fromiter(map(cells.__getitem__, values), np.int64, len(values))
 
+    def batch(
+        self, numbers: Floats, categories: Sequence[Sequence[object]], loans: Hashes
+    ) -> Batch:
+        """Events from a row for each numeric feature, and the values of each categorical one."""
+        cells = np.empty((len(self.categorical), loans.size), dtype=np.int64)
+        for row, values in enumerate(categories):
+            cells[row] = self.category_cells(row, values)
+        unseen = np.empty(loans.size, dtype=object)
+        for row, event in np.argwhere(cells == self.unseen_cell[:, None]).tolist():
+            name = str(category(categories[row][event]))[:_LONGEST_NAME]
+            unseen[event] = (*(unseen[event] or ()), (int(self.categorical_rows[row]), name))
+        return Batch(numbers, cells, loans, unseen)
+
+    def spread(self, rows: Ints, values: NDArray[Any], fill: float = np.nan) -> NDArray[Any]:
+        """Figures of some features, with a filler for each of the others."""
+        everywhere = np.full((len(self.features), *values.shape[1:]), fill)
+        everywhere[rows] = values
+        return everywhere
+
     def empty(self) -> Counts:
         cells = np.zeros((len(self.features), self.width), dtype=np.int64)
         return Counts(cells, np.zeros(self.anchor.shape), np.zeros(len(self.numeric)))
@@ -127,7 +160,7 @@ class Grid:
         counts.cells.ravel()[:] = np.bincount(slots.ravel(), minlength=counts.cells.size)
         if self.numeric and len(batch):
             self._count_numbers(batch.numbers, counts)
-        return counts
+        return replace(counts, loans=Loans.of(batch.loans), unseen=batch.sightings())
 
     def _count_numbers(self, numbers: Floats, into: Counts) -> None:
         # Finding a few hundred cuts in the sorted values beats finding each value among the cuts.

@@ -1,6 +1,6 @@
 """Panes: the slices of time that hold counts, and the windows that are made of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import pairwise
@@ -14,6 +14,7 @@ from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND, day_start, local_d
 
 SIZES = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, DAY)
 FEWEST_PANES = 24
+LONGEST_BATCH = 12 * HOUR
 
 # Each size is kept for the longest window that could use it, so editing windows deletes nothing.
 _KEPT = {size: FEWEST_PANES * coarser // size for size, coarser in pairwise(SIZES)}
@@ -35,20 +36,42 @@ class Span:
     size_ms: int
     first: int
     last: int
-    start: int
     end: int
+    zone: tzinfo
+
+    @property
+    def start(self) -> int:
+        return self.start_of(self.first)
+
+    def start_of(self, index: int) -> int:
+        return index * self.size_ms if self.size_ms < DAY else day_start(index, self.zone)
 
 
 def pane_size(window_ms: int) -> int:
     return max((size for size in SIZES if size * FEWEST_PANES <= window_ms), default=SECOND)
 
 
+def whole_batches(days: Span, filled_hours: Collection[int]) -> Span:
+    """Widen a span of days to the start of a batch that ran across its first midnight.
+
+    Batches come sorted, so the part after midnight alone would look like a different book.
+    """
+    midnight = days.start // HOUR
+    hours = range(midnight, midnight - LONGEST_BATCH // HOUR - 1, -1)
+    gap = next((hour for hour in hours if hour not in filled_hours), None)
+    if gap is None or (gap + 1) * HOUR >= days.start:
+        return days
+    return Span(HOUR, gap + 1, (days.end - 1) // HOUR, days.end, days.zone)
+
+
 class Ladder:
     """The pane sizes that one model's windows need. Days are always kept: they are its history."""
 
-    def __init__(self, windows_ms: Iterable[int], history_ms: int, zone: tzinfo) -> None:
+    def __init__(
+        self, windows_ms: Iterable[int], history_ms: int, zone: tzinfo, batches: bool = False
+    ) -> None:
         windows = list(windows_ms)
-        self.sizes = sorted({DAY, *map(pane_size, windows)})
+        self.sizes = [HOUR, DAY] if batches else sorted({DAY, *map(pane_size, windows)})
         self.zone = zone
         self._kept = {**_KEPT, DAY: -(-max(history_ms, *windows) // DAY)}
 
@@ -57,24 +80,21 @@ class Ladder:
             return instant // size_ms
         return int(local_days(np.array([instant]), self.zone)[0][0])
 
-    def start(self, size_ms: int, index: int) -> int:
-        return index * size_ms if size_ms < DAY else day_start(index, self.zone)
-
     def oldest(self, newest: int) -> dict[int, int]:
         """For each size, the first pane that has not expired."""
         return {size: self.index(size, newest) - kept for size, kept in self._kept.items()}
 
     def history_start(self, newest: int) -> int:
-        return self.start(DAY, self.oldest(newest)[DAY])
+        return day_start(self.oldest(newest)[DAY], self.zone)
 
-    def span(self, window_ms: int, end: int, dates_only: bool) -> Span:
+    def span(self, window_ms: int, end: int, whole_days: bool) -> Span:
         """A window's full number of complete panes plus the open one; or exactly its dates."""
-        size = DAY if dates_only else pane_size(window_ms)
+        size = DAY if whole_days else pane_size(window_ms)
         last = self.index(size, end)
-        first = last + -window_ms // size + dates_only
-        if dates_only:
-            end = self.start(DAY, last + 1)
-        return Span(size, first, last, self.start(size, first), end)
+        first = last + -window_ms // size + whole_days
+        return Span(
+            size, first, last, day_start(last + 1, self.zone) if whole_days else end, self.zone
+        )
 
     def split(self, grid: Grid, batch: Batch, times: Ints, newest: int) -> Iterator[Pane]:
         """Count a batch into every pane that has not expired.

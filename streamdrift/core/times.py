@@ -1,6 +1,7 @@
 """Event time: how it is read, and when it is believed. Instants are milliseconds since 1970."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
 
@@ -47,6 +48,11 @@ def _from_number(epoch: float, zone: tzinfo) -> int:
         return UNREADABLE
     if epoch < 1e8:
         return _from_text(str(int(epoch)), zone)  # 20180501
+    if 1971e8 <= epoch < 2100e8 or 1971e10 <= epoch < 2100e10:  # as epochs, 1976 or the 2600s
+        digits = str(int(epoch))
+        return _from_text(
+            f"{digits[:8]}T{digits[8:]}", zone
+        )  # 201805011630, with or without seconds
     if epoch < 1e11:
         return int(epoch * SECOND)
     return int(epoch) // (1 if epoch < 1e14 else 1000 if epoch < 1e17 else 1_000_000)
@@ -56,7 +62,7 @@ def _from_text(text: str, zone: tzinfo) -> int:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        parts = _year_first(text)
+        parts = _year_first(re.sub(" ?(UTC|GMT)$", "Z", text))
         if not parts:
             return UNREADABLE
         year, month, day, hour, rest = parts.groups("")
@@ -89,7 +95,7 @@ def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
     trusted = np.where(stamps > now + CLOCK_SKEW, now, stamps)
     times = np.where(stated == ABSENT, stamps, stated)
     ahead = times - trusted
-    future = ahead > WIDEST_ZONE
+    future = (ahead > WIDEST_ZONE) & (stated != ABSENT)
     corrected = (ahead > CLOCK_SKEW) & ~future
     return Settled(np.where(corrected, trusted, times), corrected, stated == UNREADABLE, future)
 
@@ -107,3 +113,15 @@ def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
     starts = np.array([day_start(day, zone) for day in days.tolist()])
     at = np.searchsorted(starts, times, side="right") - 1
     return days[at], starts[at] == times
+
+
+def time_outside(weekdays: Collection[int], start: int, end: int, zone: tzinfo) -> int:
+    """How much of a period does not fall on those local weekdays. Monday is 0."""
+    if end <= start or not weekdays:
+        return max(0, end - start)
+    first, last = local_days(np.array([start, end]), zone)[0].tolist()
+    return sum(
+        min(end, day_start(day + 1, zone)) - max(start, day_start(day, zone))
+        for day in range(first, last + 1)
+        if date.fromordinal(day + _EPOCH_DAY).weekday() not in weekdays
+    )

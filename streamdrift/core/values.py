@@ -20,7 +20,7 @@ INVALID = math.inf
 UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 # Case matters in a category: NONE is a kind of home ownership, and Na a surname.
-_BLANKS = frozenset(
+BLANKS = frozenset(
     [
         "",
         ".",
@@ -38,7 +38,7 @@ _BLANKS = frozenset(
         r"\N",
     ]
 )
-_BLANK_NUMBERS = frozenset(blank.casefold() for blank in _BLANKS) | {"-", "?"}
+_BLANK_NUMBERS = frozenset(blank.casefold() for blank in BLANKS) | {"-", "?"}
 _NARROWED = {ord(sign) + 0xFEE0: sign for sign in ".+-%"}  # full-width, as typed in Chinese
 
 # Numbers as programs print them. Codes such as 007, 1E5 or twenty digits in a row stay text.
@@ -97,7 +97,7 @@ def category(value: object) -> str | None:
 
 
 def _spelled_category(text: str) -> str | None:
-    if text in _BLANKS:
+    if text in BLANKS:
         return None
     if text.lower() in ("true", "false"):
         return text.lower()

@@ -1,8 +1,6 @@
-"""The demo's script, and the loop that plays it."""
+"""The demo in one process: the book, a broker, the monitor and the terminal."""
 
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,47 +9,14 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from streamdrift.api.baseline import build_baseline, save_baseline
 from streamdrift.config import Address
-from streamdrift.core.recipe import Recipe
-from streamdrift.demo.book import loans
 from streamdrift.demo.direct import DirectClient
-from streamdrift.inputs.events import table_events
+from streamdrift.demo.script import SCRIPT, SEED, TOPIC, Act, perform, write_baseline
 from streamdrift.inputs.kafka.choose import has_librdkafka
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.outputs.terminal import console, drift_table
 from streamdrift.service.model import load
 from streamdrift.service.monitor import Monitor, running
-
-SEED = 7
-TOPIC = "loan.scores"
-BASELINE_LOANS = 50_000
-LOANS_PER_ACT = 24_000
-TICK_S = 0.2
-
-
-@dataclass(frozen=True)
-class Act:
-    title: str
-    story: str
-    shift: tuple[float, float]  # at its start, and from half-way on
-    bureau_outage: float = 0.0
-
-
-SCRIPT = (
-    Act("A stable book", "Loans look as they did in the baseline, so PSI stays near zero.", (0, 0)),
-    Act(
-        "The book shifts",
-        "Brokers bring customers who earn less and borrow more, and the mean PD climbs.",
-        (0, 1),
-    ),
-    Act(
-        "A feed breaks",
-        "Four in ten bureau look-ups fail. The mean PD even improves, but bureau_score shows it.",
-        (1, 1),
-        bureau_outage=0.4,
-    ),
-)
 
 
 def play(listen: Address, seconds: int) -> None:
@@ -61,8 +26,7 @@ def play(listen: Address, seconds: int) -> None:
         config, models = load(_set_up(Path(folder), rng, listen, seconds))
         with running(config, models, lambda *_: client) as monitor:
             print(f"A simulated loan book, sent to the monitor through {client.name}.")
-            print(f"  http://{monitor.address}/metrics")
-            print(f"  http://{monitor.address}/api/v1/status", flush=True)
+            print(f"Open the status page: http://{monitor.address}/", flush=True)
             for act in SCRIPT:
                 _perform(act, seconds / len(SCRIPT), rng, client, monitor)
 
@@ -78,22 +42,17 @@ def _client() -> Client:
 def _perform(
     act: Act, seconds: float, rng: np.random.Generator, client: Client, monitor: Monitor
 ) -> None:
-    ticks, started = round(seconds / TICK_S), time.monotonic()
-    per_tick = min(max(LOANS_PER_ACT // ticks, 20), 1000)
     with Live(console=console(), auto_refresh=False) as live:
-        for tick in range(1, ticks + 1):
-            shift = float(np.interp(tick / ticks, (0, 0.5), act.shift))
-            client.send(TOPIC, table_events(loans(rng, per_tick, shift, act.bureau_outage)))
-            time.sleep(max(0, started + tick * TICK_S - time.monotonic()))
-            live.update(_scene(act, int((ticks - tick) * TICK_S), monitor), refresh=True)
+        for messages, seconds_left in perform(act, seconds, rng):
+            client.send(TOPIC, messages)
+            live.update(_scene(act, seconds_left, monitor), refresh=True)
     if not live.console.is_terminal:
         print(flush=True)
 
 
 def _set_up(folder: Path, rng: np.random.Generator, listen: Address, seconds: int) -> Path:
     """A baseline and a config, as a user would make them. Windows scale with the script."""
-    frozen = build_baseline(loans(rng, BASELINE_LOANS), Recipe(score="pd", id="loan_id"))
-    save_baseline(frozen.baseline, folder / "baseline.json")
+    write_baseline(rng, folder / "baseline.json")
     short = max(1, seconds // 18)
     model = {"name": "behaviour", "topic": TOPIC, "baseline": "baseline.json"}
     config = {
@@ -113,4 +72,4 @@ def _scene(act: Act, seconds_left: int, monitor: Monitor) -> RenderableType:
     title = Text(f"\nAct {SCRIPT.index(act) + 1} of {len(SCRIPT)}: {act.title}", "bold")
     if seconds_left:
         title.append(f"  {seconds_left} s left", "not bold dim")
-    return Group(title, Text(act.story + "\n"), drift_table(snapshot) if snapshot else Text())
+    return Group(title, Text(act.story + "\n"), drift_table(snapshot))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -10,8 +11,8 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from streamdrift.config import Config, Section
-from streamdrift.errors import InputError, suggest
+from streamdrift.config import RULE_KEYS, Config, Section
+from streamdrift.errors import InputError, nearest, suggest
 
 MOST_BYTES = 1 << 20
 MOST_VALUES = 100_000
@@ -24,6 +25,7 @@ _SHAPES = {
     "dict_type": "expected keys and values here",
     "tuple_type": "expected a list here",
     "string_type": "expected a single value here",
+    "too_short": "the list is empty",
     "path_type": "expected a file's path here",
 }
 
@@ -42,6 +44,12 @@ class Source:
     def say(self, place: Place, problem: str) -> str:
         keys = ".".join(key for key in place if isinstance(key, str))
         return f"{self.path}, line {self.line(place)}: {keys + ': ' if keys else ''}{problem}"
+
+    def refuse(self, problems: Iterable[tuple[Place, str]]) -> None:
+        """Raise, if there are any."""
+        ordered = sorted(dict.fromkeys(problems), key=lambda problem: self.line(problem[0]))
+        if ordered:
+            raise InputError("\n".join(self.say(*problem) for problem in ordered[:20]))
 
 
 def read_config(path: Path) -> tuple[Config, Source]:
@@ -66,7 +74,8 @@ def read_config(path: Path) -> tuple[Config, Source]:
         settings = _plain(root, (), source) if root else {}
         return Config.model_validate(settings, context={"folder": path.parent}), source
     except ValidationError as error:
-        raise InputError(_report(error.errors(), source)) from None
+        source.refuse(_explained(error.errors()).items())
+        raise
 
 
 def _plain(node: yaml.Node, place: Place, source: Source) -> object:
@@ -106,7 +115,7 @@ def _with_environment(text: str, place: Place, source: Source) -> str:
     return re.sub(r"\$\{(\w+)\}", look_up, text)
 
 
-def _report(errors: list[ErrorDetails], source: Source) -> str:
+def _explained(errors: list[ErrorDetails]) -> dict[Place, str]:
     problems: dict[Place, str] = {}
     for error in sorted(errors, key=lambda error: error["type"] == "missing"):
         place = error["loc"]
@@ -120,9 +129,13 @@ def _report(errors: list[ErrorDetails], source: Source) -> str:
             problems[place] = "this key has no value."
         else:
             message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            problems[place] = _SHAPES.get(error["type"], message) + "."
-    ordered = sorted(problems, key=source.line)
-    return "\n".join(source.say(place, problems[place]) for place in ordered[:20])
+            if error["type"].startswith(("float_", "finite_")) and (
+                key := nearest(str(place[-1]), RULE_KEYS)
+            ):
+                message = f"unknown key. Did you mean {key!r}?"  # a rule takes any key for a tier
+            message = _SHAPES.get(error["type"], message)
+            problems[place] = message if message.endswith((".", "?")) else message + "."
+    return problems
 
 
 def _keys_at(place: Place) -> list[str]:

@@ -4,33 +4,36 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
+from streamdrift.core.arrays import Floats
+from streamdrift.core.recipe import fold
 from streamdrift.core.values import number
 from streamdrift.errors import InputError
+from streamdrift.inputs.header import find_header
 from streamdrift.inputs.numerals import Mark, plain_numerals
 
-_SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the commas are decimal marks
-_OPENING_ROWS = 100
 _OPENING_CHARACTERS = 4 << 20
 _CHUNK_CELLS = 500_000
 _total = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计|合計)\W?").fullmatch
 
 
-def read_delimited(text: str, place: str, decimal: Mark | None) -> pl.DataFrame:
-    """Every cell as trimmed text, or null."""
+def read_delimited(
+    text: str, place: str, decimal: Mark | None, verbatim: Collection[str]
+) -> pl.DataFrame:
+    """Every cell as trimmed text, or null. Numbers are made plain, except in `verbatim` columns."""
     if "\0" in text:
         raise InputError(f"{place} is not text. If it is UTF-16, add --encoding utf-16.")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if re.match(r'\s*\[?\s*\{\s*"', text):
         raise InputError(f"{place} holds JSON. Name it .jsonl, with one object on each line.")
     try:
-        separator, header, header_line = _find_header(text[:_OPENING_CHARACTERS], place)
+        separator, header, header_line = find_header(text[:_OPENING_CHARACTERS], place)
     except csv.Error as error:
         raise InputError(f"{place} cannot be read as CSV: {error}. Is a quote unclosed?") from None
     body = "".join(text.split("\n", header_line)[header_line:])
@@ -46,9 +49,11 @@ def read_delimited(text: str, place: str, decimal: Mark | None) -> pl.DataFrame:
     if len(kept) > 1:  # in a lone column, an empty row is a missing value
         repeats_header = pl.all_horizontal(pl.col(cell).eq_missing(names[cell]) for cell in kept)
         frame = frame.filter(~pl.all_horizontal(pl.all().is_null()) & ~repeats_header)
-    frame = plain_numerals(frame[kept].rename(names), place, decimal, separator)
+    codes = set(map(fold, verbatim))
+    amounts = {cell: name for cell, name in names.items() if fold(name) not in codes}
+    frame = plain_numerals(frame[kept], amounts, place, decimal, separator)
     _refuse_legends(frame, place)
-    return frame
+    return frame.rename(names)
 
 
 def _refuse_legends(frame: pl.DataFrame, place: str) -> None:
@@ -61,49 +66,22 @@ def _refuse_legends(frame: pl.DataFrame, place: str) -> None:
         if c[1:].count() and c[1:].drop_nulls().str.contains(r"^[-+.\d]+$").all()
     ]
     worded = [cells[0] for cells in amounts if np.isinf(number(cells[0]))]
-    if len(worded) > max(1, len(amounts) // 2):
+    no_number = not any(np.isfinite(number(cells[0])) for cells in amounts)
+    if no_number and len(worded) >= (2 if frame.width > 2 else 1):
         raise InputError(
             f"{place}: the row under the header has words such as {worded[0][:40]!r} where the "
-            "others have numbers. If it gives units or more names, remove it."
+            "others have numbers. If it gives units, or the row above is a title, remove that row."
         )
-    for cells in frame:
-        if _total(cells[-1] or "") and (cells == cells[-1]).sum() == 1:
-            raise InputError(
-                f"{place}: the last row, {cells[-1]!r}, sums up the others. Remove it."
-            )
+    labelled = any(_total(cells[-1] or "") and (cells == cells[-1]).sum() == 1 for cells in frame)
+    columns = (frame[each.name].cast(pl.Float64, strict=False).to_numpy() for each in amounts)
+    if labelled or any(map(_ends_in_its_sum, columns)):
+        raise InputError(f"{place}: the last row sums up the others. Remove it.")
 
 
-def _find_header(opening: str, place: str) -> tuple[str, list[str], int]:
-    """The separator, the column names, and the line on which they end."""
-
-    def rows(separator: str) -> list[tuple[list[str], int]]:
-        reader = csv.reader(io.StringIO(opening), delimiter=separator, skipinitialspace=True)
-        cells = (([cell.strip() for cell in row], reader.line_num) for row in reader)
-        return list(islice((row for row in cells if any(row[0])), _OPENING_ROWS))
-
-    def regularity(separator: str) -> tuple[int, int]:
-        """How many rows share the usual width, and that width."""
-        widths = Counter(len(cells) for cells, _ in rows(separator) if len(cells) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 1))
-
-    separator = max(_SEPARATORS, key=lambda each: regularity(each)[0])
-    found = rows(separator)
-    if not found:
-        raise InputError(f"{place} is empty.")
-    regular_rows, width = regularity(separator)
-    if 2 * regular_rows < len(found):
-        width = 1
-
-    # A title fills a cell or two of its row. A header names nearly every column in use.
-    in_use = {
-        at for cells, _ in found[len(found) // 2 :] for at, c in enumerate(cells[:width]) if c
-    }
-    enough, reach = max(min(2, len(in_use)), len(in_use) * 3 // 4), max(in_use, default=0) + 1
-    named = (row for row in found if sum(map(bool, row[0])) >= enough and len(row[0]) >= reach)
-    header, line = next(named, found[0])
-    if 2 * sum(np.isfinite(number(name)) for name in header) > len(header):
-        raise InputError(f"{place}, line {line}: expected column names, but these are numbers.")
-    return separator, header, line
+def _ends_in_its_sum(column: Floats) -> bool:
+    rest, last = column[:-1][column[:-1] != 0], column[-1]
+    amounts = (rest > 0).sum() >= 5 and not (rest < 0).any()
+    return bool(amounts and last > 1.1 * np.nanmax(rest) and np.isclose(np.nansum(rest), last))
 
 
 def _cells(body: str, separator: str, width: int, place: str, header_line: int) -> pl.DataFrame:

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from streamdrift.config import ModelConfig
 from streamdrift.core.grid import MISSING
-from streamdrift.core.snapshot import Reference
+from streamdrift.core.reference import Reference
 from streamdrift.core.values import category
 from streamdrift.errors import listing, nearest
-from streamdrift.inputs.messages import RejectedError, flatten, parse
+from streamdrift.inputs.messages import RejectedError, flatten, parse, where_tests
 
 _MOST_NAMED = 10
 _MOST_COMPARED = 2000
@@ -27,17 +28,20 @@ def field_problems(
         return []
     for key in model.where:
         if key not in (present := _fields(documents)):
-            return [f"`where` needs the field {_with_hint(key, list(present))}, which is absent."]
-    for key, wanted in model.where.items():
-        accepted = set(map(category, wanted))
-        documents = [each for each in documents if category(each.get(key)) in accepted]
-    return _absences(documents, reference) if documents else []
+            return [
+                f"`where` needs the field {_with_hint(key, _tellable(present))}, which is absent."
+            ]
+    for key, accepts in where_tests(model).items():
+        documents = [each for each in documents if accepts(each.get(key))]
+    if not documents:
+        return ["No message in the sample matches `where`."]
+    return _absences(documents, reference)
 
 
 def _absences(documents: list[dict[str, Any]], reference: Reference) -> list[str]:
     baseline, present = reference.baseline, _fields(documents)
     expected = {baseline.time, baseline.id, *(feature.name for feature in baseline.features)}
-    spare = [name for name in present if name not in expected][:_MOST_COMPARED]
+    spare = [name for name in _tellable(present) if name not in expected]
 
     # Producers often leave out a null, so a feature that is usually missing may well be absent.
     usually_missing = reference.profile.counts.cells[:, MISSING] / baseline.rows
@@ -51,7 +55,7 @@ def _absences(documents: list[dict[str, Any]], reference: Reference) -> list[str
         names = ", ".join(_with_hint(name, spare) for name in absent[:_MOST_NAMED])
         more = f" and {len(absent) - _MOST_NAMED} more" if absent[_MOST_NAMED:] else ""
         if home := _home_of(set(absent), present):
-            remedy = f"They are nested: set `features_at: {home[:200]}`."
+            remedy = f"They are nested: set `features_at: {home}`."
         elif len(absent) == len(reference.reported):
             remedy = f"Is this the right topic? Its messages have {listing(spare) or 'no fields'}."
         else:
@@ -62,6 +66,15 @@ def _absences(documents: list[dict[str, Any]], reference: Reference) -> list[str
             f"Messages lack the time field {_with_hint(baseline.time, spare)}, "
             "so Kafka's timestamp is used."
         )
+    if baseline.id:
+        ids = [category(document.get(baseline.id)) for document in documents]
+        if baseline.id not in present:
+            problems.append(
+                f"Messages lack the id field {_with_hint(baseline.id, spare)}, so a loan that is "
+                "scored often counts as many, and may raise false alerts."
+            )
+        elif len(ids) >= 100 and ids[0] and len(set(ids)) == 1:
+            problems.append(f"Every message has the same {baseline.id!r}, which mutes all alerts.")
     return problems
 
 
@@ -69,15 +82,21 @@ def _fields(documents: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: value for document in documents for name, value in document.items()}
 
 
+def _tellable(fields: dict[str, Any]) -> list[str]:
+    """The names that may be shown. Some producers use a loan's id as a key."""
+    names = (name for name in fields if len(name) <= 100 and sum(map(str.isdigit, name)) < 5)
+    return list(islice(names, _MOST_COMPARED))
+
+
 def _with_hint(name: str, candidates: list[str]) -> str:
-    match = nearest(name, (candidate for candidate in candidates if len(candidate) <= 200))
+    match = nearest(name, candidates)
     return f"{name!r} (nearest: {match!r})" if match else repr(name)
 
 
 def _home_of(names: set[str], fields: dict[str, Any], depth: int = 4) -> str | None:
     """The dotted path of a nested object that holds some of the names."""
-    for key, value in fields.items():
-        if depth and isinstance(value, dict):
+    for key in _tellable(fields):
+        if depth and isinstance(value := fields[key], dict):
             if not names.isdisjoint(value):
                 return key
             if inner := _home_of(names, value, depth - 1):

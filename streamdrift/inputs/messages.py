@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,8 @@ from streamdrift.config import ModelConfig
 from streamdrift.core import times, values
 from streamdrift.core.arrays import Ints
 from streamdrift.core.counts import Batch
-from streamdrift.core.snapshot import Reference
+from streamdrift.core.loans import hash_ids
+from streamdrift.core.reference import Reference
 
 MOST_BYTES = 8 << 20
 
@@ -62,6 +63,18 @@ def flatten(document: dict[str, Any], features_at: str | None) -> dict[str, Any]
     return document | nested if features_at and isinstance(nested, dict) else document
 
 
+def where_tests(model: ModelConfig) -> dict[str, Callable[[object], bool]]:
+    """By field, whether a value is wanted. Values compare as categories, but NA is not null."""
+
+    def key(value: object) -> object:
+        return values.category(value) or value
+
+    def test(wanted: set[object]) -> Callable[[object], bool]:
+        return lambda value: not isinstance(value, list | dict) and key(value) in wanted
+
+    return {name: test(set(map(key, wanted))) for name, wanted in model.where.items()}
+
+
 def _struct(fields: _Fields) -> type[msgspec.Struct]:
     names = {f"field_{at}": name for at, name in enumerate(fields)}
     members = [(member, *fields[name]) for member, name in names.items()]
@@ -85,15 +98,18 @@ class Decoder:
 
     def __init__(self, reference: Reference, model: ModelConfig) -> None:
         self._grid = reference.grid
-        self._time = reference.baseline.time
+        self._time, self._id = reference.baseline.time, reference.baseline.id
         self._zone = model.timezone
         self._features_at = model.features_at
-        self._where = {
-            key: set(map(values.category, wanted)) for key, wanted in model.where.items()
-        }
+        self._where = where_tests(model)
 
         self._numeric = {feature.name for feature in self._grid.numeric}
-        names = [*(feature.name for feature in self._grid.features), *self._where, self._time]
+        names = [
+            *(feature.name for feature in self._grid.features),
+            *self._where,
+            self._time,
+            self._id,
+        ]
         self._at = {name: at for at, name in enumerate(dict.fromkeys(filter(None, names)))}
         self._path = model.features_at.split(".") if model.features_at else []
         self._absent = {name: UNSET if name == self._time else None for name in self._at}
@@ -131,8 +147,8 @@ class Decoder:
         columns = {name: fields[at :: len(self._at)] for name, at in self._at.items()}
 
         wanted = np.ones(stamps.size, dtype=bool)
-        for name, accepted in self._where.items():
-            wanted &= np.fromiter((values.category(v) in accepted for v in columns[name]), bool)
+        for name, accepts in self._where.items():
+            wanted &= np.fromiter(map(accepts, columns[name]), bool)
         settled = times.settle(self._stated_times(columns, stamps.size), stamps, now_ms)
         rejected["bad_time"] += int((wanted & settled.unreadable).sum())
         rejected["future_time"] += int((wanted & settled.future).sum())
@@ -189,9 +205,8 @@ class Decoder:
 
     def _batch(self, columns: Mapping[str, list[Any]], size: int) -> Batch:
         numbers = np.empty((len(self._grid.numeric), size))
-        categories = np.empty((len(self._grid.categorical), size), dtype=np.int64)
         for row, numeric in enumerate(self._grid.numeric):
             numbers[row] = values.numbers(columns[numeric.name])
-        for row, categorical in enumerate(self._grid.categorical):
-            categories[row] = self._grid.category_cells(row, columns[categorical.name])
-        return Batch(numbers, categories)
+        loans = hash_ids(columns[self._id]) if self._id else np.zeros(size, dtype=np.uint64)
+        categories = [columns[feature.name] for feature in self._grid.categorical]
+        return self._grid.batch(numbers, categories, loans)

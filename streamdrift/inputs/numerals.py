@@ -1,5 +1,6 @@
 """Rewrite numbers from the way a spreadsheet shows them (1.234,50 or $1,234.50) to plain ones."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import polars as pl
@@ -16,18 +17,26 @@ def _pattern(decimal: str, group: str) -> str:
     digits = rf"([1-9]\d{{0,2}}([{group}{_GAPS}]\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}}|\d+)"
     amount = rf"({digits}({decimal}\d+)?|{decimal}\d+)([eE][-+]?\d+)?"
     unsigned = rf"{_CURRENCY}?\s?[-+]?{amount}\s?(%|{_CURRENCY})?"
-    return rf"^([-+\u2212]?{unsigned}|\({unsigned}\)|{unsigned}-)$"
+    # A minus may trail an amount with decimals. "2-" is a rating grade.
+    return rf"^([-+\u2212]?{unsigned}|\({unsigned}\)|{digits}{decimal}\d+-)$"
 
 
 _PATTERNS: dict[Mark, str] = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
 
 
 def plain_numerals(
-    frame: pl.DataFrame, place: str, declared: Mark | None, separator: str
+    frame: pl.DataFrame,
+    titles: Mapping[str, str],
+    place: str,
+    declared: Mark | None,
+    separator: str,
 ) -> pl.DataFrame:
-    """Only 1,234 and 1.234 can be read both ways. Their column decides, or else the whole file."""
+    """Only 1,234 and 1.234 can be read both ways. Their column decides, or else the whole file.
+
+    `titles` names the columns to look at, and gives what their user calls them.
+    """
     fits = {}
-    for cells in frame:
+    for cells in frame[list(titles)]:
         by_mark = {mark: cells.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
         if 2 * (by_mark["point"] | by_mark["comma"]).sum() > cells.count():
             fits[cells.name] = by_mark
@@ -43,7 +52,7 @@ def plain_numerals(
             doubtful = cells.str.contains("[.,]" if separator == ";" else ",", literal=False)
             for cell in cells.filter(doubtful & fit["point"] & fit["comma"]).head(1):
                 raise InputError(
-                    f"{place}, column {name!r}: {cell!r} could be a decimal or a number in "
+                    f"{place}, column {titles[name]!r}: {cell!r} could be a decimal or a number in "
                     "thousands. Add --decimal point or --decimal comma."
                 )
         mark = declared or ("comma" if lean > 0 else "point")

@@ -1,6 +1,7 @@
 """The one reader of users' data files: CSV, Parquet and JSON Lines, gzipped or not."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ MOST_COLUMNS = 20_000
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_selects_columns = re.compile(r"\*|\^.*\$").fullmatch  # to polars, these are patterns
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Reading:
     encoding: str = "utf-8"
     decimal: Mark | None = None
     features_at: str | None = None
+    verbatim: Sequence[str] = ()  # columns of codes, in which $1,000 is a name and not a number
 
 
 def read_tables(paths: Sequence[Path], reading: Reading) -> pl.DataFrame:
@@ -60,7 +63,10 @@ def read_table(path: Path, reading: Reading) -> pl.DataFrame:
         elif _suffix(path) in _PARQUET:
             frame = pl.DataFrame(map(_plain, pl.read_parquet(file.read())))
         else:
-            frame = read_delimited(file.read().decode(reading.encoding), str(path), reading.decimal)
+            text = file.read().decode(reading.encoding)
+            frame = read_delimited(text, str(path), reading.decimal, reading.verbatim)
+    for name in filter(_selects_columns, frame.columns):
+        raise InputError(f"{path}: a column cannot be named {name!r}. Rename it.")
     if frame.is_empty():
         raise InputError(f"{path} has no rows.")
     if frame.width > MOST_COLUMNS:
@@ -89,17 +95,20 @@ def json_lines(path: Path, reading: Reading) -> Iterator[tuple[bytes, dict[str, 
 
 def _read_json_lines(path: Path, reading: Reading) -> pl.DataFrame:
     columns: dict[str, list[str | None]] = {}
-    rows = 0
+    rows, uniform = 0, True
     for _, document in json_lines(path, reading):
-        for name, value in flatten(document, reading.features_at).items():
+        fields = flatten(document, reading.features_at)
+        uniform = uniform and (not rows or list(fields) == list(columns))
+        for name, value in fields.items():
             cells = columns.setdefault(name, [])
             cells += [None] * (rows - len(cells))
             cells.append(values.category(value))
         rows += 1
         if len(columns) > MOST_COLUMNS:
             raise InputError(f"{path} has over {MOST_COLUMNS:,} different fields.")
-    padded = {name: cells + [None] * (rows - len(cells)) for name, cells in columns.items()}
-    return pl.DataFrame(padded, schema=dict.fromkeys(columns, pl.String))
+    names = list(columns) if uniform else sorted(columns)  # never as the rows' order has it
+    padded = {name: columns[name] + [None] * (rows - len(columns[name])) for name in names}
+    return pl.DataFrame(padded, schema=dict.fromkeys(names, pl.String))
 
 
 def _suffix(path: Path) -> str:

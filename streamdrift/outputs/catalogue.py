@@ -25,6 +25,8 @@ CATALOGUE = (
         FEATURE,
         psi="Population stability index over all bins, missing and invalid included.",
         tail_psi="PSI of the other values, where one value holds half the baseline or more.",
+        recent_psi="Largest significant PSI among the last 1, 2, 4 or more panes; else 0.",
+        recent_fault="The same scan on the share of missing, invalid, unseen or far-out values.",
         ks="Largest gap between the window's and the baseline's cumulative shares.",
         ks_pvalue="Two-sample Kolmogorov-Smirnov p-value.",
         chi2_pvalue="P-value of Pearson's two-sample test on the bins.",
@@ -55,6 +57,8 @@ CATALOGUE = (
         gaps_total="Times that reading resumed past messages that Kafka no longer held.",
         errors_total="Failures of Kafka or the store, each followed by a retry.",
         caught_up="1 while everything sent up to a few intervals ago is counted.",
+        silence_seconds="Time since an event last arrived, without quiet days and broker outages.",
+        max_silence_seconds="The silence after which the topic is taken to be dead.",
         last_event_timestamp_seconds="The newest event's time.",
         evaluated_timestamp_seconds="When the statistics were last refreshed.",
     ),
@@ -63,4 +67,20 @@ CATALOGUE = (
     ),
     *_group(("model", "reason"), rejected_total="Messages that could not be read."),
     *_group(("model", "fingerprint"), baseline_info="Always 1. Names the baseline in use."),
+    *_group(
+        (*FEATURE, "metric", "kind", "tier"), alert="1 while that tier or a higher one is active."
+    ),
+    *_group(
+        ("model", "kind", "tier"),
+        alerting_features="Features with an alert of that kind, at that tier or a higher one.",
+    ),
+    *_group(
+        ("model", "kind", "tier", "rank", "feature", "metric", "window"),
+        worst_alert_value="The worst alert's value, for each of the five worst such features.",
+    ),
+    *_group((*FEATURE, "tier"), psi_threshold="The PSI above which that tier can be raised."),
+    *_group((*FEATURE, "bin"), bin_ratio="Share of the window's events in the bin."),
+    *_group(
+        ("model", "feature", "bin"), baseline_bin_ratio="Share of the baseline's rows in the bin."
+    ),
 )

@@ -1,8 +1,12 @@
 """A snapshot's figures under their metrics' names, with None for whatever is undefined."""
 
 import math
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from streamdrift.core.snapshot import REJECTIONS, Snapshot, Window
+from streamdrift.core.snapshot import REJECTIONS, Snapshot
+from streamdrift.core.tiers import Alert
+from streamdrift.core.window import Window
 from streamdrift.outputs.catalogue import CATALOGUE, MODEL
 
 Figures = dict[str, float | None]
@@ -20,6 +24,8 @@ def model_figures(snapshot: Snapshot) -> Figures:
         "baseline_prediction_mean": defined(snapshot.reference.prediction_mean),
         **{name: snapshot.health.totals.get(name, 0) for name in _COUNTERS},
         "caught_up": snapshot.health.caught_up,
+        "silence_seconds": snapshot.health.silence_ms / 1000,
+        "max_silence_seconds": snapshot.health.max_silence_ms / 1000,
         "last_event_timestamp_seconds": None if last_event_ms is None else last_event_ms / 1000,
         "evaluated_timestamp_seconds": snapshot.evaluated_ms / 1000,
     }
@@ -32,7 +38,7 @@ def rejections(snapshot: Snapshot) -> dict[str, int]:
 
 def window_figures(window: Window) -> Figures:
     overall = {name: defined(value) for name, value in window.overall.items()}
-    return {**overall, "window_partial": window.partial}
+    return {**overall, "window_partial": bool(window.timeline and window.timeline.partial)}
 
 
 def feature_figures(snapshot: Snapshot, window: Window) -> dict[str, Figures]:
@@ -41,3 +47,25 @@ def feature_figures(snapshot: Snapshot, window: Window) -> dict[str, Figures]:
         name: {metric: defined(values[row]) for metric, values in columns.items()}
         for name, row in snapshot.reference.reported.items()
     }
+
+
+class Bin(NamedTuple):
+    label: str
+    baseline_count: int
+    count: int  # type: ignore[assignment]
+    psi: float | None
+
+
+def bins(snapshot: Snapshot, window: Window, row: int) -> list[Bin]:
+    reference = snapshot.reference
+    columns = (reference.profile.bins[row].tolist(), window.profile.bins[row].tolist())
+    terms = map(defined, window.bin_psi[row].tolist())
+    return list(map(Bin, reference.grid.labels[row], *columns, terms))
+
+
+def worst_by_feature(alerts: Iterable[Alert]) -> dict[str, Alert]:
+    """Each feature's first alert. A snapshot's alerts come worst first."""
+    worst: dict[str, Alert] = {}
+    for alert in alerts:
+        worst.setdefault(alert.feature, alert)
+    return worst

@@ -2,23 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
+import numpy as np
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from streamdrift.core.rules import KINDS
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
 from streamdrift.outputs.figures import (
     Figures,
+    bins,
+    defined,
     feature_figures,
     model_figures,
     rejections,
     window_figures,
+    worst_by_feature,
 )
 
+WORST_NAMED = 5
+FEATURES_WITH_BINS = 60
 
-def _series(snapshot: Snapshot) -> Iterator[tuple[list[str], Figures]]:
+Series = Iterator[tuple[list[str], Figures]]
+
+
+def _series(snapshot: Snapshot) -> Series:
     model = snapshot.model
     yield [model], model_figures(snapshot)
     yield [model, snapshot.topic], {"consumer_lag_messages": snapshot.health.lag_messages}
@@ -29,6 +40,50 @@ def _series(snapshot: Snapshot) -> Iterator[tuple[list[str], Figures]]:
         yield [model, window.name], window_figures(window)
         for feature, figures in feature_figures(snapshot, window).items():
             yield [model, window.name, feature], figures
+    yield from _alert_series(snapshot)
+    yield from _bin_series(snapshot)
+
+
+def _alert_series(snapshot: Snapshot) -> Series:
+    model, tiers = snapshot.model, snapshot.rulebook.tiers
+    for alert in snapshot.alerts:
+        for tier in tiers[: alert.level]:
+            yield [model, alert.window, alert.feature, alert.metric, alert.kind, tier], {"alert": 1}
+    for kind, (level, tier) in product(KINDS, enumerate(tiers, start=1)):
+        worst = worst_by_feature(a for a in snapshot.alerts if a.kind == kind and a.level >= level)
+        yield [model, kind, tier], {"alerting_features": len(worst)}
+        for rank, alert in enumerate(list(worst.values())[:WORST_NAMED], start=1):
+            labels = [model, kind, tier, str(rank), alert.feature, alert.metric, alert.window]
+            yield labels, {"worst_alert_value": alert.value}
+    for window, limits in snapshot.rulebook.limits.items():
+        if "psi" in limits:
+            for tier, thresholds in zip(tiers, limits["psi"].thresholds.tolist(), strict=True):
+                for feature, row in snapshot.reference.reported.items():
+                    yield (
+                        [model, window, feature, tier],
+                        {"psi_threshold": defined(thresholds[row])},
+                    )
+
+
+def _bin_series(snapshot: Snapshot) -> Series:
+    """Bins would triple a wide model's series, so only the features that moved most have them."""
+    reference, longest = snapshot.reference, snapshot.windows[-1]
+    psi = np.nan_to_num(longest.by_feature["psi"])
+    alerting = worst_by_feature(snapshot.alerts)
+    ranked = sorted(reference.reported.items(), key=lambda f: (f[0] not in alerting, -psi[f[1]]))
+    for feature, row in ranked[:FEATURES_WITH_BINS]:
+        for window in snapshot.windows:
+            events = window.profile.counts.events
+            for at, each in enumerate(bins(snapshot, window, row), start=1):
+                name = f"{at:03} {each.label}"  # so that they sort in order
+                if window is longest:
+                    share = each.baseline_count / reference.baseline.rows
+                    yield [snapshot.model, feature, name], {"baseline_bin_ratio": share}
+                if events:
+                    yield (
+                        [snapshot.model, window.name, feature, name],
+                        {"bin_ratio": each.count / events},
+                    )
 
 
 @dataclass

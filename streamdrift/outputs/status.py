@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
-from streamdrift.core.snapshot import Snapshot, Window
+from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.window import Window
 from streamdrift.outputs.figures import (
-    defined,
+    bins,
     feature_figures,
     model_figures,
     rejections,
@@ -16,6 +17,8 @@ from streamdrift.outputs.figures import (
 )
 
 VERSION = 1
+
+_ALERT_KEYS = ("feature", "metric", "kind", "tier", "value", "threshold")
 
 
 def status_json(snapshots: Sequence[Snapshot]) -> bytes:
@@ -36,27 +39,33 @@ def _model(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _window(snapshot: Snapshot, window: Window) -> dict[str, Any]:
-    reference, span = snapshot.reference, window.span
+    span = window.timeline.span if window.timeline else None
 
-    def moment(ms: int) -> str:
+    def moment(ms: int | None) -> str | None:
+        if ms is None:
+            return None
         return datetime.fromtimestamp(ms / 1000, snapshot.zone).isoformat(timespec="seconds")
 
-    def bins(row: int) -> list[dict[str, Any]]:
-        columns = (reference.profile.bins[row], window.profile.bins[row], window.bin_psi[row])
-        return [
-            {"label": label, "baseline_count": before, "count": now, "psi": defined(psi)}
-            for label, before, now, psi in zip(
-                reference.grid.labels[row], *(column.tolist() for column in columns), strict=False
-            )
-        ]
+    def details(row: int) -> dict[str, Any]:
+        listed = [each._asdict() for each in bins(snapshot, window, row)]
+        return {"bins": listed, "unseen": window.unseen_names(row)}
 
     return {
         "window": window.name,
-        "start": moment(span.start) if span else None,
-        "end": moment(span.end) if span else None,
+        "start": moment(span.start if span else None),
+        "end": moment(span.end if span else None),
         **window_figures(window),
         "features": {
-            name: {**figures, "bins": bins(reference.reported[name])}
+            name: figures | details(snapshot.reference.reported[name])
             for name, figures in feature_figures(snapshot, window).items()
         },
+        "alerts": [
+            {
+                **{key: getattr(alert, key) for key in _ALERT_KEYS},
+                "since": moment(alert.since_ms),
+                "began": moment(alert.began_ms),
+            }
+            for alert in snapshot.alerts
+            if alert.window == window.name
+        ],
     }

@@ -11,11 +11,15 @@ from streamdrift.core.baseline import Baseline, Categorical, Feature
 from streamdrift.core.bins import show_number
 from streamdrift.core.freeze import Frozen
 from streamdrift.core.grid import INVALID, MISSING
+from streamdrift.core.reference import Reference
+from streamdrift.core.rules import Rulebook
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.errors import listing, printable
-from streamdrift.outputs.figures import feature_figures
+from streamdrift.outputs.figures import feature_figures, worst_by_feature
+from streamdrift.outputs.wording import duration, findings, tone
 
 _FEW_ROWS = 1000
+_STYLES = {"ok": "", "info": "cyan", "warning": "yellow", "critical": "bold red"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -95,22 +99,22 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
     """PSI in every window, and the other main figures in the shortest."""
     windows = [feature_figures(snapshot, window) for window in snapshot.windows]
     headers = [f"PSI {window.name}" for window in snapshot.windows]
-    table = _table("Feature", *headers, "KS", "Mean shift", "Missing", "Unseen", figures_from=1)
+    table = _table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
+    worst = worst_by_feature(snapshot.alerts)
 
-    def cell(value: float | None, form: str, bands: tuple[float, float] | None = None) -> Text:
-        if value is None:
-            return Text("-", "dim")
-        passed = sum(value > band for band in bands or ())
-        return Text(format(value, form), ("", "yellow", "bold red")[passed])
+    def cell(value: float | None, form: str) -> Text:
+        return Text("-", "dim") if value is None else Text(format(value, form))
 
     for name, shortest in windows[0].items():
+        alert = worst.get(name)
         table.add_row(
             plain(name),
-            *(cell(window[name]["psi"], ".3f", (0.10, 0.25)) for window in windows),
+            plain(alert.tier if alert else ""),
+            *(cell(window[name]["psi"], ".3f") for window in windows),
             cell(shortest["ks"], ".3f"),
-            cell(shortest["mean_shift"], "+.2f"),
+            cell(shortest["mean_shift"], "+z.2f"),
             cell(shortest["missing_ratio"], ".1%"),
-            cell(shortest["unseen_ratio"], ".1%"),
+            style=_STYLES[tone(snapshot, alert.level if alert else 0)],
         )
     overall = snapshot.windows[0].overall
     footer = f"{overall['window_events']:,} events in the last {snapshot.windows[0].name}."
@@ -119,4 +123,31 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             f" Mean prediction {overall['prediction_mean']:.4f}, against "
             f"{snapshot.reference.prediction_mean:.4f} in the baseline."
         )
-    return Group(table, Text(), plain(footer))
+    verdicts = (plain(f"{f.tier}: {f.headline}.", _STYLES[f.tone]) for f in findings(snapshot))
+    return Group(table, Text(), plain(footer), *verdicts)
+
+
+def rules_in_force(reference: Reference, rulebook: Rulebook) -> RenderableType:
+    """Each rule that governs something, in each window, after precedence."""
+    table = _table("Window", "Metric", "Features", "Notes", *rulebook.tiers, figures_from=4)
+    for window, by_metric in rulebook.limits.items():
+        for metric, limits in by_metric.items():
+            for number in sorted(set(limits.rule.tolist()) - {-1}):
+                rule = rulebook.rules[number]
+                names = [
+                    f.name
+                    for f, won in zip(reference.grid.features, limits.rule, strict=True)
+                    if won == number
+                ]
+                notes = [f"for {duration(rule.for_ms)}"] * bool(rule.for_ms)
+                notes += ["plain threshold"] * (not rule.significant) + ["off"] * (
+                    not rule.thresholds
+                )
+                limit = [
+                    f"{rule.thresholds[t]:g}" if t in rule.thresholds else ""
+                    for t in rulebook.tiers
+                ]
+                table.add_row(
+                    *map(plain, [window, metric, listing(names, most=2), ", ".join(notes), *limit])
+                )
+    return table

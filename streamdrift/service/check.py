@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamdrift.core.snapshot import REJECTIONS, measure
+from streamdrift.core.snapshot import REJECTIONS
 from streamdrift.core.times import LOCAL_TIME_ADVICE
+from streamdrift.core.window import measure
 from streamdrift.inputs.field_names import field_problems
 from streamdrift.inputs.kafka.client import TIMEOUT_S, Client, Topic
 from streamdrift.inputs.messages import Decoder
@@ -38,8 +39,6 @@ def check_model(model: Model, client: Client) -> Findings:
     for reason, count in decoded.rejected.items():
         if 2 * count > len(messages) - decoded.filtered:
             problems.append(f"Most messages are rejected: {REJECTIONS[reason]}.")
-    if messages and decoded.filtered == len(messages) and not problems:
-        problems.append("No message in the sample matches `where`.")
     if decoded.corrected:
         problems.append(LOCAL_TIME_ADVICE)
     shares = measure(reference, "sample", reference.grid.count(decoded.batch)).by_feature

@@ -1,68 +1,129 @@
-"""From the store to statistics."""
+"""From the store to measured windows."""
 
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from itertools import groupby
+from typing import Generic, TypeVar
 
+from streamdrift.config import Duration
 from streamdrift.core.counts import Counts
-from streamdrift.core.snapshot import Window, measure
-from streamdrift.core.times import DAY
+from streamdrift.core.panes import LONGEST_BATCH, Span, whole_batches
+from streamdrift.core.scans import TREND_WINDOWS, Brief
+from streamdrift.core.times import DAY, HOUR
+from streamdrift.core.window import Timeline, Window, measure
 from streamdrift.service.model import Model
-from streamdrift.store.stream import Stream, View
+from streamdrift.store.stream import Progress, Stream, View
 
 BLOCK_PANES = 12
 
-_Block = tuple[int, tuple[tuple[int, int], ...]]  # a pane size, and each pane's index and version
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reading:
+    windows: tuple[Window, ...]
+    whole_days: bool
+    progress: Progress | None = None
+    stream_ms: int = 0  # the newest event's time, plus the time since it came
+
+
+class _Reused(Generic[T]):
+    """Holds what one refresh used, for the next."""
+
+    def __init__(self) -> None:
+        self._used: dict[Hashable, T] = {}
+        self._earlier: dict[Hashable, T] = {}
+
+    def get(self, key: Hashable, make: Callable[..., T], *arguments: object) -> T:
+        if key not in self._used:
+            self._used[key] = self._earlier.pop(key) if key in self._earlier else make(*arguments)
+        return self._used[key]
+
+    def end_refresh(self) -> None:
+        self._earlier, self._used = self._used, {}
 
 
 class Evaluator:
-    """Keeps sums of blocks of panes, never the panes themselves.
+    """Keeps sums of blocks of panes and each pane's bins, never the panes themselves.
 
-    A refresh reads only the blocks that changed: as a rule the newest pane, and now and then the
-    block at either end of a window. Nothing is subtracted, so what leaves a window leaves no trace.
+    A refresh reads only what changed: as a rule the newest pane, and now and then the block at
+    either end of a window. No sum is subtracted, so what leaves a window leaves no trace.
     """
 
     def __init__(self, model: Model, stream: Stream) -> None:
         self._model, self._stream = model, stream
-        self._ladder = model.ladder
-        self._blocks: dict[_Block, Counts] = {}
-        self._earlier_blocks: dict[_Block, Counts] = {}
+        self._ladder, self._grid = model.ladder, model.reference.grid
+        self._batches = model.config.batch_gap is not None
+        self._blocks = _Reused[Counts]()
+        self._briefs = _Reused[Brief]()
 
-    def step(self, caught_up_ms: int | None) -> tuple[int | None, tuple[Window, ...]]:
-        """The newest event's time, and the windows."""
-        reference, lengths = self._model.reference, self._model.config.windows
-        self._earlier_blocks, self._blocks = self._blocks, {}
-        with self._stream.view() as view:
-            if view.newest_ms is None or view.arrived_ms is None:
-                empty = reference.grid.empty()
-                return None, tuple(measure(reference, length.text, empty) for length in lengths)
+    def step(self, caught_up_ms: int | None) -> Reading:
+        try:
+            with self._stream.view() as view:
+                return self._read(view, caught_up_ms)
+        finally:
+            self._blocks.end_refresh()
+            self._briefs.end_refresh()
 
-            # Silence counts only while nothing waits in Kafka: a broker outage empties no window.
-            end = view.newest_ms + max(0, (caught_up_ms or 0) - view.arrived_ms)
-            today = self._ladder.index(DAY, view.newest_ms)
-            lately = self._total(view, DAY, today - 1, today)
-            dates_only = 2 * lately.at_midnight > lately.events
+    def _read(self, view: View, caught_up_ms: int | None) -> Reading:
+        lengths, progress = self._model.config.windows, view.progress
+        if progress is None:
+            empty = (
+                measure(self._model.reference, each.text, self._grid.empty()) for each in lengths
+            )
+            return Reading(tuple(empty), self._batches)
 
-            windows = []
-            for length in lengths:
-                span = self._ladder.span(length.ms, end, dates_only)
-                counts = self._total(view, span.size_ms, span.first, span.last)
-                partial_until = view.partial_until_ms(span.size_ms)
-                partial = partial_until is not None and span.start <= partial_until
-                windows.append(measure(reference, length.text, counts, span, partial))
-        self._earlier_blocks = {}
-        return view.newest_ms, tuple(windows)
+        # Silence counts only while nothing waits in Kafka: a broker outage empties no window.
+        # Nor does a late event end it, or a trickle of retries would refill a dead feed's windows.
+        newest = progress.newest_ms
+        stream_ms = newest + max(0, (caught_up_ms or 0) - progress.advanced_ms)
+        today = self._ladder.index(DAY, newest)
+        lately = self._total(view, DAY, today - 1, today)
+        whole_days = self._batches or 2 * lately.at_midnight > lately.events
+        end = newest if self._batches else stream_ms
+        oldest = self._ladder.oldest(newest)
+        windows = (self._window(view, each, end, whole_days, oldest) for each in lengths)
+        return Reading(tuple(windows), whole_days, progress, stream_ms)
+
+    def _window(
+        self, view: View, length: Duration, end: int, whole_days: bool, oldest: dict[int, int]
+    ) -> Window:
+        span = self._ladder.span(length.ms, end, whole_days)
+        before = (span.start - LONGEST_BATCH) // HOUR
+        if self._batches and before >= oldest[HOUR]:
+            span = whole_batches(span, dict(view.versions(HOUR, before, span.start // HOUR)))
+        counts = self._total(view, span.size_ms, span.first, span.last)
+        timeline = self._timeline(view, span, oldest[span.size_ms])
+        return measure(self._model.reference, length.text, counts, timeline)
+
+    def _timeline(self, view: View, span: Span, oldest_kept: int) -> Timeline:
+        size = span.size_ms
+
+        def brief(index: int) -> Brief:
+            return Brief.of(self._grid, index, next(view.counts(size, index, index)))
+
+        oldest = max(oldest_kept, span.first - TREND_WINDOWS * (span.last - span.first + 1))
+        panes = view.versions(size, oldest, span.last)
+        partial_until = view.partial_until_ms(size)
+        return Timeline(
+            span=span,
+            briefs=tuple(self._briefs.get((size, pane), brief, pane[0]) for pane in panes),
+            oldest=oldest,
+            version=max((version for index, version in panes if index >= span.first), default=0),
+            partial=partial_until is not None and span.start <= partial_until,
+            scanned=not self._batches,
+        )
 
     def _total(self, view: View, size_ms: int, first: int, last: int) -> Counts:
         def block_of(pane: tuple[int, int]) -> int | None:
             return None if pane[0] == last else pane[0] // BLOCK_PANES
 
-        total = self._model.reference.grid.empty()
+        def add_up(start: int, stop: int) -> Counts:
+            stored = view.counts(size_ms, start, stop)
+            return sum(stored, next(stored))
+
+        total = self._grid.empty()
         for _, group in groupby(view.versions(size_ms, first, last), block_of):
             panes = tuple(group)
-            block = (size_ms, panes)
-            counts = self._blocks.get(block) or self._earlier_blocks.get(block)
-            if counts is None:
-                stored = view.counts(size_ms, panes[0][0], panes[-1][0])
-                counts = sum(stored, next(stored))
-            self._blocks[block] = counts
-            total += counts
+            total += self._blocks.get((size_ms, panes), add_up, panes[0][0], panes[-1][0])
         return total

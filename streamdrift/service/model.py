@@ -5,12 +5,14 @@ from pathlib import Path
 
 from streamdrift.config import Config, ModelConfig
 from streamdrift.core.panes import Ladder
-from streamdrift.core.snapshot import Reference
+from streamdrift.core.reference import Reference
+from streamdrift.core.rules import Rulebook
 from streamdrift.errors import InputError, suggest
 from streamdrift.inputs.baseline_file import dumps, read_baseline
-from streamdrift.inputs.config_file import read_config
+from streamdrift.inputs.config_file import Place, read_config
 from streamdrift.inputs.kafka.choose import make_client
 from streamdrift.inputs.kafka.client import Client
+from streamdrift.service.rulebook import rule_problems, rulebook
 from streamdrift.store.database import Database
 from streamdrift.store.stream import Stream
 
@@ -19,11 +21,13 @@ from streamdrift.store.stream import Stream
 class Model:
     config: ModelConfig
     reference: Reference
+    rulebook: Rulebook
 
     @property
     def ladder(self) -> Ladder:
-        windows = [window.ms for window in self.config.windows]
-        return Ladder(windows, self.config.history.ms, self.config.timezone)
+        config = self.config
+        batches = config.batch_gap is not None
+        return Ladder(config.windows_ms.values(), config.history.ms, config.timezone, batches)
 
     def stream(self, database: Database) -> Stream:
         baseline, fingerprint = dumps(self.reference.baseline), self.reference.fingerprint
@@ -32,22 +36,32 @@ class Model:
 
 def load(path: Path) -> tuple[Config, list[Model]]:
     config, source = read_config(path)
-    models, problems = [], []
+    references = []
+    problems: list[tuple[Place, str]] = []
     for at, model in enumerate(config.models):
         try:
             baseline, fingerprint = read_baseline(model.baseline)
         except InputError as error:
-            problems.append(source.say(("models", at, "baseline"), str(error)))
+            problems.append((("models", at, "baseline"), str(error)))
             continue
         names = [feature.name for feature in baseline.features]
         for position, name in enumerate(model.exclude):
             if name not in names:
                 problem = f"the baseline has no feature {name!r}. {suggest(name, names)}"
-                problems.append(source.say(("models", at, "exclude", position), problem))
-        models.append(Model(model, Reference.of(baseline, fingerprint, model.exclude)))
-    if problems:
-        raise InputError("\n".join(problems))
-    return config, models
+                problems.append((("models", at, "exclude", position), problem))
+        references.append(Reference.of(baseline, fingerprint, model.exclude))
+    source.refuse([*problems, *rule_problems(config, None if problems else references)])
+    pairs = zip(config.models, references, strict=True)
+    return config, [Model(model, each, rulebook(config, model, each)) for model, each in pairs]
+
+
+def load_config(path: Path) -> Config:
+    """The config alone, checked as far as it can be before its baselines have been made."""
+    config, source = read_config(path)
+    if all(model.baseline.exists() for model in config.models):
+        return load(path)[0]
+    source.refuse(rule_problems(config, None))
+    return config
 
 
 def kafka_client(config: Config, model: Model) -> Client:

@@ -12,6 +12,7 @@ from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.times import MINUTE
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.outputs.http import listen, serving
+from streamdrift.outputs.routes import Routes
 from streamdrift.service.model import Model, kafka_client
 from streamdrift.service.pipeline import Pipeline
 from streamdrift.store.database import Database
@@ -30,7 +31,7 @@ class Monitor:
     address: Address
     pipelines: Sequence[Pipeline]
 
-    def snapshots(self) -> list[Snapshot | None]:
+    def snapshots(self) -> list[Snapshot]:
         return [pipeline.snapshot for pipeline in self.pipelines]
 
     def turning(self) -> bool:
@@ -56,7 +57,7 @@ def running(
             for model, client in zip(models, clients, strict=True)
         ]
         monitor = Monitor(Address(config.listen.host, listener.getsockname()[1]), pipelines)
-        stack.enter_context(serving(listener, monitor.snapshots, monitor.turning))
+        stack.enter_context(serving(listener, Routes(monitor.snapshots, monitor.turning)))
 
         stop = threading.Event()
         for model, client, pipeline in zip(models, clients, pipelines, strict=True):

@@ -5,10 +5,12 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from streamdrift.core.rules import long_windows
 from streamdrift.core.snapshot import Health, Snapshot
-from streamdrift.core.times import SECOND
+from streamdrift.core.times import HOUR, SECOND, time_outside
 from streamdrift.errors import StreamdriftError
 from streamdrift.inputs.kafka.client import Client
+from streamdrift.service.alerter import Alerter
 from streamdrift.service.evaluator import Evaluator
 from streamdrift.service.model import Model
 from streamdrift.service.worker import Worker
@@ -34,13 +36,14 @@ class Pipeline:
         stream = model.stream(database)
         self._worker = Worker(model, client, stream)
         self._evaluator = Evaluator(model, stream)
+        self._alerter = Alerter(model, stream, interval_ms)
         self._worker.connect(clock_ms())
         self._connected = True
         self._troubles: dict[str, str] = {}  # the current failure, by activity
         self._errors = 0
         self._due_ms = self._retry_ms = 0
-        self.turned_ms = clock_ms()
-        self.snapshot: Snapshot | None = None
+        self.turned_ms = self._started_ms = clock_ms()
+        self.snapshot = self._evaluate()  # so that the very first scrape has the stored alerts
 
     def step(self) -> float:
         """Do a moment's work. Return the seconds to rest before the next step."""
@@ -51,7 +54,7 @@ class Pipeline:
         if due:
             self._due_ms = now + self._interval_ms
             with self._surviving("evaluating"):
-                self._publish()
+                self.snapshot = self._evaluate()
         return 0 if self._connected else POLL_MS / SECOND
 
     def _ingest(self, now: int, due: bool) -> None:
@@ -67,26 +70,34 @@ class Pipeline:
             self._connected = True
         self._retry_ms = self._clock_ms() + RETRY_MS
 
-    def _publish(self) -> None:
+    def _evaluate(self) -> Snapshot:
         worker, config = self._worker, self._model.config
-        last_event_ms, windows = self._evaluator.step(worker.caught_up_ms)
-        now = self._clock_ms()
-        grace_ms = 3 * self._interval_ms + 2 * SECOND
+        reading = self._evaluator.step(worker.caught_up_ms)
+        now, heard_until = self._clock_ms(), worker.caught_up_ms or 0
+        caught_up = now - heard_until <= 3 * self._interval_ms + 2 * SECOND
+        heard_last = reading.progress.arrived_ms if reading.progress else self._started_ms
+        alerts = self._alerter.step(reading, caught_up, max(0, heard_until - heard_last))
+        usual_silence_ms = 26 * HOUR if reading.whole_days else HOUR
         health = Health(
             totals={**worker.totals, "errors_total": self._errors},
             rejected=dict(worker.rejected),
             lag_messages=worker.lag_messages if self._connected else None,
-            caught_up=now - (worker.caught_up_ms or 0) <= grace_ms,
+            caught_up=caught_up,
+            silence_ms=time_outside(config.quiet_days, heard_last, heard_until, config.timezone),
+            max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
             problems=(*self._troubles.values(), *worker.field_problems),
         )
-        self.snapshot = Snapshot(
+        return Snapshot(
             model=config.name,
             topic=config.topic,
             zone=config.timezone,
             reference=self._model.reference,
+            rulebook=self._model.rulebook,
             evaluated_ms=now,
-            last_event_ms=last_event_ms,
-            windows=windows,
+            last_event_ms=reading.progress.newest_ms if reading.progress else None,
+            windows=reading.windows,
+            main_window=long_windows(config.windows_ms)[0],
+            alerts=alerts,
             health=health,
         )
 

@@ -25,6 +25,15 @@ BATCH_VALUES = 2_000_000
 SAMPLE_MESSAGES = 200
 
 
+def _resume_at(offset: int, topic: Topic, partition: int) -> int:
+    """An offset past the end means that the broker lost its newest messages. The rest are counted.
+
+    Only where topics have no id might it be a new topic, which must be read from its start.
+    """
+    earliest, end = topic.earliest[partition], topic.end[partition]
+    return earliest if offset > end and not topic.id else max(earliest, min(offset, end))
+
+
 class Worker:
     def __init__(self, model: Model, client: Client, stream: Stream) -> None:
         self._model, self._client, self._stream = model, client, stream
@@ -45,20 +54,18 @@ class Worker:
         known = self._stream.offsets(topic.name)
         stored = known.get(topic.id, {})
         start = {
-            partition: stored[partition]
-            if earliest <= stored.get(partition, -1) <= topic.end[partition]
-            else earliest
-            for partition, earliest in topic.earliest.items()
+            partition: _resume_at(stored.get(partition, 0), topic, partition)
+            for partition in topic.end
         }
         if start != stored:
             self._stream.commit(Advance(topic.name, topic.id, stored, start))
         if known and not stored:
             self._gap("the topic was deleted and made again")
         elif any(start.get(partition) != offset for partition, offset in stored.items()):
-            self._gap("Kafka no longer holds the next messages")
+            self._gap("Kafka no longer holds the position that was reached")
 
         with self._stream.view() as view:
-            self._newest_ms = view.newest_ms or 0
+            self._newest_ms = view.progress.newest_ms if view.progress else 0
         self._client.read_from(topic.name, start)
         self._stored: Offsets = start
         self._positions: dict[int, int] = {}
@@ -67,7 +74,7 @@ class Worker:
 
     def _gap(self, cause: str) -> None:
         self.totals["gaps_total"] += 1
-        self._warn(f"Events may have been missed: {cause}. Reading on from the earliest.")
+        self._warn(f"Events may have been missed: {cause}. Reading on from the nearest message.")
 
     def poll(self, timeout_s: float, now_ms: int) -> None:
         records = self._client.poll(timeout_s)
@@ -110,7 +117,7 @@ class Worker:
             advance = replace(
                 advance,
                 panes=self._ladder.split(self._model.reference.grid, batch, times, newest),
-                newest_ms=newest,
+                newest_ms=int(times.max()),
                 arrived_ms=now_ms,
                 oldest=self._ladder.oldest(newest),
             )

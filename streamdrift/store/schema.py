@@ -6,6 +6,7 @@ import sqlalchemy as sa
 import zstandard
 
 from streamdrift.core.counts import Counts
+from streamdrift.core.loans import Loans, Sighting
 
 VERSION = 1
 
@@ -25,7 +26,8 @@ streams = sa.Table(
     sa.Column("baseline", sa.Text, nullable=False),
     sa.Column("version", sa.BigInteger, nullable=False, default=0),
     sa.Column("newest_ms", sa.BigInteger),  # the latest event time
-    sa.Column("arrived_ms", sa.BigInteger),  # the clock, when an event was last counted
+    sa.Column("advanced_ms", sa.BigInteger),  # the clock, when an event that new was last counted
+    sa.Column("arrived_ms", sa.BigInteger),  # the clock, when any event was last counted
     sa.UniqueConstraint("model", "fingerprint"),
 )
 
@@ -63,6 +65,11 @@ panes = sa.Table(
     sa.Column("counts", sa.LargeBinary, nullable=False),
 )
 
+# Each window's open episodes, as JSON.
+alert_state = sa.Table(
+    "alert_state", metadata, _stream_key(), sa.Column("windows", sa.Text, nullable=False)
+)
+
 
 class _Packed(msgspec.Struct):
     features: int
@@ -70,6 +77,9 @@ class _Packed(msgspec.Struct):
     sums: memoryview
     squares: memoryview
     at_midnight: int
+    loan_registers: memoryview
+    anonymous: int
+    unseen: list[tuple[tuple[int, str], Sighting]]
 
 
 def pack(counts: Counts) -> bytes:
@@ -80,6 +90,9 @@ def pack(counts: Counts) -> bytes:
         sums=counts.sums.astype("<f8", copy=False).ravel().data,
         squares=counts.squares.astype("<f8", copy=False).data,
         at_midnight=counts.at_midnight,
+        loan_registers=counts.loans.registers.data,
+        anonymous=counts.loans.anonymous,
+        unseen=list(counts.unseen.items()),
     )
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
     return compressor.compress(msgspec.msgpack.encode(packed))
@@ -93,4 +106,6 @@ def unpack(blob: bytes) -> Counts:
         sums=np.frombuffer(packed.sums, "<f8").reshape(-1, cells.shape[1]),
         squares=np.frombuffer(packed.squares, "<f8"),
         at_midnight=packed.at_midnight,
+        loans=Loans(np.frombuffer(packed.loan_registers, np.uint8), packed.anonymous),
+        unseen=dict(packed.unseen),
     )

@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import msgspec
 import sqlalchemy as sa
 
 from streamdrift.core.counts import Counts
 from streamdrift.core.panes import Pane
+from streamdrift.core.tiers import Memory
 from streamdrift.store.database import Database, StoreError
-from streamdrift.store.schema import offsets, pack, pane_sizes, panes, streams, unpack
+from streamdrift.store.schema import alert_state, offsets, pack, pane_sizes, panes, streams, unpack
 
 _SOME_PANES = sa.and_(panes.c.stream == sa.bindparam("s"), panes.c.size_ms == sa.bindparam("size"))
 _ONE_PANE = sa.and_(_SOME_PANES, panes.c.pane == sa.bindparam("index"))
@@ -39,9 +41,16 @@ class Advance:
     before: Mapping[int, int]
     after: Mapping[int, int]
     panes: Iterable[Pane] = ()
-    newest_ms: int | None = None  # with the next two, only if there are events
+    newest_ms: int | None = None  # of these events; with the next two, only if there are any
     arrived_ms: int | None = None
     oldest: Mapping[int, int] | None = None  # by size, the first pane to keep
+
+
+@dataclass(frozen=True)
+class Progress:
+    newest_ms: int  # event time; the other two are the monitor's clock
+    advanced_ms: int
+    arrived_ms: int
 
 
 class View:
@@ -49,10 +58,9 @@ class View:
 
     def __init__(self, connection: sa.Connection, stream: int) -> None:
         self._connection, self._stream = connection, stream
-        times = sa.select(streams.c.newest_ms, streams.c.arrived_ms).where(streams.c.id == stream)
-        self.newest_ms: int | None
-        self.arrived_ms: int | None
-        self.newest_ms, self.arrived_ms = connection.execute(times).one()
+        times = sa.select(*streams.c["newest_ms", "advanced_ms", "arrived_ms"]).filter_by(id=stream)
+        row = connection.execute(times).one()
+        self.progress = None if row.newest_ms is None else Progress(*row)
 
     def versions(self, size_ms: int, first: int, last: int) -> list[tuple[int, int]]:
         """The index and version of each stored pane in a range."""
@@ -113,6 +121,17 @@ class Stream:
             found.setdefault(row.topic_id, {})[row.partition] = row.next_offset
         return found
 
+    def memories(self) -> dict[str, Memory]:
+        with self._database.read() as connection:
+            stored = connection.scalar(sa.select(alert_state.c.windows).filter_by(stream=self._id))
+        return msgspec.json.decode(stored or "{}", type=dict[str, Memory])
+
+    def remember(self, memories: Mapping[str, Memory]) -> None:
+        with self._database.write() as connection:
+            connection.execute(alert_state.delete().filter_by(stream=self._id))
+            row = {"stream": self._id, "windows": msgspec.json.encode(memories).decode()}
+            connection.execute(alert_state.insert(), row)
+
     def commit(self, advance: Advance) -> None:
         """Move the offsets and add the counts, both or neither."""
         with self._database.write() as connection:
@@ -128,8 +147,10 @@ class Stream:
             for size, oldest in (advance.oldest or {}).items():
                 connection.execute(_PRUNE, {"s": self._id, "size": size, "oldest": oldest})
             if advance.newest_ms is not None:
-                newest = max(advance.newest_ms, newest or 0)
-                connection.execute(ours.values(newest_ms=newest, arrived_ms=advance.arrived_ms))
+                connection.execute(ours.values(arrived_ms=advance.arrived_ms))
+                if advance.newest_ms >= (newest or 0):
+                    times = {"newest_ms": advance.newest_ms, "advanced_ms": advance.arrived_ms}
+                    connection.execute(ours.values(times))
 
     def _move_offsets(self, connection: sa.Connection, advance: Advance) -> None:
         stored = self._offsets(connection, advance.topic).get(advance.topic_id, {})

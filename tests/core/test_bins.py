@@ -38,6 +38,11 @@ def test_special_values_have_bins_and_stay_out_of_the_moments():
     assert found["wasserstein"] == approx(0.6)
 
 
+def test_a_huge_special_value_costs_no_accuracy():
+    found = statistics(VALUES / 100, VALUES * 1000, special={None: [-9999999999, 9999999999]})
+    assert found["stddev"] == approx(VALUES.std(ddof=1) * 1000, rel=1e-9)
+
+
 def test_special_values_that_share_a_float32_stay_apart():
     codes = [99999998, 99999999]
     found = statistics([1, 2, *codes], [1, codes[1]], special={None: codes})["bins"]

@@ -40,14 +40,14 @@ def test_a_window_takes_the_coarsest_size_that_gives_24_panes(window, size):
 
 
 def test_a_window_is_its_complete_panes_and_the_open_one():
-    span = Ladder([HOUR], DAY, UTC).span(HOUR, NOW + 30 * SECOND, dates_only=False)
+    span = Ladder([HOUR], DAY, UTC).span(HOUR, NOW + 30 * SECOND, whole_days=False)
     assert (span.last - span.first + 1, span.start, span.end) == (61, NOW - HOUR, NOW + 30 * SECOND)
 
 
 def test_a_window_of_dates_holds_exactly_that_many_even_across_a_clock_change():
     zone = ZoneInfo("Europe/Berlin")
     end = int(datetime(2026, 3, 30, tzinfo=zone).timestamp()) * 1000
-    span = Ladder([7 * DAY], DAY, zone).span(7 * DAY, end, dates_only=True)
+    span = Ladder([7 * DAY], DAY, zone).span(7 * DAY, end, whole_days=True)
     assert (span.last - span.first + 1, span.end - span.start) == (7, 7 * DAY - HOUR)
 
 

@@ -20,6 +20,9 @@ MOMENT = 1_525_192_200_000  # 2018-05-01T16:30:00Z
         "2018-05-02 00:30:00.000",
         "2018-05-01T16:30:00.000000400Z",
         "2018/5/2 0:30",
+        "2018-05-01 16:30:00 UTC",
+        "201805020030",
+        20180502003000,
         1_525_192_200,
         1_525_192_200.0,
         "1525192200",
@@ -56,7 +59,7 @@ def test_unreadable_times(value):
         (MOMENT + 14 * HOUR + 1, MOMENT, None, "future"),
         (UNREADABLE, MOMENT, None, "unreadable"),
         # A producer whose clock is wrong sets both times wrong.
-        (ABSENT, MOMENT + 8 * HOUR, MOMENT, "corrected"),
+        (ABSENT, MOMENT + 9000 * HOUR, MOMENT, "corrected"),
         (MOMENT + 9000 * HOUR, MOMENT + 9000 * HOUR, None, "future"),
         (MOMENT - HOUR, MOMENT + 9000 * HOUR, MOMENT - HOUR, None),
     ],

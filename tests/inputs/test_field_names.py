@@ -37,6 +37,19 @@ def test_another_topics_messages_are_recognised_without_quoting_values():
     assert "SECRET" not in found
 
 
+@pytest.mark.parametrize("value", [0.1, {"income": 1}])
+def test_ids_used_as_keys_are_not_shown(value):
+    found = problems({"LN-880000": value})
+    assert "Messages lack" in found
+    assert "880000" not in found
+
+
+def test_an_id_that_is_absent_or_never_varies_is_named():
+    base = reference({"x": [1.0], "loan": ["a"]}, id="loan")
+    assert "lack the id field 'loan'" in problems({"x": 1}, base=base)
+    assert "mutes all alerts" in problems(*[{"x": 1, "loan": 0}] * 100, base=base)
+
+
 def test_null_occasional_excluded_and_usually_missing_fields_are_no_problem():
     assert problems({"income": None}, {"bureau_score": 1}) == ""
 
@@ -45,6 +58,7 @@ def test_only_the_models_own_messages_are_judged():
     ours, theirs = {"p": "card", "income": 1}, {"p": "car", "income": 1, "bureau_score": 1}
     assert "'bureau_score'" in problems(ours, theirs, where={"p": "card"})
     assert "`where` needs the field 'P' (nearest: 'p')" in problems(ours, where={"P": "card"})
+    assert "No message in the sample matches" in problems(ours, where={"p": "Card"})
 
 
 def test_an_absent_time_field_is_named():

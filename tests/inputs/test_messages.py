@@ -115,6 +115,11 @@ def test_where_keeps_only_the_models_own_messages():
     assert (bins(decoded)[0], decoded.filtered, decoded.rejected) == ({"1": 1, "2": 1}, 2, {})
 
 
+def test_where_takes_na_for_a_name():
+    messages = [{"region": "NA"}, {"region": None}, {}, {"region": "EU"}]
+    assert decode(messages, where={"region": "NA"}).filtered == 3
+
+
 def test_fields_may_be_nested_or_beside_the_nested_ones():
     messages = [
         {"at": NOW - 5, "c": "a", "body": {"features": {"x": 1}}},

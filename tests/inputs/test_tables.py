@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.core.snapshot import measure
+from streamdrift.core.window import measure
 from streamdrift.demo.book import loans
 from streamdrift.errors import InputError
 from streamdrift.inputs.events import read_events
@@ -61,7 +61,7 @@ def test_every_format_gives_the_same_baseline(tmp_path):
         CLEAN.replace("\n", ",\n"),
         CLEAN + "amount,rate,city\n",
         CLEAN.replace("Bonn", ' "Bonn"'),
-        CLEAN.replace("-20", "20-").replace("0.25", "\uff10\uff0e\uff12\uff15"),
+        CLEAN.replace("-20", "20.00-").replace("0.25", "\uff10\uff0e\uff12\uff15"),
         'amount,rate,city\n"$1,234.50",25%,Köln\n($20),NA,Bonn\n"3,000,000",50.0 %,Köln\n',
         "amount;rate;city\n1.234,5 €;0,25;Köln\n\u221220;;Bonn\n3 000 000;0,5;Köln\n",
     ],
@@ -92,6 +92,34 @@ def test_one_dirty_cell_is_invalid_and_changes_no_other(read):
     assert numbers.tolist() == [1.5, 2.25, math.inf, 1.125]
 
 
+def test_codes_that_look_like_amounts_stay_as_they_are(read):
+    table = read('grade,band,n\n1,$500,1\n2-,"$1,000",2.5\n', verbatim=["Band"])
+    assert table.rows() == [("1", "$500", "1"), ("2-", "$1,000", "2.5")]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "first"),
+    [
+        (
+            '"grade","pd"\n"1","B",0.1\n"2","A",0.2\n',
+            ["Unnamed: 0", "grade", "pd"],
+            ("1", "B", "0.1"),
+        ),
+        ("pd\n0,25\n1\n0,5\n", ["pd"], ("0.25",)),
+        ("a,b,c\nNo hit,No hit,1\n" + "1,2,3\n" * 4, ["a", "b", "c"], ("No hit", "No hit", "1")),
+    ],
+)
+def test_odd_but_sound_layouts(read, text, columns, first):
+    assert (read(text).columns, read(text).row(0)) == (columns, first)
+
+
+def test_the_order_of_json_lines_does_not_order_the_columns(read):
+    lines = ['{"b": 1}\n', '{"a": 1, "b": 2}\n']
+    assert [read("".join(each), name="x.jsonl").columns for each in (lines, lines[::-1])] == [
+        ["a", "b"]
+    ] * 2
+
+
 def test_files_are_joined_by_column_name(read):
     table = read("Loan Amount,city\n1,a\n", "CITY;loan_amount\nb;2\n")
     assert table.to_dict(as_series=False) == {"Loan Amount": ["1", "2"], "city": ["a", "b"]}
@@ -116,7 +144,10 @@ def test_json_lines_may_differ_in_fields_and_types(read):
         ("a.csv", CLEAN + "1,2\n", "line 5: this row has 2 cells"),
         ("a.csv", CLEAN + "1,2,3,4\n", "line 5: this row has 4 cells"),
         ("a.csv", CLEAN + '1,2,"x\n' + "1,2,y\n" * 200, "line 5: a quote is out of place"),
-        ("a.csv", CLEAN + "3001214.5,0.75,Total\n", "the last row, 'Total', sums up"),
+        ("a.csv", CLEAN + "3001214.5,0.75,Total\n", "the last row sums up"),
+        ("a.csv", "a,b\n" + "x,1.5\n" * 6 + ",9\n", "the last row sums up"),
+        ("a.csv", "Portfolio,Cards\ngrade,pd\n" + "A,0.1\n" * 5, "words such as 'pd'"),
+        ("a.csv", "^a$,b\n1,2\n", "cannot be named"),
         ("a.csv", CLEAN.replace("city", "city\nEUR,p.a.,"), "words such as 'EUR'"),
         ("a.csv", '{"a": 1}\n', "holds JSON"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "Cannot read"),

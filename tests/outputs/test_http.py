@@ -4,6 +4,7 @@ import pytest
 
 from streamdrift.config import Address
 from streamdrift.outputs.http import listen, serving
+from streamdrift.outputs.routes import Routes
 from tests.support.build import reference
 from tests.support.commands import fetch
 from tests.support.rig import Rig
@@ -15,15 +16,14 @@ def served(tmp_path):
     rig.turning = True
     with (
         listen(Address("127.0.0.1", 0)) as listener,
-        serving(listener, lambda: [rig.pipeline.snapshot], lambda: rig.turning),
+        serving(listener, Routes(lambda: [rig.pipeline.snapshot], lambda: rig.turning)),
     ):
         yield rig, listener.getsockname()[1]
 
 
-def test_ready_once_there_is_state_and_healthy_while_the_loop_turns(served):
+def test_ready_from_the_first_request_and_healthy_while_the_loop_turns(served):
     rig, port = served
-    assert [fetch(port, path)[0] for path in ("/readyz", "/healthz", "/metrics")] == [503, 200, 200]
-    rig.tick()
+    assert [fetch(port, path)[0] for path in ("/readyz", "/healthz", "/metrics", "/")] == [200] * 4
     rig.turning = False
     assert [fetch(port, path)[0] for path in ("/readyz", "/healthz")] == [200, 503]
 
@@ -40,7 +40,8 @@ def test_each_new_snapshot_is_served(served):
 def test_only_reading_known_paths_is_allowed(served):
     _, port = served
     assert fetch(port, "/metrics", "POST")[0] == 405
-    assert fetch(port, "/state.db")[0] == 404
+    for path in ("/state.db", "/static/../views.py", "/feature", "/feature?model=m&name=y"):
+        assert fetch(port, path)[0] == 404
     assert fetch(port, "/metrics", "HEAD") == (200, "")
 
 

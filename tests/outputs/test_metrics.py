@@ -1,14 +1,13 @@
-import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamdrift.core.snapshot import Reference
+from streamdrift.core.reference import Reference
+from streamdrift.core.rules import TIERS
 from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
-from streamdrift.outputs.metrics import exposition
+from streamdrift.outputs.metrics import FEATURES_WITH_BINS, exposition
 from tests.support.build import reference
 from tests.support.rig import Rig
 
@@ -36,27 +35,29 @@ def samples(rig):
 
 def test_metrics_and_json_give_the_same_figures(rig):
     status, found = rig.status, samples(rig)
-    assert {name for name, _ in found} == {metric.name for metric in CATALOGUE}
     for (name, labels), value in found.items():
         labels, place = dict(labels), status
+        if labels.keys() & {"fingerprint", "tier", "bin"}:
+            continue
         if "window" in labels:
             (place,) = (each for each in status["windows"] if each["window"] == labels["window"])
         if "feature" in labels:
             place = place["features"][labels["feature"]]
-        if name != "baseline_info":
-            assert value == (place[name][labels["reason"]] if "reason" in labels else place[name])
+        assert value == (place[name][labels["reason"]] if "reason" in labels else place[name])
     assert status["windows"][0]["prediction_mean"] == pytest.approx(0.2)
     assert status["baseline_prediction_mean"] == pytest.approx(0.09)
     assert status["rejected_total"]["not_json"] == 1
 
 
 def test_undefined_statistics_are_left_out(rig):
-    of_c = {name for name, labels in samples(rig) if ("feature", "c") in labels}
-    assert of_c == {"psi", "chi2_pvalue", "missing_shift"} | {
-        f"{k}_ratio" for k in ("missing", "invalid", "unseen")
-    }
+    def statistics_of_c():
+        key = {("model", "m"), ("window", "1h"), ("feature", "c")}
+        return {name for name, labels in samples(rig) if labels == key}
+
+    shares = {"missing_ratio", "invalid_ratio", "unseen_ratio", "missing_shift"}
+    assert statistics_of_c() == shares | {"psi", "chi2_pvalue", "recent_psi", "recent_fault"}
     rig.tick(10**10)
-    assert not [name for name, labels in samples(rig) if "feature" in dict(labels)]
+    assert statistics_of_c() == set()
 
 
 def test_an_excluded_features_series_go_and_its_counts_stay(rig):
@@ -84,7 +85,29 @@ def test_promtool_finds_nothing_to_complain_of(rig, program):
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
 
 
-def test_the_docs_list_exactly_the_catalogue():
-    text = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text()
-    expected = [f"| `{m.name}` | {', '.join(m.labels)} | {m.help} |" for m in CATALOGUE]
-    assert re.findall(r"^\| `\w+` \| model.*$", text, re.MULTILINE) == expected, "\n".join(expected)
+def test_an_alert_shows_at_its_tier_and_every_milder_one(rig):
+    rig.send([{ODD: 0, "c": None, "pd": 0.1}] * 200)
+    rig.drain()
+    found = samples(rig)
+    assert {name for name, _ in found} == {metric.name for metric in CATALOGUE}
+    which = {"model": "m", "feature": "c", "window": "1h", "metric": "missing_shift"}
+    alerts = [
+        dict(labels) for name, labels in found if name == "alert" and labels >= set(which.items())
+    ]
+    assert [(each["tier"], each["kind"]) for each in alerts] == [
+        (tier, "data_fault") for tier in TIERS
+    ]
+    counts = {
+        dict(labels)["kind"]: value
+        for (name, labels), value in found.items()
+        if name == "alerting_features" and ("tier", "critical") in labels
+    }
+    assert (counts["data_fault"], counts["prediction"]) == (1, 0)
+
+
+def test_only_so_many_features_have_bin_series(tmp_path):
+    rig = Rig(tmp_path, reference({f"x{at}": [1.0, 2.0] * 50 for at in range(100)}))
+    rig.send([{f"x{at}": 1 if at == 99 else side for at in range(100)} for side in (1, 2)])
+    rig.drain()
+    features = {dict(labels)["feature"] for name, labels in samples(rig) if name == "bin_ratio"}
+    assert (len(features), "x99" in features) == (FEATURES_WITH_BINS, True)

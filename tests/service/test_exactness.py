@@ -87,6 +87,16 @@ def test_a_commit_whose_outcome_is_unknown_counts_once(tmp_path, monkeypatch, ha
     assert rig.events() == {"1h": 7, "1d": 7}
 
 
+def test_a_broker_that_lost_its_newest_messages_is_not_read_again(tmp_path):
+    rig = Rig(tmp_path, BASE, **SETTINGS)
+    rig.send([{"x": 1}] * 50)
+    rig.drain()
+    del rig.client.logs[0][45:]
+    rig.restart()
+    rig.send([{"x": 1}] * 2)
+    assert (rig.drain()["gaps_total"], rig.events()["1d"]) == (1, 52)
+
+
 def test_two_monitors_on_one_store_count_each_event_once(tmp_path):
     rig = Rig(tmp_path, BASE, **SETTINGS)
     client = MemoryClient(rig.client.logs, poll_size=3)

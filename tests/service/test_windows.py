@@ -66,6 +66,15 @@ def test_a_dead_feed_empties_its_windows_and_a_restart_does_not_refill_them(rig)
     assert rig.events() == {"1h": 0, "1d": 1, "7d": 1}
 
 
+def test_a_late_event_does_not_refill_a_dead_feeds_windows(rig):
+    rig.send([{"x": 1, "at": NOW}] * 5)
+    rig.drain()
+    rig.tick(2 * HOUR)
+    rig.send([{"x": 1, "at": NOW - 3 * DAY}])
+    assert rig.drain()["silence_seconds"] == 0
+    assert rig.events() == {"1h": 0, "1d": 5, "7d": 6}
+
+
 def test_a_broker_outage_is_not_silence(rig, caplog):
     rig.send([{"x": 1}])
     rig.drain()

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from streamdrift.core.panes import Pane
 from streamdrift.store.database import Database, StoreError
-from streamdrift.store.stream import Advance, ConflictError, Stream
+from streamdrift.store.stream import Advance, ConflictError, Progress, Stream
 from tests.support.build import batch, reference
 
 GRID = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).grid
@@ -52,7 +52,7 @@ def test_counts_add_and_outlive_the_connection(open_stream):
     assert reopened.offsets("t") == {"id": {0: 2**40, 1: 3}}
     with reopened.view() as view:
         first, _ = view.counts(1000, 0, 9)
-        assert (view.newest_ms, view.arrived_ms) == (2500, 20)
+        assert view.progress == Progress(newest_ms=2500, advanced_ms=10, arrived_ms=20)
         assert view.versions(1000, 0, 9) == [(1, 2), (2, 1)]
     for part in ("cells", "sums", "squares"):
         assert getattr(first, part).tolist() == (2 * getattr(ONE, part)).tolist()

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from streamdrift.api.baseline import build_baseline
-from streamdrift.core.counts import Batch
+from streamdrift.core.loans import hash_ids
 from streamdrift.core.recipe import Recipe
-from streamdrift.core.snapshot import Reference, measure
+from streamdrift.core.reference import Reference
+from streamdrift.core.window import measure
 from streamdrift.inputs.tables import column
 
 
@@ -24,14 +25,9 @@ def reference(columns, **recipe):
 def batch(grid, columns):
     table = pl.DataFrame(columns, strict=False)
     numbers = [column(table[each.name]).numbers for each in grid.numeric]
-    cells = [
-        grid.category_cells(row, table[each.name].to_list())
-        for row, each in enumerate(grid.categorical)
-    ]
-    return Batch(
-        np.array(numbers, float).reshape(len(numbers), table.height),
-        np.array(cells, np.int64).reshape(len(cells), table.height),
-    )
+    categories = [table[each.name].to_list() for each in grid.categorical]
+    loans = hash_ids(table["loan"].to_list() if "loan" in table else [None] * table.height)
+    return grid.batch(np.array(numbers).reshape(len(numbers), table.height), categories, loans)
 
 
 def window(base, columns):

@@ -3,13 +3,16 @@
 import json
 
 import numpy as np
+import polars as pl
 import sqlalchemy as sa
 
-from streamdrift.config import ModelConfig
+from streamdrift.config import Config, ModelConfig
+from streamdrift.inputs.events import table_events
 from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
 from streamdrift.outputs.status import status_json
 from streamdrift.service.model import Model
 from streamdrift.service.pipeline import Pipeline
+from streamdrift.service.rulebook import rulebook
 from streamdrift.store import schema
 from streamdrift.store.database import Database
 
@@ -19,7 +22,8 @@ INTERVAL = 1000
 
 def model(base, **settings):
     config = ModelConfig(**{"name": "m", "topic": "t", "baseline": "unused", **settings})
-    return Model(config, base)
+    whole = Config(version=1, kafka={"bootstrap_servers": "unused"}, models=[config])
+    return Model(config, base, rulebook(whole, config, base))
 
 
 class MemoryClient:
@@ -91,6 +95,23 @@ class Rig:
     @property
     def status(self):
         return json.loads(status_json([self.pipeline.snapshot]))["models"][0]
+
+    def alerts(self, mildest="info"):
+        """The tier of each alert, by feature, metric and window."""
+        snapshot = self.pipeline.snapshot
+        level = snapshot.rulebook.tiers.index(mildest) + 1 if mildest != "info" else 0
+        return {
+            (a.feature, a.metric, a.window): a.tier for a in snapshot.alerts if a.level >= level
+        }
+
+    def feed(self, columns, after_ms=0):
+        """Let time pass in silence, then send rows and take them in."""
+        if after_ms:
+            self.tick(after_ms)
+        self.send(table_events(pl.DataFrame(columns)))
+        while any(at < len(self.client.logs[p]) for p, at in self.client.positions.items()):
+            self.pipeline.step()
+        self.tick()
 
     def events(self):
         return {each["window"]: each["window_events"] for each in self.status["windows"]}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import Monitor, streamdrift
+from tests.support.commands import Monitor, fetch, streamdrift
 
 ROOT = Path(__file__).parents[2]
 
@@ -41,10 +41,14 @@ def test_demo_and_run(source, extra, client, feed, folder, topics, topic):
         "demo", "--seconds", 6, "--listen", "127.0.0.1:0", command=command, cwd=folder
     )
     assert (feed in demo.stdout, demo.stderr) == (True, "")
-    stable, _, broken = map(float, re.findall(r"^bureau_score +(\S+)", demo.stdout, re.MULTILINE))
+    stable, _, broken = map(
+        float, re.findall(r"^bureau_score +[a-z]* +(\S+)", demo.stdout, re.MULTILINE)
+    )
     assert stable < 0.1 < broken
 
     topics.send(topic, [{"income": 0.5, "channel": "app"}] * 10)
     with Monitor(folder, topics.address, [{"topic": topic}], command=command).running() as monitor:
         assert monitor.counted(10)["windows"][0]["prediction_mean"] == pytest.approx(0.5)
+        for path in ("/", "/static/page.js", "/static/plotly.min.js"):
+            assert fetch(monitor.port, path)[0] == 200
     assert f"with {client}" in monitor.log.read_text()

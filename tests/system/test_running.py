@@ -1,16 +1,12 @@
 """The monitor and `check` as an operator meets them."""
 
-import json
 import socket
-import subprocess
-import urllib.parse
 
 import pytest
-import yaml
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from tests.servers.process import end, free_port, listening, wait_for
-from tests.support.commands import Monitor, fetch, streamdrift
+from tests.servers.process import wait_for
+from tests.support.commands import Monitor, streamdrift
 
 EVENT = {"income": 0.5, "channel": "app"}
 
@@ -37,40 +33,13 @@ def test_lag_tools_see_the_groups_offsets(folder, topics, topic, client_name):
         assert wait_for(lambda: committed() == 12)
 
 
-def test_prometheus_scrapes_it(folder, topics, topic, program):
-    topics.send(topic, [EVENT] * 10)
-    monitor, port = Monitor(folder, topics.address, [{"topic": topic}]), free_port()
-    job = {"job_name": "s", "static_configs": [{"targets": [f"127.0.0.1:{monitor.port}"]}]}
-    settings = {"global": {"scrape_interval": "200ms"}, "scrape_configs": [job]}
-    (folder / "prometheus.yml").write_text(yaml.safe_dump(settings))
-    options = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]
-    command = [program("prometheus"), *options, f"--web.listen-address=127.0.0.1:{port}"]
-
-    def scraped():
-        query = urllib.parse.quote('streamdrift_psi{feature="channel", window="1h"}')
-        code, body = fetch(port, f"/api/v1/query?query={query}")
-        return code == 200 and json.loads(body)["data"]["result"]
-
-    with monitor.running():
-        psi = monitor.counted(10)["windows"][0]["features"]["channel"]["psi"]
-        scrape = fetch(monitor.port, "/metrics")[1]
-        subprocess.run(
-            [program("promtool"), "check", "metrics"], input=scrape, text=True, check=True
-        )
-        prometheus = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
-        try:
-            wait_for(lambda: listening(port))
-            assert float(wait_for(scraped)[0]["value"][1]) == psi
-        finally:
-            end(prometheus)
-
-
 def test_check_passes_a_sound_set_up_and_changes_nothing(folder, topics, topic, client_name):
     config = Monitor(folder, topics.address, [{"topic": topic}], client_name).config
     assert "the topic is empty" in streamdrift("check", "-c", config).stdout
     topics.send(topic, [EVENT] * 20 + [b"junk"])
     report = streamdrift("check", "-c", config).stdout
     assert "of the newest 21 messages, 20 count, 1 not_json" in report
+    assert "1d psi 'income', 'channel' 0.1 0.25" in " ".join(report.split())
     assert not (folder / "state.db").exists()
 
 

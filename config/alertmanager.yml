@@ -1,0 +1,33 @@
+# Only critical pages. Warnings and pages both go to the post-loan warning system, and info
+# goes nowhere: it shows on the status page and in Grafana.
+route:
+  receiver: nobody
+  group_by: [model, severity]
+  group_wait: 30s
+  group_interval: 5m
+  repeat_interval: 12h
+  routes:
+    - matchers: ['severity =~ "warning|critical"']
+      receiver: post-loan-warning
+      continue: true
+    - matchers: ['severity = "critical"']
+      receiver: pager
+
+inhibit_rules:
+  - source_matchers: ['alertname = "StreamdriftDrift"', 'severity = "critical"']
+    target_matchers: ['alertname = "StreamdriftDrift"', 'severity = "warning"']
+    equal: [model, kind]
+  - source_matchers: ['alertname =~ "StreamdriftDown|StreamdriftFailing"']
+    target_matchers: ['alertname =~ "StreamdriftBehind|StreamdriftNotEvaluating"']
+    equal: [model]
+
+receivers:
+  - name: nobody
+
+  - name: post-loan-warning
+    webhook_configs:
+      - url: http://post-loan-warning:8080/alerts  # put your system's address here
+        send_resolved: true
+
+  # This reaches nobody until you add a channel. docs/alerting.md has PagerDuty, Slack and WeCom.
+  - name: pager

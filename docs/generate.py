@@ -1,0 +1,60 @@
+"""The parts of the manual that come from the code. `make generate` rewrites them."""
+
+import re
+import textwrap
+from pathlib import Path
+
+from streamdrift.core.rules import KIND_OF, TIERS, default_rules
+from streamdrift.core.times import DAY, HOUR
+from streamdrift.outputs.catalogue import CATALOGUE
+from streamdrift.outputs.runbook import RUNBOOK
+
+FOLDER = Path(__file__).parent
+
+
+def table(*rows):
+    return "\n".join(
+        f"| {' | '.join(row)} |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    )
+
+
+def metrics():
+    rows = ([f"`{each.name}`", ", ".join(each.labels), each.help] for each in CATALOGUE)
+    return table(["Name", "Labels", "Meaning"], *rows)
+
+
+def rules():
+    rows = (
+        [f"`{rule.metric}`", f"`{KIND_OF[rule.metric]}`", *rule.windows]
+        + [str(rule.thresholds.get(tier, "")) for tier in TIERS]
+        for rule in default_rules({"shortest": HOUR, "long": DAY})
+    )
+    return table(["Metric", "Kind", "Windows", *TIERS], *rows)
+
+
+def runbook():
+    def section(kind, entry):
+        steps = (
+            textwrap.fill(f"{at}. {step}", 100, subsequent_indent="   ")
+            for at, step in enumerate(entry.steps, start=1)
+        )
+        return f"### `{kind}`: {entry.headline}\n\n{entry.action}\n\n" + "\n".join(steps)
+
+    return "\n\n".join(section(*each) for each in RUNBOOK.items())
+
+
+def pages():
+    """Each page's text, with its generated parts current."""
+    parts = {part.__name__: part() for part in (metrics, rules, runbook)}
+    marked = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    return {
+        path: marked.sub(
+            lambda found: f"{found[1]}{parts[found[2]]}\n{found[3]}", path.read_text("utf-8")
+        )
+        for path in FOLDER.glob("*.md")
+    }
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.write_text(text, "utf-8")

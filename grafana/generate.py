@@ -1,0 +1,241 @@
+"""The dashboards. `make generate` writes them to grafana/dashboards."""
+
+import json
+from pathlib import Path
+
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
+from grafana.panels import board, heat_map, lines, listing, number, paired_bars, ranking, timeline
+
+FOLDER = Path(__file__).with_name("dashboards")
+
+MODEL = 'model="$model"'
+WINDOW = f'{MODEL}, window="$window"'
+FEATURE = f'{WINDOW}, feature="$feature"'
+VARIABLES = {
+    "model": "streamdrift_evaluated_timestamp_seconds",
+    "window": f"streamdrift_window_events{{{MODEL}}}",
+    "feature": f"streamdrift_psi{{{MODEL}}}",
+}
+
+
+def gauge(name, labels, by=""):
+    """With `instance` aggregated away, so that a restart elsewhere draws no second line."""
+    return f"max by ({by}) (streamdrift_{name}{{{labels}}})"
+
+
+def rate(name, by=""):
+    return f"sum by ({by}) (rate(streamdrift_{name}{{{MODEL}}}[$__rate_interval]))"
+
+
+def alerting(tier, colour):
+    features = f"sum({gauge('alerting_features', f'{MODEL}, tier={json.dumps(tier)}', 'kind')})"
+    description = f"Features at {tier} or worse, counted once for each kind of alert."
+    return number(
+        f"{tier.capitalize()} or worse", description, "none", features, {None: "green", 1: colour}
+    )
+
+
+def overview():
+    psi = gauge("psi", WINDOW, "feature")
+    tier = f"count by (feature) ({gauge('alert', MODEL, 'feature, tier')})"
+    # The 20 worst at the end of the range, followed through all of it.
+    worst = f"{psi} and topk(20, max by (feature) (streamdrift_psi{{{WINDOW}}} @ end()))"
+    return [
+        alerting("critical", "red"),
+        alerting("warning", "orange"),
+        number(
+            "Events in the window",
+            "What the figures rest on.",
+            "short",
+            gauge("window_events", WINDOW),
+        ),
+        number(
+            "Silence", "Time since an event last arrived.", "s", gauge("silence_seconds", MODEL)
+        ),
+        timeline(
+            "Tier by feature",
+            "Each feature's highest active tier, over all rules and windows.",
+            {f"{tier} or 0 * {gauge('psi', MODEL, 'feature')}": "{{feature}}"},
+            {"none": "green", "info": "blue", "warning": "orange", "critical": "red"},
+        ),
+        heat_map(
+            "PSI heat map",
+            "The 20 features with the highest PSI now, in the usual bands of 0.10 and 0.25.",
+            {worst: "{{feature}}"},
+        ),
+        ranking(
+            "Worst features",
+            "The ten highest PSIs now.",
+            {f"sort_desc(topk(10, {psi}))": "{{feature}}"},
+        ),
+        lines(
+            "Mean prediction",
+            "The window's mean score against the baseline's.",
+            "none",
+            {
+                gauge("prediction_mean", WINDOW): "window",
+                gauge("baseline_prediction_mean", MODEL): "baseline",
+            },
+            dashed="B",
+        ),
+        lines("Volume", "Events counted each second.", "cps", {rate("events_total"): "events"}),
+        listing(
+            "Open alerts",
+            "Each open alert. Its value is its tier: 1 info, 2 warning, 3 critical.",
+            "sort_desc(count by (feature, kind, metric, window) "
+            f"({gauge('alert', MODEL, 'feature, kind, metric, window, tier')}))",
+        ),
+    ]
+
+
+def feature():
+    def figures(*names):
+        return {gauge(name, FEATURE): name for name in names}
+
+    return [
+        paired_bars(
+            "Share of events by bin",
+            "The window against the baseline. Exported for a model's 60 most drifted features.",
+            "bin",
+            gauge("baseline_bin_ratio", f'{MODEL}, feature="$feature"', "bin"),
+            gauge("bin_ratio", FEATURE, "bin"),
+        ),
+        lines(
+            "PSI",
+            "Population stability index, with the thresholds in force for this window, if any.",
+            "none",
+            figures("psi") | {gauge("psi_threshold", FEATURE, "tier"): "{{tier}}"},
+            dashed="B",
+        ),
+        lines(
+            "KS",
+            "Largest gap between the cumulative shares. Numeric features only.",
+            "none",
+            figures("ks"),
+        ),
+        lines(
+            "Missing and invalid",
+            "Shares of the window's events, and their change from the baseline.",
+            "percentunit",
+            figures("missing_ratio", "invalid_ratio", "missing_shift"),
+        ),
+        lines(
+            "Mean and median",
+            "In the feature's units. Numeric features only.",
+            "none",
+            figures("mean", "median"),
+        ),
+        lines(
+            "Sudden breaks",
+            "The two scans of the latest panes. Each is 0 unless it finds a significant change.",
+            "none",
+            figures("recent_psi", "recent_fault"),
+            span=24,
+        ),
+    ]
+
+
+def health():
+    evaluated = gauge("evaluated_timestamp_seconds", MODEL)
+    ours = f"and on (job, instance) streamdrift_evaluated_timestamp_seconds{{{MODEL}}}"
+
+    def increase(name):
+        return f"round(sum(increase(streamdrift_{name}{{{MODEL}}}[$__range])))"
+
+    any_is_bad = {None: "green", 1: "orange"}
+    return [
+        number(
+            "Caught up",
+            "Tiers are decided only then.",
+            "bool_yes_no",
+            gauge("caught_up", MODEL),
+            {None: "red", 1: "green"},
+        ),
+        number(
+            "Age of the figures",
+            "Time since the last refresh.",
+            "s",
+            f"time() - {evaluated}",
+            {None: "green", 120: "red"},
+        ),
+        number(
+            "Gaps",
+            "Times that messages were lost unread.",
+            "none",
+            increase("gaps_total"),
+            any_is_bad,
+        ),
+        number(
+            "Errors",
+            "Failures of Kafka or the store.",
+            "none",
+            increase("errors_total"),
+            any_is_bad,
+        ),
+        lines(
+            "Messages",
+            "What became of the messages read each second.",
+            "cps",
+            {
+                rate(f"{name}_total"): name
+                for name in ("events", "filtered", "expired", "time_corrected")
+            },
+        ),
+        lines(
+            "Rejects",
+            "Unreadable messages each second.",
+            "cps",
+            {rate("rejected_total", "reason"): "{{reason}}"},
+        ),
+        lines(
+            "Lag",
+            "Offsets not yet counted.",
+            "short",
+            {gauge("consumer_lag_messages", MODEL, "topic"): "{{topic}}"},
+        ),
+        lines(
+            "Silence",
+            "Time since an event last arrived, against max_silence.",
+            "s",
+            {
+                gauge("silence_seconds", MODEL): "silence",
+                gauge("max_silence_seconds", MODEL): "limit",
+            },
+            dashed="B",
+        ),
+        lines(
+            "CPU",
+            "Share of one core that the whole process uses.",
+            "percentunit",
+            {f"sum(rate(process_cpu_seconds_total[$__rate_interval]) {ours})": "CPU"},
+        ),
+        lines(
+            "Memory",
+            "The whole process.",
+            "bytes",
+            {f"max(process_resident_memory_bytes {ours})": "resident"},
+        ),
+    ]
+
+
+def dashboards():
+    """Each file's text, by its name."""
+    boards = [
+        ("overview", "overview", ["model", "window"], overview()),
+        ("feature", "one feature", ["model", "window", "feature"], feature()),
+        ("health", "the monitor's health", ["model"], health()),
+    ]
+    encoder = JSONEncoder(sort_keys=True, indent=2)
+    return {
+        f"{name}.json": encoder.encode(
+            board(name, title, {v: VARIABLES[v] for v in variables}, panels)
+        )
+        + "\n"
+        for name, title, variables, panels in boards
+    }
+
+
+if __name__ == "__main__":
+    for file, text in dashboards().items():
+        (FOLDER / file).write_text(text)

@@ -1,0 +1,106 @@
+"""Whether a window meets a rule: the change must be both large and significant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamdrift.core.arrays import Floats, Ints, Mask
+from streamdrift.core.drift import ks_pvalue, psi_by_bin
+from streamdrift.core.grid import INVALID, MISSING
+from streamdrift.core.reference import Reference
+from streamdrift.core.rules import Limits
+from streamdrift.core.scans import SCANS
+from streamdrift.core.significance import HOLDING_ALPHA, GTest, mean_pvalue
+from streamdrift.core.window import PREDICTION, Window
+
+HOLDING_LEVEL = 0.8  # of the threshold
+CLEARING_LEVEL = 0.5
+
+# Given alpha and the thresholds whose noise is to be ruled out, which changes are significant.
+_Test = Callable[[float, Floats], Mask]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each mask has a row for each tier, and a column for each feature."""
+
+    values: Floats
+    met: Mask
+    holds: Mask  # enough to keep an open alert
+    gone: Mask  # so far under the threshold that an alert may clear at once
+
+
+def values_of(window: Window, metric: str) -> Floats:
+    return window.by_feature[PREDICTION.get(metric, metric)]
+
+
+def weigh(
+    reference: Reference, window: Window, metric: str, limits: Limits, alpha: float
+) -> Evidence:
+    values, thresholds = values_of(window, metric), limits.thresholds
+    lingering = window.scans[metric].lingering if metric in window.scans else values
+
+    def beyond(figures: Floats, level: float) -> Mask:
+        if metric.endswith("_pvalue"):
+            return figures < thresholds / level
+        size = np.abs(figures) if metric.endswith("_shift") else figures
+        return size > thresholds - (1 - level) * np.abs(thresholds)
+
+    met, holds = beyond(values, 1), beyond(lingering, HOLDING_LEVEL)
+    # P-values are tests already, and a scan's value has passed its own.
+    if (holds & limits.significant).any() and not (metric.endswith("_pvalue") or metric in SCANS):
+        test = _test(reference, window, PREDICTION.get(metric, metric))
+        met &= test(alpha, thresholds) | ~limits.significant
+        holds &= test(HOLDING_ALPHA, np.zeros(thresholds.shape)) | ~limits.significant
+    return Evidence(values, met, holds, ~beyond(lingering, CLEARING_LEVEL))
+
+
+def _test(reference: Reference, window: Window, metric: str) -> _Test:
+    grid, now, then = reference.grid, window.profile, reference.profile
+
+    def on_counts(counts: Ints, expected: Ints) -> GTest:
+        return GTest.of(counts * now.weight, expected * then.weight)
+
+    def on_numeric_rows(figures: Floats) -> Floats:
+        return grid.spread(grid.numeric_rows, figures)
+
+    if metric in ("psi", "tail_psi"):
+        if metric == "psi":
+            test = on_counts(now.bins, reference.expected_bins)
+        else:
+            test = on_counts(*(grid.spread(grid.numeric_rows, s.tail_bins, 0) for s in (now, then)))
+        return lambda alpha, thresholds: test.rejects(alpha, thresholds / 4)
+
+    if metric in ("missing_shift", "missing_ratio", "invalid_ratio", "unseen_ratio"):
+        chosen = np.zeros(now.counts.cells.shape, dtype=bool)
+        chosen[:, MISSING] = metric.startswith("missing")
+        chosen[:, INVALID] = metric in ("missing_shift", "invalid_ratio")
+        chosen[grid.categorical_rows, grid.unseen_cell] = metric == "unseen_ratio"
+        counts, expected = (
+            np.stack([(cells * chosen).sum(axis=1), (cells * ~chosen).sum(axis=1)], axis=1)
+            for cells in (now.counts.cells, reference.expected_cells)
+        )
+        rose = counts[:, 0] * 1.0 * expected[:, 1] > expected[:, 0] * 1.0 * counts[:, 1]
+        test = on_counts(counts, expected)
+        return lambda alpha, _: test.rejects(alpha) & (rose | (metric == "missing_shift"))
+
+    if metric in ("mean", "mean_shift"):
+        pvalues = on_numeric_rows(mean_pvalue(now, then))
+    else:
+        ks = window.by_feature["ks"][grid.numeric_rows]
+        pvalues = on_numeric_rows(ks_pvalue(ks, now.size * now.weight, then.size * then.weight))
+    return lambda alpha, _: pvalues < alpha
+
+
+def fault_share(reference: Reference, window: Window, row: int) -> float:
+    """The share of a feature's PSI that is left when all its usable values are pooled.
+
+    The terms of the missing and invalid bins alone would understate it: when a feed goes wholly
+    null, the bins that it has emptied carry most of the sum.
+    """
+    now, then = (
+        np.append(cells[row, :INVALID].sum(), cells[row, INVALID:])
+        for cells in (window.profile.counts.cells, reference.profile.counts.cells)
+    )
+    return float(psi_by_bin(now, then).sum() / (window.by_feature["psi"][row] or 1))

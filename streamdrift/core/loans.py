@@ -1,0 +1,98 @@
+"""Which loans a set of events came from, kept without their ids and in bounded space."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from streamdrift.core.values import BLANKS
+
+Hashes = NDArray[np.uint64]
+
+NO_ID = 0
+REGISTERS = 2048  # gives a standard error of 2.3%
+_RANK_BITS = 53
+
+LOANS_TO_NAME = 10
+MOST_NAMES = 20
+
+
+def hash_ids(ids: Sequence[object]) -> Hashes:
+    hashes = (
+        NO_ID if text in BLANKS else xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
+        for text in map(str, ids)
+    )
+    return np.fromiter(hashes, np.uint64, len(ids))
+
+
+@dataclass(frozen=True)
+class Loans:
+    """A HyperLogLog sketch (Flajolet et al., 2007). An event without an id is a loan of its own."""
+
+    registers: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(REGISTERS, np.uint8))
+    anonymous: int = 0
+
+    @classmethod
+    def of(cls, hashes: Hashes) -> Self:
+        known = hashes[hashes != NO_ID]
+        registers = np.zeros(REGISTERS, np.uint8)
+        _, bits = np.frexp((known & np.uint64(2**_RANK_BITS - 1)).astype(np.float64))
+        ranks = (_RANK_BITS + 1 - bits).astype(np.uint8)
+        np.maximum.at(registers, (known >> np.uint64(_RANK_BITS)).astype(np.intp), ranks)
+        return cls(registers, hashes.size - known.size)
+
+    def __add__(self, other: "Loans") -> "Loans":
+        return Loans(np.maximum(self.registers, other.registers), self.anonymous + other.anonymous)
+
+    def share_of(self, events: int) -> float:
+        """Distinct loans per event: what one event is worth as independent evidence."""
+        if self.anonymous >= events:
+            return 1.0
+        distinct = 0.7209 * REGISTERS**2 / np.exp2(-self.registers.astype(np.float64)).sum()
+        unused = REGISTERS - np.count_nonzero(self.registers)
+        if distinct <= 2.5 * REGISTERS and unused:
+            distinct = REGISTERS * np.log(REGISTERS / unused)
+        return min(1.0, float(distinct + self.anonymous) / events)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The events that showed one unseen category."""
+
+    events: int
+    anonymous: int
+    loans: frozenset[int]  # no more hashes than it takes to allow the name
+
+    @classmethod
+    def of(cls, hashes: Sequence[int]) -> Self:
+        loans = frozenset(sorted(set(hashes) - {NO_ID})[:LOANS_TO_NAME])
+        return cls(len(hashes), hashes.count(NO_ID), loans)
+
+    def __add__(self, other: "Sighting") -> "Sighting":
+        loans = frozenset(sorted(self.loans | other.loans)[:LOANS_TO_NAME])
+        return Sighting(self.events + other.events, self.anonymous + other.anonymous, loans)
+
+    @property
+    def may_be_named(self) -> bool:
+        """A value that few loans show might be somebody's name or number, in the wrong field."""
+        return len(self.loans) + self.anonymous >= LOANS_TO_NAME
+
+
+Sightings = Mapping[tuple[int, str], Sighting]  # by the feature's row and the category
+
+
+def merge_sightings(one: Sightings, other: Sightings) -> Sightings:
+    """Add them up, and keep each feature's most frequent names."""
+    if not other:
+        return one
+    merged = {
+        **one,
+        **{key: one[key] + each if key in one else each for key, each in other.items()},
+    }
+    ranked = sorted(merged, key=lambda key: (key[0], -merged[key].events, key[1]))
+    by_feature = (list(keys)[:MOST_NAMES] for _, keys in groupby(ranked, lambda key: key[0]))
+    return {key: merged[key] for keys in by_feature for key in keys}

@@ -1,0 +1,69 @@
+"""A baseline, made ready to compare windows with."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.baseline import Baseline
+from streamdrift.core.drift import Profile, drift, profile
+from streamdrift.core.grid import Grid
+
+
+@dataclass(frozen=True)
+class Reference:
+    baseline: Baseline
+    fingerprint: str
+    grid: Grid
+    profile: Profile
+    reported: Mapping[str, int]  # the grid's row, by feature
+
+    @classmethod
+    def of(cls, baseline: Baseline, fingerprint: str, exclude: Collection[str] = ()) -> Self:
+        grid = Grid(baseline.features)
+        counts = grid.from_tallies([feature.rows for feature in baseline.features])
+        weight = (baseline.loans or baseline.rows) / baseline.rows
+        rows = {f.name: row for row, f in enumerate(grid.features) if f.name not in exclude}
+        return cls(baseline, fingerprint, grid, replace(profile(grid, counts), weight=weight), rows)
+
+    @cached_property
+    def score_row(self) -> int | None:
+        names = [feature.name for feature in self.baseline.features]
+        return None if self.baseline.score is None else names.index(self.baseline.score)
+
+    @cached_property
+    def statistics(self) -> dict[str, Floats]:
+        """The baseline's own mean, missing share and the like, by metric."""
+        return drift(self.grid, self.profile, self.profile)
+
+    @property
+    def prediction_mean(self) -> float:
+        return (
+            math.nan if self.score_row is None else float(self.statistics["mean"][self.score_row])
+        )
+
+    @cached_property
+    def expected_cells(self) -> Ints:
+        """The baseline's cells as a fresh sample of a stable book would fill them.
+
+        A long tail of categories always brings new names, about as often as the baseline has a
+        name only once (Good and Turing). Tests allow for that; reported figures do not.
+        """
+        cells, grid = self.profile.counts.cells.copy(), self.grid
+        singletons = np.array([each.singletons for each in grid.categorical], dtype=np.int64)
+        other = (grid.categorical_rows, grid.unseen_cell - 1)
+        cells[other] -= np.minimum(cells[other], singletons)
+        cells[grid.categorical_rows, grid.unseen_cell] = singletons
+        return cells
+
+    @cached_property
+    def expected_bins(self) -> Ints:
+        return self.grid.bins(self.expected_cells)
+
+    @cached_property
+    def expected_faults(self) -> Ints:
+        return self.grid.faults(self.expected_cells)

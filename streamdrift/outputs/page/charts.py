@@ -1,0 +1,149 @@
+"""One feature's charts, as Plotly figures for the browser to draw."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.window import Window
+from streamdrift.outputs.figures import bins
+
+BASELINE, CURRENT, WARNING, CRITICAL = "#9aa5b5", "#2563eb", "#c77700", "#d1342f"
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    note: str
+    figure: Json
+
+
+def _figure(*traces: Json, **layout: Any) -> Json:
+    return {"data": traces, "layout": layout}
+
+
+def _pvalue(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def charts(snapshot: Snapshot, window: Window, row: int) -> list[Chart]:
+    made = _bin_charts(snapshot, window, row)
+    if np.isfinite(window.by_feature["ks"][row]):
+        made.insert(1, _cdfs(snapshot, window, row))
+    return made
+
+
+def _bin_charts(snapshot: Snapshot, window: Window, row: int) -> list[Chart]:
+    used = [each for each in bins(snapshot, window, row) if each.count or each.baseline_count]
+    labels = [escape(each.label, quote=False) for each in used]  # Plotly would obey tags
+    axis = {
+        "type": "category",
+        "tickvals": labels,
+        "ticktext": [escape(e.label[:19] + "…" * (len(e.label) > 19), quote=False) for e in used],
+    }
+
+    def bars(name: str, heights: list[float], colour: str, form: str, **more: Any) -> Json:
+        look = {"marker": {"color": colour}, "hovertemplate": f"%{{y:{form}}}"}
+        return {"type": "bar", "name": name, "x": labels, "y": heights, **look, **more}
+
+    then = [each.baseline_count / snapshot.reference.baseline.rows for each in used]
+    now = [each.count / window.profile.counts.events for each in used]
+    shares = _figure(
+        bars("Baseline", then, BASELINE, ".1%", width=0.84, opacity=0.55),
+        bars(f"Last {window.name}", now, CURRENT, ".1%", width=0.44),
+        barmode="overlay",
+        xaxis=axis,
+        yaxis={"tickformat": ".0%"},
+    )
+    terms = [each.psi or 0 for each in used]
+    contributions = _figure(
+        bars("PSI", terms, CURRENT, ".4f"),
+        xaxis=axis,
+        yaxis={"range": [0, max(0.02, 1.05 * max(terms))]},  # so that noise looks small
+        showlegend=False,
+    )
+    chi_square = f"Chi-square {_pvalue(window.by_feature['chi2_pvalue'][row])}"
+    return [
+        Chart("Share of events by bin", chi_square, shares),
+        Chart("Each bin's part of PSI", f"Total {sum(terms):.3f}", contributions),
+    ]
+
+
+def _cdfs(snapshot: Snapshot, window: Window, row: int) -> Chart:
+    grid = snapshot.reference.grid
+    at = int(grid.numeric_rows.searchsorted(row))
+    then, now = snapshot.reference.profile, window.profile
+    filled = np.flatnonzero(then.ordinary[at] + now.ordinary[at])
+
+    # Each cell is drawn at the mean of its values, which is finite even where the cell is open.
+    held = (then.ordinary[at] + now.ordinary[at])[filled]
+    x = grid.anchor[at, filled] + (then.counts.sums + now.counts.sums)[at, filled] / held
+    x = np.nan_to_num(x)
+    before, after = then.cdf[at, filled], now.cdf[at, filled]
+    gap = int(np.abs(after - before).argmax())
+    body = (
+        x[(np.maximum(before, after) >= 0.005).argmax()],
+        x[(np.minimum(before, after) >= 0.99).argmax()],
+    )
+    low, high = min(body[0], x[gap]), max(body[1], x[gap])
+    margin = (high / 25 - low / 25) or 1
+
+    def steps(name: str, shares: Floats, colour: str) -> Json:
+        line = {"color": colour, "shape": "hv", "width": 2}
+        points = {"x": [x[0], *x.tolist()], "y": [0, *shares.tolist()]}
+        return {"name": name, "mode": "lines", "line": line, "hovertemplate": "%{y:.1%}", **points}
+
+    marker = {
+        "name": "KS gap",
+        "x": [x[gap]] * 2,
+        "y": [before[gap], after[gap]],
+        "mode": "lines+markers",
+        "line": {"color": CRITICAL, "width": 3},
+        "hoverinfo": "skip",
+    }
+    figure = _figure(
+        steps("Baseline", before, BASELINE),
+        steps(f"Last {window.name}", after, CURRENT),
+        marker,
+        xaxis={"range": [low - margin, high + margin]},
+        yaxis={"tickformat": ".0%", "range": [-0.02, 1.03]},
+    )
+    ks, pvalue = (window.by_feature[name][row] for name in ("ks", "ks_pvalue"))
+    return Chart("Cumulative share", f"KS {ks:.3f}, {_pvalue(pvalue)}", figure)
+
+
+def trend_chart(window: Window, ends: Ints, psi: Floats, limits: dict[str, float]) -> Chart:
+    """`limits` gives each threshold by its tone."""
+    assert window.timeline is not None
+    span = window.timeline.span
+    moments = (
+        datetime.fromtimestamp(span.start_of(end) / 1000, span.zone) for end in ends.tolist()
+    )
+    line = {
+        "name": "PSI",
+        "x": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment in moments],
+        "y": [None if np.isnan(value) else value for value in psi.tolist()],
+        "mode": "lines+markers",
+        "line": {"color": CURRENT, "width": 2},
+        "marker": {"size": 4},
+        "hovertemplate": "%{y:.3f}",
+    }
+    across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
+    colours = {"info": BASELINE, "warning": WARNING, "critical": CRITICAL}
+    shapes = [
+        across
+        | {"y0": limit, "y1": limit, "line": {"color": colours[tone], "width": 1, "dash": "dash"}}
+        for tone, limit in limits.items()
+    ]
+    top = 1.1 * max(0.1, *limits.values(), float(np.nanmax(psi, initial=0)))
+    figure = _figure(
+        line, shapes=shapes, showlegend=False, xaxis={"nticks": 5}, yaxis={"range": [0, top]}
+    )
+    note = "Limits " + " and ".join(f"{limit:g}" for limit in limits.values()) if limits else ""
+    return Chart(f"PSI of the rolling {window.name} window", note, figure)

@@ -1,0 +1,137 @@
+// Keeps the page current by patching it, so that scroll, focus, selection and open features stay.
+
+const REFRESH_MS = 3000;
+const rows = document.getElementById("rows");
+const filter = document.getElementById("filter");
+const query = rows.dataset.query;
+let plotly;
+
+async function load(path) {
+  const response = await fetch(path, { signal: AbortSignal.timeout(15000) });
+  if (!response.ok) throw new Error(response.statusText);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+// The chart library is large, so it is fetched when the first feature is opened.
+function loadPlotly() {
+  return (plotly ??= new Promise((onload, fail) => {
+    const onerror = (error) => { plotly = undefined; fail(error); };
+    const script = document.createElement("script");
+    document.head.append(Object.assign(script, { src: "static/plotly.min.js", onload, onerror }));
+  }));
+}
+
+function patch(old, fresh) {
+  const selection = getSelection();
+  const selected = !selection.isCollapsed && selection.containsNode(old, true);
+  if (selected || old.innerHTML === fresh.innerHTML) return;
+  const focusable = () => [...old.querySelectorAll("a, button")];
+  const focused = focusable().indexOf(document.activeElement);
+  old.replaceChildren(...fresh.childNodes);
+  focusable()[focused]?.focus({ preventScroll: true });
+}
+
+function draw(plot, { data, layout }) {
+  const style = getComputedStyle(plot);
+  const [muted, line, card] = ["--muted", "--line", "--card"].map((name) => style.getPropertyValue(name));
+  const axis = { automargin: true, fixedrange: true, ticklabelstandoff: 5, gridcolor: line, zerolinecolor: line };
+  return Plotly.react(plot, data, {
+    font: { family: style.fontFamily, size: 11, color: muted },
+    margin: { l: 8, r: 8, t: 26, b: 8 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    paper_bgcolor: "rgba(0,0,0,0)",
+    plot_bgcolor: "rgba(0,0,0,0)",
+    hovermode: "x unified",
+    hoverlabel: { bgcolor: card },
+    ...layout,
+    xaxis: { ...axis, showgrid: false, ...layout.xaxis },
+    yaxis: { ...axis, ...layout.yaxis },
+  }, { displayModeBar: false, responsive: true });
+}
+
+async function fill(feature) {
+  const [fresh] = await Promise.all([load(`feature?${query}&name=${feature.dataset.key}`), loadPlotly()]);
+  const panel = feature.querySelector(".panel");
+  const plots = () => [...panel.querySelectorAll(".plot")];
+  const figures = [...fresh.querySelectorAll(".plot")].map((plot) => JSON.parse(plot.dataset.figure));
+  keepingPlace(() => {
+    if (panel.childElementCount && plots().length === figures.length) {
+      const parts = ".facts, figcaption, .bins table";
+      const freshParts = fresh.querySelectorAll(parts);
+      panel.querySelectorAll(parts).forEach((part, at) => patch(part, freshParts[at]));
+    } else {
+      plots().forEach((plot) => Plotly.purge(plot));
+      panel.replaceChildren(...fresh.body.childNodes);
+    }
+  });
+  await Promise.all(plots().map((plot, at) => draw(plot, figures[at])));
+}
+
+// What is above may grow or shrink. The first feature in view stays where it is.
+function keepingPlace(change) {
+  const inView = (row) => row.getBoundingClientRect().bottom > 0;
+  const anchor = scrollY > 0 && [...rows.children].find(inView);
+  const before = anchor && anchor.getBoundingClientRect().top;
+  change();
+  if (anchor && anchor.isConnected && before < innerHeight) {
+    scrollBy(0, anchor.getBoundingClientRect().top - before);
+  }
+}
+
+function patchRows(freshRows) {
+  const known = new Map([...rows.children].map((row) => [row.dataset.key, row]));
+  const wanted = freshRows.map((fresh) => {
+    const row = known.get(fresh.dataset.key);
+    known.delete(fresh.dataset.key);
+    if (!row) return rows.appendChild(fresh);
+    row.className = fresh.className;
+    patch(row.firstElementChild, fresh.firstElementChild);
+    return row;
+  });
+  known.forEach((row) => row.remove());
+  // Rows are sorted again only when nobody is in the middle of them.
+  const reading = rows.querySelector(".feature[open], :focus-visible") || rows.getBoundingClientRect().top < 0;
+  if (!reading && wanted.some((row, at) => row !== rows.children[at])) rows.append(...wanted);
+  applyFilter();
+}
+
+function applyFilter() {
+  const text = filter.value.trim().toLowerCase();
+  for (const row of rows.children) {
+    row.hidden = !decodeURIComponent(row.dataset.key).toLowerCase().includes(text);
+  }
+}
+
+async function refresh() {
+  const fresh = await load(`?${query}`);
+  document.title = fresh.title;
+  keepingPlace(() => {
+    for (const part of document.querySelectorAll("[data-live]")) patch(part, fresh.getElementById(part.id));
+    patchRows([...fresh.getElementById("rows").children]);
+  });
+  await Promise.all([...rows.querySelectorAll(".feature[open]")].map(fill));
+}
+
+async function reportingFailure(work) {
+  const answered = await work.then(() => true, () => false);
+  keepingPlace(() => { document.getElementById("offline").hidden = answered; });
+}
+
+async function keepRefreshing() {
+  if (!document.hidden) await reportingFailure(refresh());
+  setTimeout(keepRefreshing, REFRESH_MS);
+}
+
+filter.addEventListener("input", applyFilter);
+rows.addEventListener("toggle", ({ target }) => {
+  if (target.matches(".feature[open]")) reportingFailure(fill(target));
+}, true);
+document.addEventListener("click", ({ target }) => {
+  const row = [...rows.children].find((each) => each.dataset.key === target.dataset?.show);
+  if (!row) return;
+  filter.value = "";
+  applyFilter();
+  row.open = true;
+  row.scrollIntoView();
+});
+setTimeout(keepRefreshing, REFRESH_MS);

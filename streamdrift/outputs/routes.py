@@ -1,0 +1,78 @@
+"""What the HTTP server answers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from http import HTTPStatus
+from importlib.resources import files
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+
+from streamdrift.core.snapshot import Snapshot
+from streamdrift.outputs.metrics import exposition
+from streamdrift.outputs.page import views
+from streamdrift.outputs.status import status_json
+
+_ASSETS = {
+    "/static/page.css": ("streamdrift.outputs.page", "static/page.css", "text/css"),
+    "/static/page.js": ("streamdrift.outputs.page", "static/page.js", "text/javascript"),
+    "/static/plotly.min.js": ("plotly", "package_data/plotly.min.js", "text/javascript"),
+}
+
+
+@dataclass(frozen=True)
+class Response:
+    body: bytes
+    content_type: str = "text/plain"
+    status: HTTPStatus = HTTPStatus.OK
+    cache: str = "no-store"
+
+
+@cache
+def _asset(path: str) -> Response:
+    package, name, content_type = _ASSETS[path]
+    lasting = "max-age=86400" if package == "plotly" else "no-cache"
+    return Response(files(package).joinpath(name).read_bytes(), content_type, cache=lasting)
+
+
+def _html(text: str) -> Response:
+    return Response(text.encode(errors="replace"), "text/html")
+
+
+class Routes:
+    def __init__(
+        self, snapshots: Callable[[], Sequence[Snapshot]], turning: Callable[[], bool]
+    ) -> None:
+        self._snapshots, self._turning = snapshots, turning
+        self._process = CollectorRegistry()
+        ProcessCollector(registry=self._process)
+        # Each is rendered once for a set of snapshots, however often it is asked for.
+        self._metrics, self._status = lru_cache(1)(exposition), lru_cache(1)(status_json)
+        self._page = lru_cache(2)(views.status_page)
+
+    def answer(self, path: str, query: Mapping[str, str]) -> Response:
+        snapshots = tuple(self._snapshots())
+        match path:
+            case "/metrics":
+                body = self._metrics(snapshots) + generate_latest(self._process)
+                return Response(body, "text/plain; version=0.0.4")
+            case "/api/v1/status":
+                return Response(self._status(snapshots), "application/json")
+            case "/healthz" if not self._turning():
+                return Response(
+                    b"A model's loop is stuck.\n", status=HTTPStatus.SERVICE_UNAVAILABLE
+                )
+            case "/healthz" | "/readyz":  # serving starts only once every model has a snapshot
+                return Response(b"ok\n")
+            case "/":
+                return _html(self._page(snapshots, query.get("model"), query.get("window")))
+            case "/feature":
+                name = query.get("name", "")
+                for snapshot in snapshots:
+                    if snapshot.model == query.get("model") and name in snapshot.reference.reported:
+                        return _html(views.feature_panel(snapshot, query.get("window"), name))
+            case "/runbook":
+                return _html(views.runbook_page())
+            case _ if path in _ASSETS:
+                return _asset(path)
+        return Response(b"Not found. The status page is at /.\n", status=HTTPStatus.NOT_FOUND)

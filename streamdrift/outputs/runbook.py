@@ -1,0 +1,59 @@
+"""What each kind of alert means and what to do, for the page, the notifications and the docs."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Entry:
+    headline: str
+    action: str
+    steps: tuple[str, ...]
+
+
+RUNBOOK = {
+    "data_fault": Entry(
+        "A feed looks broken",
+        "Check the feed before you look at the model. Scores made since it began may be wrong.",
+        (
+            "Open the features named. Missing points to a failed join or look-up, invalid to a "
+            "changed type, unseen to a new code, and far-out values to a change of units.",
+            "Ask the feed's owner what was released, or failed, when the break began.",
+            "Hold automatic actions that rest on these scores, and rescore the loans once it is "
+            "mended. If the change was meant, make a new baseline.",
+        ),
+    ),
+    "covariate": Entry(
+        "The book has shifted",
+        "Find out who the new customers are. Reweight or retrain if the shift lasts.",
+        (
+            "Rule out a data fault first.",
+            "Open the features named, and see which bins carry the PSI.",
+            "Look for a business cause: a campaign, a channel, a policy or the season.",
+            "If it lasts, validate the model on the new mix, then retrain or make a new baseline.",
+        ),
+    ),
+    "prediction": Entry(
+        "Predicted risk has moved",
+        "Check cut-offs and watch-list volumes, and compare with early arrears.",
+        (
+            "If features have alerts too, they are the likely cause. If none has, check whether "
+            "another version of the model was deployed.",
+            "Tell collections that the number of warnings will change.",
+            "Compare with early arrears. If they have not moved with the score, recalibrate.",
+        ),
+    ),
+    "monitor": Entry(
+        "The monitor cannot see everything",
+        "Read its log. Drift alerts stay as they were until it is counting again.",
+        (
+            "Down, or not evaluating: read the log, and restart it. Nothing is lost while Kafka "
+            "still holds the messages.",
+            "Failing, or behind: run `streamdrift check`, and look at the broker and the disk.",
+            "Silent topic: check the scoring service. If the pause is normal, set `max_silence` "
+            "or `quiet_days`.",
+            "Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.",
+            "Gap: Kafka lost messages before they were read. Note the period for the validator, "
+            "and lengthen the topic's retention.",
+        ),
+    ),
+}

@@ -1,0 +1,180 @@
+"""A snapshot in plain words: what is wrong, since when, and what to do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+import numpy as np
+
+from streamdrift.core.baseline import Numeric
+from streamdrift.core.grid import INVALID
+from streamdrift.core.rules import KINDS
+from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.tiers import Alert
+from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
+from streamdrift.core.window import Window
+from streamdrift.errors import listing
+from streamdrift.outputs.figures import bins, worst_by_feature
+from streamdrift.outputs.runbook import RUNBOOK
+
+MOST_NAMED = 5
+
+METRIC_NAMES = {
+    "psi": "PSI",
+    "tail_psi": "Tail PSI",
+    "recent_psi": "Recent PSI",
+    "recent_fault": "Recent fault PSI",
+    "ks": "KS",
+    "ks_pvalue": "KS p-value",
+    "chi2_pvalue": "Chi-square p-value",
+    "stddev": "Standard deviation",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    tier: str
+    tone: str
+    headline: str
+    since: str
+    details: Sequence[tuple[str, str, str]]  # a feature, what is wrong with it, and the figure
+    more: int
+    action: str
+
+
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric.replace("_", " ").capitalize())
+
+
+def amount(value: float | None) -> str:
+    """About four digits, in the feature's own units."""
+    if value is None or not np.isfinite(value):
+        return "\N{EN DASH}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def figure(alert: Alert) -> str:
+    measured = f"{metric_name(alert.metric)} {alert.value:.3g} over {alert.window}"
+    return f"{measured}, limit {alert.threshold:g}"
+
+
+def duration(ms: int) -> str:
+    for size, unit in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")):
+        if ms >= 2 * size:
+            return f"{ms // size} {unit}s"
+    return f"{max(ms, 0) // SECOND} s"
+
+
+def moment(ms: int, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def tone(snapshot: Snapshot, level: int) -> str:
+    """The colour of a tier, counted down from the worst, whatever the tiers are called."""
+    from_worst = len(snapshot.rulebook.tiers) - level
+    return "ok" if not level else ("critical", "warning", "info")[min(from_worst, 2)]
+
+
+def findings(snapshot: Snapshot) -> list[Finding]:
+    """One for each kind with an alert, and one for the monitor's own trouble. Worst first."""
+    found = [*_monitor_finding(snapshot)]
+    for kind in KINDS:
+        if alerts := [alert for alert in snapshot.alerts if alert.kind == kind]:
+            found.append(_drift_finding(snapshot, kind, alerts))
+    return sorted(found, key=lambda each: ("critical", "warning", "info").index(each.tone))
+
+
+def _drift_finding(snapshot: Snapshot, kind: str, alerts: Sequence[Alert]) -> Finding:
+    worst, colour = alerts[0], tone(snapshot, alerts[0].level)
+    mild = colour == "info"
+    # Beside something that needs action, mild notes on other features would only distract.
+    features = worst_by_feature(a for a in alerts if mild or tone(snapshot, a.level) != "info")
+    since = min(a.began_ms or a.since_ms for a in alerts if a.feature in features)
+    named = list(features.values())[:MOST_NAMED]
+    return Finding(
+        kind=kind,
+        tier=worst.tier,
+        tone=colour,
+        headline="Some movement, below the level for action" if mild else RUNBOOK[kind].headline,
+        since=moment(since, snapshot.zone),
+        details=[(each.feature, explain(snapshot, each), figure(each)) for each in named],
+        more=len(features) - len(named),
+        action="Nothing yet. Look again if it grows." if mild else RUNBOOK[kind].action,
+    )
+
+
+def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
+    health, notes = snapshot.health, list(snapshot.health.problems)
+    if silent := health.silence_ms > health.max_silence_ms:
+        notes.insert(
+            0, f"No event has arrived on {snapshot.topic} for {duration(health.silence_ms)}."
+        )
+    if not health.caught_up and health.lag_messages:
+        notes.append(f"It is catching up, with {health.lag_messages:,} messages to go.")
+    rejected = sum(health.rejected.values())
+    if rejected > 0.01 * health.totals.get("events_total", 0):
+        notes.append(f"{rejected:,} messages could not be read: {', '.join(health.rejected)}.")
+    if health.totals.get("gaps_total"):
+        notes.append("Kafka lost some messages before they were read.")
+    if notes:
+        entry, tier = RUNBOOK["monitor"], "critical" if silent else "warning"
+        details = [("", note, "") for note in notes]
+        yield Finding("monitor", tier, tier, entry.headline, "", details, 0, entry.action)
+
+
+def explain(snapshot: Snapshot, alert: Alert) -> str:
+    """What changed, to follow the feature's name."""
+    window = next(each for each in snapshot.windows if each.name == alert.window)
+    row = [feature.name for feature in snapshot.reference.grid.features].index(alert.feature)
+    if not window.profile.counts.events:
+        return "has had no events lately, so its alert stands."
+    if alert.kind == "data_fault":
+        return _fault(snapshot, window, row, alert.began_ms)
+    if alert.metric == "recent_psi":
+        return "changed suddenly."
+    if alert.metric.startswith(("mean", "prediction", "tail")) or alert.metric == "ks":
+        return _mean(snapshot, window, row) or _bin(snapshot, window, row)
+    return _mean(snapshot, window, row, at_least=0.15) or _bin(snapshot, window, row)
+
+
+def _fault(snapshot: Snapshot, window: Window, row: int, began_ms: int | None) -> str:
+    reference, counts = snapshot.reference, window.profile.counts
+    now, then = counts.cells[row] / counts.events, reference.profile.counts.cells[row]
+    then = then / reference.baseline.rows
+    odd = reference.grid.faults.bin_of_cell[row, :INVALID] == 1
+    odd_words = "is far outside its usual range"
+    if not isinstance(reference.grid.features[row], Numeric):
+        names = listing(window.unseen_names(row), most=3)
+        odd_words = f"has new values ({names})" if names else "has new values"
+    shares = {
+        "is missing": (now[-1], then[-1]),
+        "is invalid": (now[INVALID], then[INVALID]),
+        odd_words: (now[:INVALID][odd].sum(), then[:INVALID][odd].sum()),
+    }
+    words, (share, usual) = max(shares.items(), key=lambda each: abs(each[1][0] - each[1][1]))
+    if began_ms and window.timeline:  # a fresh break is a small part of its window
+        span = window.timeline.span
+        start = max(began_ms, span.start)
+        since = sum(
+            b.faults[row] for b in window.timeline.briefs if span.start_of(b.index) >= start
+        )
+        if isinstance(since, np.ndarray):
+            share, usual = (
+                each[1] / each.sum() for each in (since, reference.expected_faults[row])
+            )
+    return f"{words} in {share:.1%} of events, against {usual:.1%} at baseline."
+
+
+def _mean(snapshot: Snapshot, window: Window, row: int, at_least: float = 0) -> str:
+    if not abs(window.by_feature["mean_shift"][row]) >= at_least:
+        return ""
+    then = snapshot.reference.statistics["mean"][row]
+    return f"averages {amount(window.by_feature['mean'][row])}, against {amount(then)} at baseline."
+
+
+def _bin(snapshot: Snapshot, window: Window, row: int) -> str:
+    moved = max(bins(snapshot, window, row), key=lambda each: each.psi or 0)
+    now = moved.count / window.profile.counts.events
+    then = moved.baseline_count / snapshot.reference.baseline.rows
+    return f"has {now:.0%} of events in \u201c{moved.label}\u201d, against {then:.0%} at baseline."

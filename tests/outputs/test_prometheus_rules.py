@@ -1,0 +1,227 @@
+"""The generated rules under `promtool test rules`, and the files that are shipped with them."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from docs.generate import pages
+from grafana.generate import FOLDER, dashboards
+from streamdrift.config import Config
+from streamdrift.inputs.config_file import read_config
+from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
+from streamdrift.outputs.prometheus_rules import rule_file
+from streamdrift.outputs.runbook import RUNBOOK
+from tests.support.commands import streamdrift
+
+ROOT = Path(__file__).parents[2]
+MODEL = '卡 "a.b" {{ 1 }} (\\)'
+ODD = '<b>{{ .Value }}"'
+
+
+def series(name, values, **labels):
+    pairs = ({"model": MODEL, "instance": "one"} | labels).items()
+    selector = ",".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in pairs)
+    return {"series": f"{PREFIX}{name}{{{selector}}}", "values": values}
+
+
+def succeeds(*command, **how):
+    done = subprocess.run(command, capture_output=True, text=True, **how)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture
+def promtool_test(tmp_path, program):
+    model = {"name": MODEL, "topic": "t", "baseline": "b"}
+    config = Config(version=1, kafka={"bootstrap_servers": "unused"}, models=[model])
+    (tmp_path / "rules.yml").write_text(rule_file(config, "http://monitor"), "utf-8")
+
+    def run(inputs, **expectations):
+        test = {"interval": "1m", "input_series": inputs, **expectations}
+        (tmp_path / "test.yml").write_text(
+            yaml.safe_dump({"rule_files": ["rules.yml"], "tests": [test]})
+        )
+        succeeds(program("promtool"), "test", "rules", tmp_path / "test.yml")
+
+    return run
+
+
+def firing(minute, *names):
+    samples = [{"labels": f'{{alertname="Streamdrift{name}"}}', "value": 1} for name in names]
+    expr = 'count by (alertname) (ALERTS{alertstate="firing"})'
+    return {"expr": expr, "eval_time": f"{minute}m", "exp_samples": samples}
+
+
+def healthy(minutes=200, **instead):
+    values = {
+        "evaluated_timestamp_seconds": f"0+60x{minutes}",
+        "caught_up": f"1x{minutes}",
+        "events_total": f"0+1000x{minutes}",
+        "rejected_total": f"0+2x{minutes}",
+        "errors_total": f"0x{minutes}",
+        "gaps_total": f"0x{minutes}",
+        "silence_seconds": f"1x{minutes}",
+        "max_silence_seconds": f"3600x{minutes}",
+    }
+    return [series(name, each) for name, each in (values | instead).items()]
+
+
+def test_one_alert_names_the_worst_features_as_text(promtool_test):
+    which = {"kind": "data_fault", "tier": "critical"}
+    inputs = [
+        series("alerting_features", "40x5", **which),
+        series("alerting_features", "0x5", kind="covariate", tier="critical"),
+        series(
+            "worst_alert_value",
+            "0.4x5",
+            rank="2",
+            feature=ODD,
+            metric="missing_shift",
+            window="1h",
+            **which,
+        ),
+        series(
+            "worst_alert_value",
+            "2.345x5",
+            rank="1",
+            feature="收入",
+            metric="psi",
+            window="1d",
+            **which,
+        ),
+    ]
+    expected = {
+        "exp_labels": {"model": MODEL, "severity": "critical", **which},
+        "exp_annotations": {
+            "summary": f"{MODEL}: A feed looks broken (40 features)",
+            "description": f"Worst: 收入 (psi 2.35 over 1d); {ODD} (missing_shift 0.4 over 1h). "
+            + RUNBOOK["data_fault"].action,
+            "runbook_url": "http://monitor/runbook#data_fault",
+            "status_url": "http://monitor/?model=%E5%8D%A1+%22a.b%22+%7B%7B+1+%7D%7D+%28%5C%29",
+        },
+    }
+    check = {"alertname": "StreamdriftDrift", "eval_time": "2m", "exp_alerts": [expected]}
+    promtool_test(inputs, alert_rule_test=[check])
+
+
+def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_test):
+    which = {"kind": "covariate", "tier": "critical"}
+    inputs = [
+        series("alerting_features", "3x9 stale", **which),
+        series("alerting_features", "_x120 3x4 0x10", instance="two", **which),
+        series("evaluated_timestamp_seconds", "0+60x9 stale"),
+        series("evaluated_timestamp_seconds", "_x120 7200+60x15", instance="two"),
+    ]
+    checks = [
+        firing(9, "Drift"),
+        firing(11, "Drift"),
+        firing(100, "Drift", "Down"),
+        firing(124, "Drift"),
+        firing(126),
+    ]
+    promtool_test(inputs, promql_expr_test=checks)
+
+
+@pytest.mark.parametrize(
+    ("instead", "minute", "names"),
+    [
+        ({}, 100, []),
+        ({"evaluated_timestamp_seconds": "0x200"}, 7, ["NotEvaluating"]),
+        ({"caught_up": "0x200"}, 14, []),
+        ({"caught_up": "0x200"}, 16, ["Behind"]),
+        ({"caught_up": "0x200", "errors_total": "0+5x200"}, 12, ["Failing"]),
+        ({"silence_seconds": "0+60x200"}, 60, []),
+        ({"silence_seconds": "0+60x200"}, 61, ["SilentTopic"]),
+        ({"rejected_total": "0+20x200"}, 20, ["Rejects"]),
+        ({"gaps_total": "0x90 1x110"}, 100, ["Gap"]),
+        ({"gaps_total": "1x200"}, 5, ["Gap"]),
+        ({"gaps_total": "1x200"}, 70, []),
+    ],
+)
+def test_the_monitor_itself_is_watched(promtool_test, instead, minute, names):
+    promtool_test(healthy(**instead), promql_expr_test=[firing(minute, *names)])
+
+
+def test_generated_files_are_current():
+    printed = streamdrift("rules", "-c", ROOT / "config" / "streamdrift.yaml").stdout
+    generated = {FOLDER / name: text for name, text in dashboards().items()} | pages()
+    for path, text in (generated | {ROOT / "config" / "rules.yml": printed}).items():
+        assert path.read_text("utf-8") == text, f"{path.name} is stale. Run `make generate`."
+
+
+def test_dashboards_and_rules_use_only_metrics_that_exist():
+    text = "".join(dashboards().values()) + (ROOT / "config" / "rules.yml").read_text()
+    assert set(re.findall(rf"{PREFIX}(\w+)", text)) <= {metric.name for metric in CATALOGUE}
+
+
+def test_every_panel_is_complete_and_has_its_own_place():
+    for board in map(json.loads, dashboards().values()):
+        panels = board["panels"]
+        assert len({panel["id"] for panel in panels}) == len(panels)
+        assert all(
+            p["title"] and p["description"] and p["fieldConfig"]["defaults"]["unit"] for p in panels
+        )
+        places = [panel["gridPos"] for panel in panels]
+        squares = [
+            (x, y)
+            for p in places
+            for x in range(p["x"], p["x"] + p["w"])
+            for y in range(p["y"], p["y"] + p["h"])
+        ]
+        assert len(set(squares)) == len(squares)
+        assert max(squares)[0] < 24
+
+
+def test_the_shipped_prometheus_config_is_valid(program):
+    succeeds(program("promtool"), "check", "config", ROOT / "config" / "prometheus.yml")
+
+
+@pytest.mark.parametrize(
+    ("severity", "receivers"),
+    [("critical", "post-loan-warning,pager"), ("warning", "post-loan-warning"), ("info", "nobody")],
+)
+def test_only_critical_pages(program, severity, receivers):
+    config = ROOT / "config" / "alertmanager.yml"
+    succeeds(program("amtool"), "check-config", config)
+    route = [
+        "config",
+        "routes",
+        "test",
+        f"--config.file={config}",
+        f"--verify.receivers={receivers}",
+    ]
+    succeeds(program("amtool"), *route, f"severity={severity}")
+
+
+def test_the_documented_receivers_are_valid(program, tmp_path):
+    blocks = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs" / "notifications.md").read_text(), re.DOTALL
+    )
+    (pager,) = yaml.safe_load(next(block for block in blocks if "pagerduty_configs" in block))
+    assert set(pager) == {"name", "pagerduty_configs", "slack_configs", "wechat_configs"}
+    (tmp_path / "a.yml").write_text(
+        yaml.safe_dump({"route": {"receiver": "pager"}, "receivers": [pager]})
+    )
+    succeeds(program("amtool"), "check-config", tmp_path / "a.yml")
+
+
+def test_the_compose_file_is_valid(program):
+    succeeds(program("docker-compose"), "config", "-q", cwd=ROOT)
+
+
+def test_compose_pins_images_and_publishes_only_on_loopback():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    for service in services.values():
+        assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"])
+        assert service["healthcheck"]["test"]
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
+        mounted = (each.split(":")[0] for each in service["volumes"])
+        assert all((ROOT / each).exists() for each in mounted if each.startswith("."))
+    names = [
+        read_config(ROOT / "config" / f)[0].models[0].name
+        for f in ("compose.yaml", "streamdrift.yaml")
+    ]
+    assert names[0] == names[1]  # one rule file serves both
