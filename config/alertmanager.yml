@@ -2,7 +2,8 @@
 # goes nowhere: it shows on the status page and in Grafana.
 route:
   receiver: nobody
-  group_by: [model, severity]
+  # By kind too, so that a feed that breaks is a new page even while a drift is still open.
+  group_by: [model, kind, severity]
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 12h
@@ -17,6 +18,13 @@ inhibit_rules:
   - source_matchers: ['alertname = "StreamdriftDrift"', 'severity = "critical"']
     target_matchers: ['alertname = "StreamdriftDrift"', 'severity = "warning"']
     equal: [model, kind]
+  # One cause, one page: a broken feed moves the score, and so does a shifted book.
+  - source_matchers: ['kind = "data_fault"', 'severity = "critical"']
+    target_matchers: ['kind =~ "covariate|prediction"']
+    equal: [model]
+  - source_matchers: ['kind = "covariate"', 'severity = "critical"']
+    target_matchers: ['kind = "prediction"']
+    equal: [model]
   - source_matchers: ['alertname =~ "StreamdriftDown|StreamdriftFailing"']
     target_matchers: ['alertname =~ "StreamdriftBehind|StreamdriftNotEvaluating"']
     equal: [model]

@@ -21,22 +21,19 @@ NAMES = ['收入 "{{ x }}"', *(f"f{at}" for at in range(44))]
 
 
 def book(rng, size, shifts=(), broken=0):
+    """The second column is the score. It stays readable when its inputs break, but moves."""
     shift = dict(zip(NAMES, shifts, strict=False))
     columns = {name: rng.normal(shift.get(name, 0), 1, size).round(3) for name in NAMES}
-    return pl.DataFrame(columns | {name: [None] * size for name in NAMES[:broken]})
-
-
-def firing(notification):
-    return [alert for alert in notification["alerts"] if alert["status"] == "firing"]
+    return pl.DataFrame(columns | {name: [None] * size for name in NAMES[2 : 2 + broken]})
 
 
 def outline(notifications):
-    return [(n["status"], n["commonLabels"]["severity"], len(firing(n))) for n in notifications]
+    return [(n["status"], n["commonLabels"]["severity"], len(n["alerts"])) for n in notifications]
 
 
 def test_one_page_for_a_drift_and_one_for_forty_broken_features(tmp_path, topics, topic, program):
     rng = np.random.default_rng(1)
-    save_baseline(frozen(book(rng, 5000)).baseline, tmp_path / "baseline.json")
+    save_baseline(frozen(book(rng, 5000), score="f0").baseline, tmp_path / "baseline.json")
     monitor = Monitor(tmp_path, topics.address, [{"topic": topic, "windows": ["10s"]}])
 
     def play(until, **drift):
@@ -83,13 +80,13 @@ def test_one_page_for_a_drift_and_one_for_forty_broken_features(tmp_path, topics
         )  # no warning beside it
 
         play(until=lambda: pages[1:])
-        assert outline(pages[1:]) == [("resolved", "critical", 0)]
+        assert outline(pages[1:]) == [("resolved", "critical", 1)]
 
         monitor.until(lambda status: status["windows"][0]["window_events"] == 0)
-        play(until=lambda: pages[2:], broken=40)
+        play(until=lambda: pages[2:], shifts=[0, 1], broken=40)
         scrapes(up=1, count=8)
         assert outline(pages[2:]) == [("firing", "critical", 1)]
-        annotations = firing(pages[2])[0]["annotations"]
+        annotations = pages[2]["commonAnnotations"]
         assert annotations["summary"] == "m: A feed looks broken (40 features)"
         assert annotations["description"].count(" over 10s)") == 5
 
