@@ -37,5 +37,5 @@ receivers:
       - url: http://post-loan-warning:8080/alerts  # put your system's address here
         send_resolved: true
 
-  # This reaches nobody until you add a channel. docs/alerting.md has PagerDuty, Slack and WeCom.
+  # This reaches nobody until you add a channel. See docs/notifications.md.
   - name: pager

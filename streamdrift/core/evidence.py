@@ -11,11 +11,13 @@ from streamdrift.core.grid import INVALID, MISSING
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Limits
 from streamdrift.core.scans import SCANS
-from streamdrift.core.significance import HOLDING_ALPHA, GTest, mean_pvalue
+from streamdrift.core.significance import FEWEST_FAULTS, HOLDING_ALPHA, GTest, mean_pvalue, surplus
 from streamdrift.core.window import PREDICTION, Window
 
 HOLDING_LEVEL = 0.8  # of the threshold
 CLEARING_LEVEL = 0.5
+FEWEST_TO_CLEAR = 30  # events; with fewer, a low value may be luck, and an alert waits its time
+_STILL_FAULTY_ALPHA = 1e-5
 
 # Given alpha and the thresholds whose noise is to be ruled out, which changes are significant.
 _Test = Callable[[float, Floats], Mask]
@@ -53,7 +55,8 @@ def weigh(
         test = _test(reference, window, PREDICTION.get(metric, metric))
         met &= test(alpha, thresholds) | ~limits.significant
         holds &= test(HOLDING_ALPHA, np.zeros(thresholds.shape)) | ~limits.significant
-    return Evidence(values, met, holds, ~beyond(lingering, CLEARING_LEVEL))
+    gone = ~beyond(lingering, CLEARING_LEVEL) & (window.profile.counts.events >= FEWEST_TO_CLEAR)
+    return Evidence(values, met, holds, gone)
 
 
 def _test(reference: Reference, window: Window, metric: str) -> _Test:
@@ -78,12 +81,13 @@ def _test(reference: Reference, window: Window, metric: str) -> _Test:
         chosen[:, INVALID] = metric in ("missing_shift", "invalid_ratio")
         chosen[grid.categorical_rows, grid.unseen_cell] = metric == "unseen_ratio"
         counts, expected = (
-            np.stack([(cells * chosen).sum(axis=1), (cells * ~chosen).sum(axis=1)], axis=1)
+            np.stack([(cells * ~chosen).sum(axis=1), (cells * chosen).sum(axis=1)], axis=1)
             for cells in (now.counts.cells, reference.expected_cells)
         )
-        rose = counts[:, 0] * 1.0 * expected[:, 1] > expected[:, 0] * 1.0 * counts[:, 1]
+        more = surplus(counts, expected)
+        enough = (np.abs(more) if metric == "missing_shift" else more) >= FEWEST_FAULTS
         test = on_counts(counts, expected)
-        return lambda alpha, _: test.rejects(alpha) & (rose | (metric == "missing_shift"))
+        return lambda alpha, _: test.rejects(alpha) & enough
 
     if metric in ("mean", "mean_shift"):
         pvalues = on_numeric_rows(mean_pvalue(now, then))
@@ -93,14 +97,35 @@ def _test(reference: Reference, window: Window, metric: str) -> _Test:
     return lambda alpha, _: pvalues < alpha
 
 
-def fault_share(reference: Reference, window: Window, row: int) -> float:
-    """The share of a feature's PSI that is left when all its usable values are pooled.
+def fault_shares(reference: Reference, window: Window) -> Floats:
+    """The share of each feature's PSI that is left when all its sound values are pooled.
 
-    The terms of the missing and invalid bins alone would understate it: when a feed goes wholly
-    null, the bins that it has emptied carry most of the sum.
+    The terms of the faulty bins alone would understate it: when a feed goes wholly null, the
+    bins that it has emptied carry most of the sum.
     """
     now, then = (
-        np.append(cells[row, :INVALID].sum(), cells[row, INVALID:])
-        for cells in (window.profile.counts.cells, reference.profile.counts.cells)
+        reference.grid.faults(side.counts.cells) for side in (window.profile, reference.profile)
     )
-    return float(psi_by_bin(now, then).sum() / (window.by_feature["psi"][row] or 1))
+    psi = window.by_feature["psi"]
+    shares: Floats = psi_by_bin(now, then).sum(axis=1) / np.where(psi > 0, psi, 1)
+    return shares
+
+
+def while_faulty(
+    evidence: Evidence, faulty: Mask, reference: Reference, latest: Window
+) -> Evidence:
+    """Count a PSI that comes of a fault only while the `latest` window still shows the fault.
+
+    Otherwise a mended feed would stay critical for as long as the longest window remembers it,
+    and the next break would raise nothing new.
+    """
+    side = latest.profile
+    counts = reference.grid.faults(side.counts.cells)
+    test = GTest.of(counts * side.weight, reference.expected_faults * reference.profile.weight)
+    mended = faulty & ~test.rejects(HOLDING_ALPHA)
+    return Evidence(
+        values=evidence.values,
+        met=evidence.met & (~faulty | test.rejects(_STILL_FAULTY_ALPHA)),
+        holds=evidence.holds & ~mended,
+        gone=evidence.gone | (mended & (side.counts.events >= FEWEST_TO_CLEAR)),
+    )

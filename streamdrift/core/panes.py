@@ -1,6 +1,6 @@
 """Panes: the slices of time that hold counts, and the windows that are made of them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import pairwise
@@ -51,14 +51,15 @@ def pane_size(window_ms: int) -> int:
     return max((size for size in SIZES if size * FEWEST_PANES <= window_ms), default=SECOND)
 
 
-def whole_batches(days: Span, filled_hours: Collection[int]) -> Span:
+def whole_batches(days: Span, events_by_hour: Mapping[int, int]) -> Span:
     """Widen a span of days to the start of a batch that ran across its first midnight.
 
     Batches come sorted, so the part after midnight alone would look like a different book.
     """
     midnight = days.start // HOUR
+    trickle = max(events_by_hour.values(), default=0) // 20
     hours = range(midnight, midnight - LONGEST_BATCH // HOUR - 1, -1)
-    gap = next((hour for hour in hours if hour not in filled_hours), None)
+    gap = next((h for h in hours if events_by_hour.get(h, 0) <= trickle * (h < midnight)), None)
     if gap is None or (gap + 1) * HOUR >= days.start:
         return days
     return Span(HOUR, gap + 1, (days.end - 1) // HOUR, days.end, days.zone)

@@ -14,12 +14,11 @@ from streamdrift.core.grid import Grid
 from streamdrift.core.loans import Loans
 from streamdrift.core.panes import Span
 from streamdrift.core.reference import Reference
-from streamdrift.core.significance import FALSE_ALARMS, HOLDING_ALPHA, GTest
+from streamdrift.core.significance import FALSE_ALARMS, FEWEST_FAULTS, HOLDING_ALPHA, GTest, surplus
 
 SCANS = ("recent_psi", "recent_fault")
 
 TOLERATED_PSI = 0.125
-FEWEST_FAULTS = 10  # three nulls in a row are significant against a clean baseline, but no outage
 TREND_WINDOWS = 6
 TREND_POINTS = 30
 
@@ -74,8 +73,8 @@ def scan(reference: Reference, span: Span, briefs: Sequence[Brief]) -> dict[str,
 
     bins = np.array([each.bins for each in stretches])
     faults, usual = np.array([each.faults for each in stretches]), reference.expected_faults
-    surplus = faults[..., 1] - faults.sum(axis=-1) * usual[:, 1] / usual.sum(axis=-1)
-    fault_psi = psi_by_bin(faults, usual).sum(axis=-1) * (np.abs(surplus) >= FEWEST_FAULTS)
+    enough = np.abs(surplus(faults, usual)) >= FEWEST_FAULTS
+    fault_psi = psi_by_bin(faults, usual).sum(axis=-1) * enough
     bin_psi = psi_by_bin(bins, reference.profile.bins).sum(axis=-1)
     return {
         "recent_psi": largest(bins, reference.expected_bins, bin_psi),

@@ -7,16 +7,23 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from streamdrift.core.arrays import Floats, Mask
+from streamdrift.core.arrays import Floats, Ints, Mask
 from streamdrift.core.drift import Profile, undefined_is_nan
 
 FALSE_ALARMS = 0.001  # allowed in one window length, over all features
 MOST_LOOKS = 50  # more looks than this at one rolling window are hardly more chances
 HOLDING_ALPHA = 0.01
+FEWEST_FAULTS = 10  # three nulls in a row are significant against a clean baseline, but no outage
 
 
 def alpha(features: int, looks_per_window: float) -> float:
     return FALSE_ALARMS / (features * min(max(looks_per_window, 1), MOST_LOOKS))
+
+
+def surplus(counts: Ints, expected: Ints) -> Floats:
+    """How many more events the second of two bins holds than its expected share would give."""
+    more: Floats = counts[..., 1] - counts.sum(axis=-1) * (expected[..., 1] / expected.sum(axis=-1))
+    return more
 
 
 @dataclass(frozen=True)

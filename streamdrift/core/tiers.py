@@ -6,14 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streamdrift.core.evidence import Evidence, fault_share, values_of, weigh
+from streamdrift.core.arrays import Mask
+from streamdrift.core.evidence import (
+    FEWEST_TO_CLEAR,
+    Evidence,
+    fault_shares,
+    values_of,
+    weigh,
+    while_faulty,
+)
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import KIND_OF, Limits, Rulebook
 from streamdrift.core.scans import SCANS, onset
 from streamdrift.core.significance import alpha
 from streamdrift.core.window import Timeline, Window
 
-FEWEST_TO_CLEAR = 30  # events; with fewer, a low value may be luck, and an alert waits its time
+Place = tuple[int, int]  # a tier, and a feature's row
 
 
 @dataclass(frozen=True)
@@ -80,77 +88,69 @@ class Judge:
             return math.nan
         return float(limits.thresholds[self._place(episode)])
 
-    def _place(self, episode: Episode) -> tuple[int, int]:
+    def _place(self, episode: Episode) -> Place:
         return self.rulebook.tiers.index(episode.tier), self._rows[episode.feature]
 
-    def decide(self, window: Window, length_ms: int, memory: Memory, now_ms: int) -> Memory:
-        """Take one look. Only a window that has gained events can start or end an episode."""
+    def decide(
+        self, window: Window, shortest: Window, length_ms: int, memory: Memory, now_ms: int
+    ) -> Memory:
+        """Take one look. Only a window that has gained events can start or clear an episode."""
         timeline = window.timeline
         if timeline is None:
             return memory
         fresh = timeline.version > memory.version
-        # A gap in the feed is not time with data.
-        elapsed = min(
-            max(now_ms - memory.judged_ms, 0), max(timeline.span.size_ms, self.interval_ms)
-        )
+        # A gap in the feed is not time with data, and a stray event is only a little.
+        longest_step = max(timeline.span.size_ms, self.interval_ms)
+        fullness = min(1, window.profile.counts.events / FEWEST_TO_CLEAR)
+        elapsed = round(min(max(now_ms - memory.judged_ms, 0), longest_step) * fullness)
         level = alpha(max(len(self.reference.reported), 1), length_ms / self.interval_ms)
 
         episodes = []
         for metric, limits in self.rulebook.limits.get(window.name, {}).items():
-            evidence = weigh(self.reference, window, metric, limits, level)
             known = {self._place(each): each for each in memory.episodes if each.metric == metric}
+            evidence = weigh(self.reference, window, metric, limits, level)
+            faulty = self._faulty(window, metric, known)
+            if metric == "psi" and window is not shortest and faulty.any():
+                evidence = while_faulty(evidence, faulty, self.reference, shortest)
             if fresh:
-                known |= self._begin(window, timeline, metric, evidence, known, now_ms)
-            for place, episode in known.items():
+                for tier, row in np.argwhere(evidence.met).tolist():
+                    if (tier, row) not in known:
+                        known[tier, row] = self._begin(timeline, metric, (tier, row), now_ms)
+            for place, episode in sorted(known.items()):
+                value = float(evidence.values[place[1]])
+                if episode.raised and (not fresh or math.isnan(value)):
+                    episodes.append(episode)
+                    continue
+                kind = "data_fault" if faulty[place[1]] else KIND_OF[metric]
+                episode = replace(episode, value=value, kind=kind)
                 if not episode.raised:
                     episodes += _wait(episode, evidence, limits, place, now_ms)
-                elif not fresh or math.isnan(evidence.values[place[1]]):
-                    episodes.append(episode)
-                else:
+                elif not evidence.gone[place]:
                     calm_ms = 0 if evidence.holds[place] else episode.calm_ms + elapsed
-                    at_once = (
-                        evidence.gone[place] and window.profile.counts.events >= FEWEST_TO_CLEAR
-                    )
-                    if not at_once and 2 * calm_ms < length_ms:
-                        value = float(evidence.values[place[1]])
-                        kind = self._kind(window, metric, place[1], episode.kind)
-                        episodes.append(replace(episode, calm_ms=calm_ms, value=value, kind=kind))
+                    if 2 * calm_ms < length_ms:
+                        episodes.append(replace(episode, calm_ms=calm_ms))
         if not fresh:
             return replace(memory, episodes=tuple(episodes))
         return Memory(tuple(episodes), timeline.version, now_ms)
 
-    def _begin(
-        self,
-        window: Window,
-        timeline: Timeline,
-        metric: str,
-        evidence: Evidence,
-        known: Mapping[tuple[int, int], Episode],
-        now_ms: int,
-    ) -> dict[tuple[int, int], Episode]:
-        begun = {}
-        for tier, row in np.argwhere(evidence.met).tolist():
-            if (tier, row) not in known:
-                pane = (
-                    onset(self.reference, timeline.briefs, metric, row) if metric in SCANS else None
-                )
-                begun[tier, row] = Episode(
-                    feature=self.reference.grid.features[row].name,
-                    metric=metric,
-                    tier=self.rulebook.tiers[tier],
-                    kind=self._kind(window, metric, row, KIND_OF[metric]),
-                    value=float(evidence.values[row]),
-                    since_ms=now_ms,
-                    began_ms=None if pane is None else timeline.span.start_of(pane),
-                )
-        return begun
+    def _begin(self, timeline: Timeline, metric: str, place: Place, now_ms: int) -> Episode:
+        tier, row = place
+        feature, began_ms = self.reference.grid.features[row].name, None
+        if metric in SCANS:
+            began_ms = timeline.span.start_of(onset(self.reference, timeline.briefs, metric, row))
+        tier_name = self.rulebook.tiers[tier]
+        return Episode(feature, metric, tier_name, KIND_OF[metric], 0, now_ms, began_ms=began_ms)
 
-    def _kind(self, window: Window, metric: str, row: int, before: str) -> str:
-        """A change of kind is a new page, so it takes less to stay a fault than to become one."""
+    def _faulty(self, window: Window, metric: str, known: Mapping[Place, Episode]) -> Mask:
+        """The features whose PSI comes mostly of a fault.
+
+        A change of kind is a new page, so it takes less to stay a fault than to become one.
+        """
+        enough = np.full(len(self._rows), 0.5)
         if metric != "psi":
-            return KIND_OF[metric]
-        enough = 0.25 if before == "data_fault" else 0.5
-        return "data_fault" if fault_share(self.reference, window, row) > enough else "covariate"
+            return np.zeros(enough.size, dtype=bool)
+        enough[[row for (_, row), each in known.items() if each.kind == "data_fault"]] = 0.25
+        return fault_shares(self.reference, window) > enough
 
     def alerts(
         self, windows: Sequence[Window], memories: Mapping[str, Memory]
@@ -181,7 +181,7 @@ class Judge:
 
 
 def _wait(
-    episode: Episode, evidence: Evidence, limits: Limits, place: tuple[int, int], now_ms: int
+    episode: Episode, evidence: Evidence, limits: Limits, place: Place, now_ms: int
 ) -> list[Episode]:
     """An episode that is not yet raised ends as soon as its rule is not met."""
     if not evidence.met[place]:

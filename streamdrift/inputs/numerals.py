@@ -35,6 +35,8 @@ def plain_numerals(
 
     `titles` names the columns to look at, and gives what their user calls them.
     """
+    if separator != ";" and declared != "comma" and not any(map(_has_dressed, frame[list(titles)])):
+        return frame
     fits = {}
     for cells in frame[list(titles)]:
         by_mark = {mark: cells.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
@@ -62,6 +64,12 @@ def plain_numerals(
         if dressed.any():
             rewritten.append(_undress(cells, mark).zip_with(dressed.fill_null(False), cells))
     return frame.with_columns(rewritten)
+
+
+def _has_dressed(cells: pl.Series) -> bool:
+    """Far quicker than matching every cell, and as a rule there are none."""
+    others = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).unique()
+    return any(others.str.contains(pattern).any() for pattern in _PATTERNS.values())
 
 
 def _undress(cells: pl.Series, mark: Mark) -> pl.Series:

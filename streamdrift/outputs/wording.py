@@ -1,14 +1,14 @@
 """A snapshot in plain words: what is wrong, since when, and what to do."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
 import numpy as np
 
 from streamdrift.core.baseline import Numeric
 from streamdrift.core.grid import INVALID
-from streamdrift.core.rules import KINDS
+from streamdrift.core.rules import KINDS, TIERS
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
@@ -71,16 +71,22 @@ def moment(ms: int, zone: tzinfo) -> str:
 
 
 def tone(snapshot: Snapshot, level: int) -> str:
-    """The colour of a tier, counted down from the worst, whatever the tiers are called."""
-    from_worst = len(snapshot.rulebook.tiers) - level
-    return "ok" if not level else ("critical", "warning", "info")[min(from_worst, 2)]
+    """The colour of a tier. Of tiers with other names, the worst is critical."""
+    tiers = snapshot.rulebook.tiers
+    if not level:
+        return "ok"
+    if tiers[level - 1] in TIERS:
+        return tiers[level - 1]
+    return "critical" if level == len(tiers) else "warning"
 
 
 def findings(snapshot: Snapshot) -> list[Finding]:
     """One for each kind with an alert, and one for the monitor's own trouble. Worst first."""
     found = [*_monitor_finding(snapshot)]
+    serious = {each.feature for each in snapshot.alerts if each.tier != "info"}
     for kind in KINDS:
-        if alerts := [alert for alert in snapshot.alerts if alert.kind == kind]:
+        alerts = [alert for alert in snapshot.alerts if alert.kind == kind]
+        if any(each.tier != "info" or each.feature not in serious for each in alerts):
             found.append(_drift_finding(snapshot, kind, alerts))
     return sorted(found, key=lambda each: ("critical", "warning", "info").index(each.tone))
 
@@ -91,16 +97,19 @@ def _drift_finding(snapshot: Snapshot, kind: str, alerts: Sequence[Alert]) -> Fi
     # Beside something that needs action, mild notes on other features would only distract.
     features = worst_by_feature(a for a in alerts if mild or tone(snapshot, a.level) != "info")
     since = min(a.began_ms or a.since_ms for a in alerts if a.feature in features)
+    entry = RUNBOOK[kind]
+    if kind == "covariate" and list(features) == [snapshot.reference.baseline.score]:
+        entry = replace(RUNBOOK["prediction"], headline="The score has shifted, but no input has")
     named = list(features.values())[:MOST_NAMED]
     return Finding(
         kind=kind,
         tier=worst.tier,
         tone=colour,
-        headline="Some movement, below the level for action" if mild else RUNBOOK[kind].headline,
+        headline="Some movement, below the level for action" if mild else entry.headline,
         since=moment(since, snapshot.zone),
         details=[(each.feature, explain(snapshot, each), figure(each)) for each in named],
         more=len(features) - len(named),
-        action="Nothing yet. Look again if it grows." if mild else RUNBOOK[kind].action,
+        action="Nothing yet. Look again if it grows." if mild else entry.action,
     )
 
 
@@ -114,7 +123,7 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         notes.append(f"It is catching up, with {health.lag_messages:,} messages to go.")
     rejected = sum(health.rejected.values())
     if rejected > 0.01 * health.totals.get("events_total", 0):
-        notes.append(f"{rejected:,} messages could not be read: {', '.join(health.rejected)}.")
+        notes.append(f"Unreadable messages: {rejected:,} ({', '.join(health.rejected)}).")
     if health.totals.get("gaps_total"):
         notes.append("Kafka lost some messages before they were read.")
     if notes:

@@ -3,12 +3,18 @@
 import logging
 from functools import partial
 
+from streamdrift.core.panes import LONGEST_BATCH
 from streamdrift.core.tiers import Alert, Judge, Memory
 from streamdrift.service.evaluator import Reading
 from streamdrift.service.model import Model
 from streamdrift.store.stream import Stream
 
 log = logging.getLogger("streamdrift")
+
+_NO_PAUSE = (
+    "The topic has not paused for `batch_gap` in 12 hours, so tiers are decided only that often. "
+    "Shorten it, or leave out the other traffic with `where`."
+)
 
 
 class Alerter:
@@ -21,13 +27,17 @@ class Alerter:
             for window in model.config.windows_ms
         }
         self._tiers: dict[tuple[str, str, str], str] = {}
+        self._waiting_since_ms: int | None = None
+        self.problems: tuple[str, ...] = ()
 
-    def step(self, reading: Reading, caught_up: bool, silence_ms: int) -> tuple[Alert, ...]:
-        memories, gap = self._memories, self._config.batch_gap
-        if caught_up and silence_ms >= (gap.ms if gap else 0):
+    def step(
+        self, reading: Reading, caught_up: bool, silence_ms: int, clock_ms: int
+    ) -> tuple[Alert, ...]:
+        memories = self._memories
+        if caught_up and self._between_batches(silence_ms, clock_ms):
             decide = partial(self._judge.decide, now_ms=reading.stream_ms)
             memories = {
-                window.name: decide(window, length.ms, memories[window.name])
+                window.name: decide(window, reading.windows[0], length.ms, memories[window.name])
                 for window, length in zip(reading.windows, self._config.windows, strict=True)
             }
         if memories != self._stored:
@@ -36,6 +46,19 @@ class Alerter:
         alerts = self._judge.alerts(reading.windows, memories)
         self._log_changes({(each.feature, each.metric, each.window): each.tier for each in alerts})
         return alerts
+
+    def _between_batches(self, silence_ms: int, clock_ms: int) -> bool:
+        """A topic that never pauses must not mute its alerts, so the wait has a limit."""
+        gap = self._config.batch_gap
+        if gap is None or silence_ms >= gap.ms:
+            self._waiting_since_ms, self.problems = None, ()
+            return True
+        self._waiting_since_ms = self._waiting_since_ms or clock_ms
+        if clock_ms - self._waiting_since_ms < LONGEST_BATCH + gap.ms:
+            return False
+        self._waiting_since_ms, self.problems = clock_ms, (_NO_PAUSE,)
+        log.warning("%s: %s", self._config.name, _NO_PAUSE)
+        return True
 
     def _log_changes(self, tiers: dict[tuple[str, str, str], str]) -> None:
         for key in self._tiers | tiers:

@@ -91,23 +91,28 @@ class Evaluator:
         span = self._ladder.span(length.ms, end, whole_days)
         before = (span.start - LONGEST_BATCH) // HOUR
         if self._batches and before >= oldest[HOUR]:
-            span = whole_batches(span, dict(view.versions(HOUR, before, span.start // HOUR)))
+            hours = view.versions(HOUR, before, (span.start + LONGEST_BATCH) // HOUR)
+            span = whole_batches(
+                span, {b.index: b.events for b in self._briefs_of(view, HOUR, hours)}
+            )
         counts = self._total(view, span.size_ms, span.first, span.last)
         timeline = self._timeline(view, span, oldest[span.size_ms])
         return measure(self._model.reference, length.text, counts, timeline)
 
-    def _timeline(self, view: View, span: Span, oldest_kept: int) -> Timeline:
-        size = span.size_ms
-
+    def _briefs_of(self, view: View, size: int, panes: list[tuple[int, int]]) -> tuple[Brief, ...]:
         def brief(index: int) -> Brief:
             return Brief.of(self._grid, index, next(view.counts(size, index, index)))
 
+        return tuple(self._briefs.get((size, pane), brief, pane[0]) for pane in panes)
+
+    def _timeline(self, view: View, span: Span, oldest_kept: int) -> Timeline:
+        size = span.size_ms
         oldest = max(oldest_kept, span.first - TREND_WINDOWS * (span.last - span.first + 1))
         panes = view.versions(size, oldest, span.last)
         partial_until = view.partial_until_ms(size)
         return Timeline(
             span=span,
-            briefs=tuple(self._briefs.get((size, pane), brief, pane[0]) for pane in panes),
+            briefs=self._briefs_of(view, size, panes),
             oldest=oldest,
             version=max((version for index, version in panes if index >= span.first), default=0),
             partial=partial_until is not None and span.start <= partial_until,

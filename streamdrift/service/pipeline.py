@@ -76,7 +76,7 @@ class Pipeline:
         now, heard_until = self._clock_ms(), worker.caught_up_ms or 0
         caught_up = now - heard_until <= 3 * self._interval_ms + 2 * SECOND
         heard_last = reading.progress.arrived_ms if reading.progress else self._started_ms
-        alerts = self._alerter.step(reading, caught_up, max(0, heard_until - heard_last))
+        alerts = self._alerter.step(reading, caught_up, max(0, heard_until - heard_last), now)
         usual_silence_ms = 26 * HOUR if reading.whole_days else HOUR
         health = Health(
             totals={**worker.totals, "errors_total": self._errors},
@@ -85,7 +85,7 @@ class Pipeline:
             caught_up=caught_up,
             silence_ms=time_outside(config.quiet_days, heard_last, heard_until, config.timezone),
             max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
-            problems=(*self._troubles.values(), *worker.field_problems),
+            problems=(*self._troubles.values(), *worker.field_problems, *self._alerter.problems),
         )
         return Snapshot(
             model=config.name,

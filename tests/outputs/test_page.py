@@ -1,6 +1,7 @@
 """The status page, in Chromium."""
 
 import contextlib
+import re
 
 import numpy as np
 import pytest
@@ -157,6 +158,25 @@ def test_it_says_when_the_monitor_stops_answering(rig, visit):
     expect(page.locator("#offline")).to_be_visible()
     page.context.set_offline(False)
     expect(page.locator("#offline")).to_be_hidden()
+
+
+def test_absurd_values_can_still_be_drawn(rig, visit):
+    rig.feed(book(60) | {"月收入": [1e308, -1e308] * 30})
+    page = visit(rig)
+    expect(opened(page, "月收入", charts=4)).to_contain_text("Cumulative share")
+
+
+def test_a_tier_with_any_other_name_calls_for_action(tmp_path, visit):
+    rules = [{"metric": "psi", "amber": 0.1}]
+    rig = Rig(
+        tmp_path,
+        BASE,
+        alerts={"tiers": ["amber", "red", "black"], "defaults": False, "rules": rules},
+    )
+    rig.feed(book(2000, shift=1))
+    expect(visit(rig).locator(".finding")).to_have_text(
+        [re.compile(r"amber\s+The book has shifted")]
+    )
 
 
 def test_it_fits_a_phone(rig, visit):

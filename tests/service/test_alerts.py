@@ -86,6 +86,19 @@ def test_a_wholly_null_feed_is_a_fault_even_if_some_nulls_were_usual(tmp_path, r
     assert kinds(rig) == {"data_fault"}
 
 
+def test_a_mended_feed_clears_although_the_long_windows_remember_it(rig, rng):
+    for nulls, faulty in [(0, False), (1, True), (0, False), (0, False), (1, True)]:
+        rig.feed(book(rng, 1000, nulls=nulls), after_ms=2 * HOUR)
+        assert kinds(rig) == ({"data_fault"} if faulty else set())
+    assert rig.alerts()[PSI] == "critical"
+
+
+@pytest.mark.parametrize("change", [{"c": ["a", "b"] * 500}, {"x": np.arange(1000.0) + 500}])
+def test_a_changed_spelling_or_unit_is_a_fault_and_not_a_shift(rig, rng, change):
+    rig.feed(book(rng, 1000) | change)
+    assert kinds(rig) == {"data_fault"}
+
+
 def test_values_far_above_the_maximum_are_critical(rig, rng):
     rig.feed(book(rng, 1000, shift=np.repeat([0, 1e6], 500)))
     assert rig.alerts()[PSI] == rig.alerts()["x", "recent_fault", "1h"] == "critical"
@@ -138,6 +151,8 @@ def test_a_tiny_shift_in_a_large_window_raises_only_the_textbook_tests(rig, rng)
 def test_a_few_nulls_in_a_row_page_nobody(rig, rng):
     rig.feed(book(rng, 2000))
     rig.feed(book(rng, 6, nulls=1), after_ms=MINUTE)
+    assert rig.alerts("warning") == {}
+    rig.feed(book(rng, 8) | {"x": [None] * 3 + [0.0] * 5}, after_ms=2 * HOUR)
     assert rig.alerts("warning") == {}
 
 

@@ -39,7 +39,7 @@ def test_a_mild_day_and_night_mix(tmp_path):
     assert seen <= {"info"}
 
 
-def nights(rig, count, first_in, shift=0.0):
+def nights(rig, count, first_in, shift=0.0, trickle_ms=DAY):
     """Each night a batch, sorted by score, over 40 minutes. Yields the alerts after each part."""
     rng = np.random.default_rng(6)
     for night in range(count):
@@ -51,6 +51,10 @@ def nights(rig, count, first_in, shift=0.0):
             yield night, rig.alerts("warning")
         rig.tick(15 * MINUTE)
         yield night, rig.alerts("warning")
+        while rig.now + trickle_ms + 20 * MINUTE < started + DAY:
+            rig.feed(loans(rng, 1, shift), after_ms=trickle_ms - 15 * MINUTE)
+            rig.tick(15 * MINUTE)
+            yield night, rig.alerts("warning")
         rig.tick(started + DAY - rig.now - 1000)
 
 
@@ -68,6 +72,26 @@ def test_a_drifted_batch_is_judged_once_it_has_ended(tmp_path):
     *during, after = (alerts for _, alerts in nights(rig, 1, 18 * HOUR, shift=1))
     assert not any(during)
     assert after["utilisation", "psi", "1d"] == "critical"
+
+
+def test_daytime_traffic_does_not_split_a_batch_at_midnight(tmp_path):
+    rig = Rig(tmp_path, BASE, batch_gap="10m")
+    assert not any(a for _, a in nights(rig, 3, 15 * HOUR + 40 * MINUTE, trickle_ms=45 * MINUTE))
+
+
+def test_a_stray_event_before_the_batch_clears_nothing(tmp_path):
+    rig = Rig(tmp_path, BASE, batch_gap="10m")
+    seen = nights(rig, 3, 18 * HOUR, shift=1, trickle_ms=22 * HOUR)
+    tiers = [alerts.get(("utilisation", "psi", "1d")) for _, alerts in seen]
+    assert set(tiers[tiers.index("critical") :]) == {"critical"}
+
+
+def test_a_topic_that_never_pauses_is_judged_all_the_same(tmp_path):
+    rig, rng = Rig(tmp_path, BASE, batch_gap="1h"), np.random.default_rng(7)
+    for _ in range(28):
+        rig.feed(loans(rng, 50, bureau_outage=1), after_ms=30 * MINUTE)
+    assert rig.alerts()["bureau_score", "psi", "1d"] == "critical"
+    assert "has not paused" in rig.status["problems"][0]
 
 
 def test_undeclared_batches_page_nobody_after_the_first(tmp_path):

@@ -62,9 +62,9 @@ class MemoryClient:
 
 
 class Rig:
-    def __init__(self, folder, base, partitions=1, poll_size=500, **settings):
+    def __init__(self, folder, base, partitions=1, poll_size=500, logs=None, **settings):
         self.now, self.base, self.settings = NOW, base, settings
-        self.client = MemoryClient([[] for _ in range(partitions)], poll_size)
+        self.client = MemoryClient(logs or [[] for _ in range(partitions)], poll_size)
         self.database = Database.at(folder / "state.db")
         self.database.set_up()
         self.restart()

@@ -84,7 +84,7 @@ def _cdfs(snapshot: Snapshot, window: Window, row: int) -> Chart:
     # Each cell is drawn at the mean of its values, which is finite even where the cell is open.
     held = (then.ordinary[at] + now.ordinary[at])[filled]
     x = grid.anchor[at, filled] + (then.counts.sums + now.counts.sums)[at, filled] / held
-    x = np.nan_to_num(x)
+    x = np.nan_to_num(x).clip(-1e300, 1e300)  # JSON has no infinity
     before, after = then.cdf[at, filled], now.cdf[at, filled]
     gap = int(np.abs(after - before).argmax())
     body = (
