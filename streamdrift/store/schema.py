@@ -77,7 +77,7 @@ class _Packed(msgspec.Struct):
     sums: memoryview
     squares: memoryview
     at_midnight: int
-    loan_registers: memoryview
+    loan_registers: bytes  # a copy: it outlives the pane, and a view would keep all of it
     anonymous: int
     unseen: list[tuple[tuple[int, str], Sighting]]
 
@@ -90,7 +90,7 @@ def pack(counts: Counts) -> bytes:
         sums=counts.sums.astype("<f8", copy=False).ravel().data,
         squares=counts.squares.astype("<f8", copy=False).data,
         at_midnight=counts.at_midnight,
-        loan_registers=counts.loans.registers.data,
+        loan_registers=counts.loans.registers.tobytes(),
         anonymous=counts.loans.anonymous,
         unseen=list(counts.unseen.items()),
     )
