@@ -52,9 +52,10 @@ class Pipeline:
         if self._connected or not 0 < self._retry_ms - now <= RETRY_MS:
             self._ingest(now, due)
         if due:
-            self._due_ms = now + self._interval_ms
             with self._surviving("evaluating"):
                 self.snapshot = self._evaluate()
+            # Counted from the end, or a slow refresh would leave no time to read.
+            self._due_ms = self._clock_ms() + self._interval_ms
         return 0 if self._connected else POLL_MS / SECOND
 
     def _ingest(self, now: int, due: bool) -> None:

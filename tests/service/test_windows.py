@@ -7,8 +7,9 @@ import pytest
 from pytest import approx
 
 from streamdrift.core.times import DAY, HOUR, MINUTE
+from streamdrift.service.evaluator import Evaluator
 from tests.support.build import reference
-from tests.support.rig import NOW, Rig, stored_panes
+from tests.support.rig import INTERVAL, NOW, Rig, stored_panes
 
 BASE = reference({"x": np.linspace(0, 9, 500), "at": [""] * 500}, time="at", score="x")
 
@@ -170,3 +171,17 @@ def test_a_new_baseline_counts_again_and_the_old_counts_remain(rig):
     assert (window["window_events"], list(window["features"])) == (3, ["y"])
     rig.restart(BASE)
     assert (rig.tick()["events_total"], rig.events()["1h"]) == (0, 3)
+
+
+def test_a_refresh_slower_than_the_interval_leaves_time_to_read(rig, monkeypatch):
+    evaluate = Evaluator.step
+
+    def slow(evaluator, caught_up_ms):
+        rig.now += 3 * INTERVAL
+        return evaluate(evaluator, caught_up_ms)
+
+    monkeypatch.setattr(Evaluator, "step", slow)
+    rig.send([{"x": 1}] * 5)
+    for _ in range(3):
+        rig.tick()
+    assert rig.events()["1h"] == 5
