@@ -144,6 +144,14 @@ class Grid:
             unseen[event] = (*(unseen[event] or ()), (int(self.categorical_rows[row]), name))
         return Batch(numbers, cells, loans, unseen)
 
+    def cells_of(self, batch: Batch) -> Ints:
+        """Each event's cell, in a row for each feature. `count` is far quicker for totals."""
+        cells = np.empty((len(self.features), len(batch)), dtype=np.int64)
+        cells[self.categorical_rows] = batch.categories
+        for row, upper, numbers in zip(self.numeric_rows, self.upper, batch.numbers, strict=True):
+            cells[row] = upper.searchsorted(np.where(numbers == -np.inf, np.inf, numbers))
+        return cells
+
     def spread(self, rows: Ints, values: NDArray[Any], fill: float = np.nan) -> NDArray[Any]:
         """Figures of some features, with a filler for each of the others."""
         everywhere = np.full((len(self.features), *values.shape[1:]), fill)

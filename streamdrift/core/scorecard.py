@@ -1,0 +1,23 @@
+"""A scorecard as its makers wrote it: for each characteristic, the bins and their points."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """One row of a scorecard. It takes a value that meets any of its conditions."""
+
+    points: float | None  # None in a table of bins alone
+    interval: tuple[float, float] | None = None
+    values: tuple[str, ...] = ()  # categories or, beside intervals, special codes; as written
+    missing: bool = False
+    rest: bool = False  # every category that no other attribute names
+
+
+@dataclass(frozen=True)
+class Characteristic:
+    """It is numeric if it has intervals. These come in order, and cover every number once."""
+
+    name: str
+    attributes: tuple[Attribute, ...]
+    left_closed: bool = False
