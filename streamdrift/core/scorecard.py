@@ -9,9 +9,10 @@ class Attribute:
 
     points: float | None  # None in a table of bins alone
     interval: tuple[float, float] | None = None
-    values: tuple[str, ...] = ()  # categories or, beside intervals, special codes; as written
+    values: tuple[str, ...] = ()  # categories or, beside intervals, special codes
     missing: bool = False
     rest: bool = False  # every category that no other attribute names
+    special: str | None = None  # the name of a row of special codes that does not list them
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,6 @@ class Characteristic:
     name: str
     attributes: tuple[Attribute, ...]
     left_closed: bool = False
+    default_points: float | None = None  # for a value that no attribute takes, if the maker says
+    edge_decimals: int | None = None  # the export rounded the edges to so many decimals
+    comma_joined: bool = False  # neighbouring values may be one category with a comma in it
