@@ -71,8 +71,8 @@ def parse_kafka_name(name: str) -> str:
     return name
 
 
-def _zone(name: object) -> ZoneInfo:
-    known = available_timezones()
+def parse_zone(name: object) -> ZoneInfo:
+    known = {"UTC"} if name == "UTC" else available_timezones()  # listing them takes a while
     if str(name) not in known:
         match = nearest(str(name), known) or "Asia/Shanghai"
         raise ValueError(f"{name!r} is not a time zone. Use a name such as {match!r}")
@@ -174,7 +174,7 @@ class ModelConfig(Section):
     baseline: File
     windows: Lengths = tuple(map(Duration.parse, ["1h", "1d", "7d"]))
     history: Length = Duration.parse("731d")
-    timezone: Annotated[ZoneInfo, PlainValidator(_zone)] = ZoneInfo("UTC")
+    timezone: Annotated[ZoneInfo, PlainValidator(parse_zone)] = ZoneInfo("UTC")
     where: dict[Name, Names] = Field({})
     features_at: Name | None = None
     exclude: Names = ()

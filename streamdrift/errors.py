@@ -1,8 +1,12 @@
 """Failures that reach the user as one message: the place, the cause and the remedy."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import TypeVar
+
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 class StreamdriftError(Exception):
@@ -15,6 +19,13 @@ class InputError(StreamdriftError):
     """The options, the config or a file need correcting."""
 
     exit_code = 2
+
+
+def parsed(option: str, parse: Callable[[S], T], given: S) -> T:
+    try:
+        return parse(given)
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{option}: {error}.") from None
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:

@@ -1,30 +1,68 @@
 """Build a baseline from a table, and save it."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from streamdrift.core.baseline import Baseline
+from streamdrift.core.columns import MOST_GUESSED_CATEGORIES, Column
 from streamdrift.core.freeze import Frozen, freeze
-from streamdrift.core.recipe import Recipe
-from streamdrift.errors import InputError
+from streamdrift.core.recipe import Recipe, fold, match_column, resolve
 from streamdrift.inputs.baseline_file import dumps, fingerprint
-from streamdrift.inputs.tables import column
+from streamdrift.inputs.cells import column
+from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.spool import spooling
+from streamdrift.inputs.tables import Data, read_chunks
+from streamdrift.outputs.saving import save
 
 
-def build_baseline(table: pl.DataFrame, recipe: Recipe) -> Frozen:
-    return freeze(table.columns, lambda name: column(table[name]), recipe)
+def build_baseline(
+    data: Data, recipe: Recipe, reading: Reading | None = None, optional: Collection[str] = ()
+) -> Frozen:
+    """Exact quantiles need a whole column. The chunks are set aside, to be read by column.
+
+    The `optional` roles are dropped if the data lack their columns.
+    """
+    reading = _for_baseline(reading or Reading(), recipe)
+    keys: dict[str, list[int]] = {}
+    with spooling(pl.Series) as spool:
+        for chunk in read_chunks(data, reading):
+            if not keys:
+                absent = (r for r, c in recipe.roles.items() if not match_column(c, chunk.columns))
+                dropped: dict[str, Any] = {role: None for role in absent if role in optional}
+                recipe = replace(recipe, **dropped)
+                resolve(recipe, chunk.columns)  # to refuse a wrong name at once
+            for cells in chunk:
+                kept = keys.setdefault(cells.name, [])
+                kept += [spool.put(cells)] if reading.needed(cells.name) else []
+        names = list(keys)
+
+        def read(name: str) -> Column:
+            reading.progress("Cutting bins", names.index(name) / len(names))
+            return column(name, lambda: map(spool.get, keys[name]))
+
+        return freeze(names, read, recipe)
+
+
+def _for_baseline(reading: Reading, recipe: Recipe) -> Reading:
+    roles = set(map(fold, recipe.roles.values()))
+    spelled = set(map(fold, recipe.categorical)) | roles - {fold(recipe.score or "")}
+    chosen = set(map(fold, recipe.features))
+    return replace(
+        reading,
+        verbatim=recipe.categorical,
+        needed=lambda name: not chosen or fold(name) in chosen | roles,
+        amounts=lambda cells: (
+            fold(cells.name) not in spelled and cells.n_unique() > MOST_GUESSED_CATEGORIES
+        ),
+    )
 
 
 def save_baseline(baseline: Baseline, path: Path) -> str:
-    """Write the file whole or not at all. Return the fingerprint."""
+    """Return the fingerprint."""
     text = dumps(baseline)
-    partial = path.parent / f".{path.name}.partial"
-    try:
-        partial.write_text(text, encoding="utf-8", newline="\n")
-        partial.replace(path)
-    except OSError as error:
-        if partial.exists():
-            partial.unlink()
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    save(text, path)
     return fingerprint(text)

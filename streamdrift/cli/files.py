@@ -1,75 +1,55 @@
-"""The commands that read data files."""
+"""The commands that turn data files into a baseline, or into events."""
 
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
-from streamdrift.cli.options import Decimal, Encoding, parsed
-from streamdrift.errors import InputError, StreamdriftError, printable
-
-Files = Annotated[
-    list[Path], Argument(metavar="FILE...", help="CSV, Parquet or JSON Lines, gzipped or not.")
-]
-Repeated = list[str] | None
-Codes = Annotated[Repeated, Option(metavar="A,B", help="These hold codes, not amounts.")]
+from streamdrift.cli import options as o
+from streamdrift.cli.progress import progress_bar
+from streamdrift.errors import InputError, StreamdriftError, parsed, printable
 
 
-def _names(options: Repeated) -> list[str]:
-    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
-
-
-def _special_values(options: Repeated) -> dict[str | None, list[float]]:
-    special: dict[str | None, list[float]] = {}
-    for option in options or ():
-        name, _, codes = option.rpartition("=")
-        values = [parsed("--special", float, code) for code in codes.split(",")]
-        special.setdefault(name or None, []).extend(values)
-    return special
+def refuse_output(output: Path | None, inputs: Sequence[Path | None], option: str) -> None:
+    """Before the work, which may be long."""
+    if output and output.resolve() in [file.resolve() for file in inputs if file]:
+        raise InputError(f"{output} is one of the input files. Choose another name with {option}.")
+    if output and not output.parent.is_dir():
+        raise InputError(f"Cannot write {output}: its folder does not exist.")
 
 
 def baseline(
-    files: Files,
+    files: o.Files,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")
     ] = Path("baseline.json"),
-    score: Annotated[str | None, Option(metavar="COL", help="The model's output.")] = None,
-    label: Annotated[str | None, Option(metavar="COL", help="The outcome.")] = None,
-    loan_id: Annotated[str | None, Option("--id", metavar="COL", help="The loan's id.")] = None,
-    time: Annotated[str | None, Option(metavar="COL", help="When it was scored.")] = None,
-    bad: Annotated[
-        Repeated,
-        Option(
-            metavar="VALUE", help="A label that is a default; 1 or true if not given. Repeatable."
-        ),
-    ] = None,
-    higher_is: Annotated[
-        Literal["bad", "good"] | None, Option(help="The score's direction, if there are no labels.")
-    ] = None,
-    features: Annotated[Repeated, Option(metavar="A,B", help="Monitor only these.")] = None,
-    exclude: Annotated[Repeated, Option(metavar="A,B", help="Leave these out.")] = None,
-    categorical: Codes = None,
-    special: Annotated[
-        Repeated,
-        Option(metavar="[COL=]N,N", help="Codes that get a bin each: --special=-999. Repeatable."),
-    ] = None,
-    bins: Annotated[int, Option(metavar="N", help="PSI bins for a numeric feature.")] = 10,
-    binning: Annotated[Literal["quantile", "width"], Option(help="How they are cut.")] = "quantile",
-    features_at: Annotated[
-        str | None, Option(metavar="FIELD", help="Where JSON Lines nest their features.")
-    ] = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = None,
+    score: o.Score = None,
+    label: o.Label = None,
+    loan_id: o.LoanId = None,
+    time: o.Time = None,
+    bad: o.Bad = None,
+    higher_is: o.HigherIs = None,
+    features: o.Features = None,
+    exclude: o.Exclude = None,
+    categorical: o.Codes = None,
+    special: o.Special = None,
+    bins: o.Bins = 10,
+    binning: o.Binning = "quantile",
+    scorecard: o.Scorecard = None,
+    features_at: o.FeaturesAt = None,
+    encoding: o.Encoding = "utf-8",
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
 ) -> None:
     """Freeze bins and counts from reference data."""
     from streamdrift.api.baseline import build_baseline, save_baseline
     from streamdrift.core.recipe import Recipe
-    from streamdrift.inputs.tables import Reading, read_tables
+    from streamdrift.inputs.reading import Reading
     from streamdrift.outputs.terminal import baseline_summary, console
 
-    if output.resolve() in [file.resolve() for file in files]:
-        raise InputError(f"{output} is one of the input files. Choose another name with -o.")
+    refuse_output(output, [*files, scorecard], "-o")
     recipe = Recipe(
         score=score,
         label=label,
@@ -77,47 +57,57 @@ def baseline(
         time=time,
         bad=bad or (),
         higher_is=higher_is,
-        features=_names(features),
-        exclude=_names(exclude),
-        categorical=_names(categorical),
-        special=_special_values(special),
+        features=o.names(features),
+        exclude=o.names(exclude),
+        categorical=o.names(categorical),
+        special=o.special_values(special),
         bins=bins,
         binning=binning,
     )
-    table = read_tables(files, Reading(encoding, decimal, features_at, recipe.categorical))
-    frozen = build_baseline(table, recipe)
+    with progress_bar() as progress:
+        reading = Reading(encoding, decimal, features_at, sheet=sheet, progress=progress)
+        frozen = build_baseline(files, recipe, reading)
     fingerprint = save_baseline(frozen.baseline, output)
-    console().print(baseline_summary(frozen, table.columns))
-    size = f"{len(frozen.baseline.features)} features, {table.height:,} rows"
+    console().print(baseline_summary(frozen))
+    size = f"{len(frozen.baseline.features)} features, {frozen.baseline.rows:,} rows"
     print(printable(f"Wrote {output}: {size}, fingerprint {fingerprint[:12]}."))
 
 
 def produce(
-    files: Files,
+    files: o.Files,
     topic: Annotated[str, Option(metavar="NAME", help="The topic to send to.")],
     bootstrap_servers: Annotated[str, Option(metavar="HOST:PORT", help="Kafka's address.")],
     client: Annotated[
         Literal["auto", "librdkafka", "kafka-python"], Option(help="The Kafka client.")
     ] = "auto",
-    categorical: Codes = None,
-    encoding: Encoding = "utf-8",
-    decimal: Decimal = None,
+    categorical: o.Codes = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="Send this column's dates in ISO 8601.")
+    ] = None,
+    encoding: o.Encoding = "utf-8",
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    sheet: o.Sheet = None,
 ) -> None:
     """Send a file's rows to Kafka as JSON events."""
     from streamdrift.config import parse_kafka_name, parse_servers
     from streamdrift.inputs.events import read_events
     from streamdrift.inputs.kafka.choose import make_client
-    from streamdrift.inputs.tables import Reading
+    from streamdrift.inputs.reading import Reading
 
     servers = parsed("--bootstrap-servers", parse_servers, bootstrap_servers)
     parsed("--topic", parse_kafka_name, topic)
-    reading = Reading(encoding, decimal, verbatim=_names(categorical))
-    contents = [read_events(file, reading) for file in files]
-    with closing(make_client(client, servers, "streamdrift")) as kafka:
+    with ExitStack() as stack:
+        progress = stack.enter_context(progress_bar())
+        reading = Reading(
+            encoding, decimal, None, o.names(categorical), sheet, date_order, progress
+        )
+        count, messages = stack.enter_context(read_events(files, reading, time))
+        kafka = stack.enter_context(closing(make_client(client, servers, "streamdrift")))
         try:
-            kafka.send(topic, (message for _, messages in contents for message in messages))
+            kafka.send(topic, messages)
         except KeyboardInterrupt:
             raise StreamdriftError(
                 f"Stopped part-way. Events already in {topic} would count twice if sent again."
             ) from None
-    print(f"Sent {sum(count for count, _ in contents):,} events to {topic}.")
+    print(f"Sent {count:,} events to {topic}.")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from streamdrift.cli import files, monitoring
+from streamdrift.cli import files, monitoring, reviews
 from streamdrift.errors import StreamdriftError, printable
 
 app = typer.Typer(
@@ -25,6 +25,9 @@ for command in (
     monitoring.run,
     monitoring.rules,
     files.produce,
+    reviews.compare,
+    reviews.replay,
+    reviews.report,
 ):
     app.command()(command)
 

@@ -10,8 +10,8 @@ from typing import Annotated
 
 from typer import Option
 
-from streamdrift.cli.options import ConfigFile, parsed
-from streamdrift.errors import InputError, printable
+from streamdrift.cli.options import ConfigFile
+from streamdrift.errors import InputError, parsed, printable
 
 log = logging.getLogger("streamdrift")
 
@@ -45,7 +45,7 @@ def run(config_file: ConfigFile) -> None:
 def check(config_file: ConfigFile) -> None:
     """Check the config, baselines, broker, topics and newest messages."""
     from streamdrift.api.model import load
-    from streamdrift.outputs.terminal import console, rules_in_force
+    from streamdrift.outputs.terminal import console, rules_table
     from streamdrift.service.check import check_model
     from streamdrift.service.monitor import kafka_client
     from streamdrift.store.database import Database
@@ -79,7 +79,7 @@ def check(config_file: ConfigFile) -> None:
             passed(
                 f"{name}: of the newest {found.sampled:,} messages, {found.counted:,} count{others}"
             )
-        console().print("", rules_in_force(reference, model.rulebook), "")
+        console().print("", rules_table(reference, model.rulebook), "")
     if problems:
         raise InputError("\n".join(problems))
 

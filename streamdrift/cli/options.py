@@ -1,21 +1,26 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
-from streamdrift.errors import InputError
+from streamdrift.errors import parsed
 
-T = TypeVar("T")
+Repeated = list[str] | None
 
 
-def parsed(option: str, parse: Callable[[str], T], text: str) -> T:
-    try:
-        return parse(text)
-    except (ValueError, LookupError) as error:
-        raise InputError(f"{option}: {error}.") from None
+def names(options: Repeated) -> list[str]:
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
+
+
+def special_values(options: Repeated) -> dict[str | None, list[float]]:
+    special: dict[str | None, list[float]] = {}
+    for option in options or ():
+        name, _, codes = option.rpartition("=")
+        values = [parsed("--special", float, code) for code in codes.split(",")]
+        special.setdefault(name or None, []).extend(values)
+    return special
 
 
 def _text_encoding(name: str) -> str:
@@ -24,10 +29,57 @@ def _text_encoding(name: str) -> str:
 
 
 ConfigFile = Annotated[Path, Option("--config", "-c", metavar="FILE", help="The YAML config.")]
+ModelName = Annotated[
+    str | None, Option("--model", metavar="NAME", help="One of the config's models.")
+]
+
+Files = Annotated[list[Path], Argument(metavar="FILE...", help="CSV, xlsx, Parquet or JSON Lines.")]
 Encoding = Annotated[
     str, Option(metavar="NAME", callback=_text_encoding, help="The encoding of text files.")
 ]
 Decimal = Annotated[
     Literal["point", "comma"] | None,
     Option(help="The decimal mark in a CSV file, if its numbers do not show it."),
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None,
+    Option(help="How to read 03/04/2026, if no other date shows it."),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet, if a workbook has several.")]
+FeaturesAt = Annotated[
+    str | None, Option(metavar="FIELD", help="Where JSON Lines nest their features.")
+]
+
+Score = Annotated[str | None, Option(metavar="COL", help="The model's output.")]
+Label = Annotated[str | None, Option(metavar="COL", help="The outcome.")]
+LoanId = Annotated[str | None, Option("--id", metavar="COL", help="The loan's id.")]
+Time = Annotated[str | None, Option(metavar="COL", help="When it was scored.")]
+Bad = Annotated[
+    Repeated,
+    Option(metavar="VALUE", help="A label that is a default; 1 or true if not given. Repeatable."),
+]
+HigherIs = Annotated[
+    Literal["bad", "good"] | None, Option(help="The score's direction, if there are no labels.")
+]
+Features = Annotated[Repeated, Option(metavar="A,B", help="Monitor only these.")]
+Exclude = Annotated[Repeated, Option(metavar="A,B", help="Leave these out.")]
+Codes = Annotated[Repeated, Option(metavar="A,B", help="These hold codes, not amounts.")]
+Special = Annotated[
+    Repeated,
+    Option(metavar="[COL=]N,N", help="Codes that get a bin each: --special=-999. Repeatable."),
+]
+Bins = Annotated[int, Option(metavar="N", help="PSI bins for a numeric feature.")]
+Binning = Annotated[Literal["quantile", "width"], Option(help="How they are cut.")]
+Scorecard = Annotated[
+    Path | None, Option(metavar="FILE", help="Use this scorecard's own bins and points.")
+]
+
+By = Annotated[
+    str | None,
+    Option(metavar="PERIOD", help="day, week, month, quarter or year; or a number of rows."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, not a table.")]
+Html = Annotated[Path | None, Option(metavar="FILE", help="Write the monitoring pack.")]
+FailOn = Annotated[
+    str | None, Option(metavar="TIER", help="Exit with 3 if this tier or a higher one is reached.")
 ]

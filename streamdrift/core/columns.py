@@ -10,8 +10,10 @@ from typing import Literal
 import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.loans import Hashes
 from streamdrift.core.values import UNREADABLE, category
 
+MOST_CATEGORIES = 100_000
 MOST_GUESSED_CATEGORIES = 1000
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -39,17 +41,25 @@ class Levels:
     def frequency(self) -> Counter[str]:
         """Rows by category, without the missing and the invalid."""
         rows: Counter[str] = Counter()
-        for name, count in zip(self.names, np.bincount(self.codes).tolist(), strict=True):
-            if name not in (None, UNREADABLE):
+        counts = np.bincount(self.codes, minlength=len(self.values)).tolist()
+        for name, count in zip(self.names, counts, strict=True):
+            if count and name not in (None, UNREADABLE):
                 rows[str(name)] += count
         return rows
 
 
 @dataclass(frozen=True)
 class Column:
+    """Each view of it is costly on some kind of column, and is made only when asked for."""
+
     name: str
-    numbers: Floats
-    levels: Callable[[], Levels]  # costly on a continuous column, which never needs them
+    read_numbers: Callable[[], Floats]
+    levels: Callable[[], Levels]  # stops short of the last row once past MOST_CATEGORIES
+    loans: Callable[[], Hashes]
+
+    @cached_property
+    def numbers(self) -> Floats:
+        return self.read_numbers()
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,8 @@ def guess_kind(column: Column) -> Literal["numeric", "categorical"] | Skipped:
     if not readable.size and not unreadable:
         return Skipped("empty")
     if readable.size > unreadable:
+        if not unreadable and (readable[:1000] % 1).any():
+            return "numeric"  # the usual case, told without sorting
         distinct = np.unique(readable)
         # Some text among numbers is dirt; much text among a few numbers is codes: 0, 1, 2, C, X.
         if unreadable <= max(1, readable.size // 20) or distinct.size > 30:

@@ -31,6 +31,9 @@ class Batch:
     def take(self, events: Ints) -> "Batch":
         return Batch(*(array.take(events, axis=-1) for array in vars(self).values()))
 
+    def between(self, start: int, stop: int) -> "Batch":
+        return Batch(*(array[..., start:stop] for array in vars(self).values()))
+
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
         parts = zip(*(vars(batch).values() for batch in batches), strict=True)

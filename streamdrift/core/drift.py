@@ -113,6 +113,13 @@ def _wasserstein(grid: Grid, window: Profile, baseline: Profile) -> Floats:
     return area
 
 
+def _mean_points(grid: Grid, bins: Ints) -> Floats:
+    """Over the bins that have points. Its change is the sum of (q - p) times points."""
+    scored = np.isfinite(grid.points)
+    mean: Floats = (bins * grid.points).sum(axis=1, where=scored) / bins.sum(axis=1, where=scored)
+    return mean
+
+
 @undefined_is_nan
 def drift(grid: Grid, window: Profile, baseline: Profile) -> dict[str, Floats]:
     """Every statistic of a feature, by its metric's name."""
@@ -138,6 +145,7 @@ def drift(grid: Grid, window: Profile, baseline: Profile) -> dict[str, Floats]:
         "unseen_ratio": grid.spread(
             grid.categorical_rows, shares[grid.categorical_rows, grid.unseen_cell]
         ),
+        "points_shift": _mean_points(grid, window.bins) - _mean_points(grid, baseline.bins),
         "missing_shift": shares[:, INVALID:].sum(axis=1) - baseline_unusable,
     }
     return {name: np.where(np.isinf(v), np.nan, v) for name, v in statistics.items()}

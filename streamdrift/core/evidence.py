@@ -14,6 +14,8 @@ from streamdrift.core.scans import SCANS
 from streamdrift.core.significance import FEWEST_FAULTS, HOLDING_ALPHA, GTest, mean_pvalue, surplus
 from streamdrift.core.window import PREDICTION, Window
 
+SHARES = ("missing_shift", "missing_ratio", "invalid_ratio", "unseen_ratio")
+
 HOLDING_LEVEL = 0.8  # of the threshold
 CLEARING_LEVEL = 0.5
 FEWEST_TO_CLEAR = 30  # events; with fewer, a low value may be luck, and an alert waits its time
@@ -38,8 +40,14 @@ def values_of(window: Window, metric: str) -> Floats:
 
 
 def weigh(
-    reference: Reference, window: Window, metric: str, limits: Limits, alpha: float
+    reference: Reference,
+    window: Window,
+    metric: str,
+    limits: Limits,
+    alpha: float,
+    level: float = 1,
 ) -> Evidence:
+    """With a `level` under 1, a rule counts as met at that share of its threshold."""
     values, thresholds = values_of(window, metric), limits.thresholds
     lingering = window.scans[metric].lingering if metric in window.scans else values
 
@@ -49,11 +57,13 @@ def weigh(
         size = np.abs(figures) if metric.endswith("_shift") else figures
         return size > thresholds - (1 - level) * np.abs(thresholds)
 
-    met, holds = beyond(values, 1), beyond(lingering, HOLDING_LEVEL)
+    met, holds = beyond(values, level), beyond(lingering, HOLDING_LEVEL)
     # P-values are tests already, and a scan's value has passed its own.
-    if (holds & limits.significant).any() and not (metric.endswith("_pvalue") or metric in SCANS):
+    if ((met | holds) & limits.significant).any() and not (
+        metric.endswith("_pvalue") or metric in SCANS
+    ):
         test = _test(reference, window, PREDICTION.get(metric, metric))
-        met &= test(alpha, thresholds) | ~limits.significant
+        met &= test(alpha, thresholds * level) | ~limits.significant
         holds &= test(HOLDING_ALPHA, np.zeros(thresholds.shape)) | ~limits.significant
     gone = ~beyond(lingering, CLEARING_LEVEL) & (window.profile.counts.events >= FEWEST_TO_CLEAR)
     return Evidence(values, met, holds, gone)
@@ -75,7 +85,7 @@ def _test(reference: Reference, window: Window, metric: str) -> _Test:
             test = on_counts(*(grid.spread(grid.numeric_rows, s.tail_bins, 0) for s in (now, then)))
         return lambda alpha, thresholds: test.rejects(alpha, thresholds / 4)
 
-    if metric in ("missing_shift", "missing_ratio", "invalid_ratio", "unseen_ratio"):
+    if metric in SHARES:
         chosen = np.zeros(now.counts.cells.shape, dtype=bool)
         chosen[:, MISSING] = metric.startswith("missing")
         chosen[:, INVALID] = metric in ("missing_shift", "invalid_ratio")

@@ -17,15 +17,15 @@ from streamdrift.core.baseline import (
     Tally,
 )
 from streamdrift.core.bins import cut_numeric
-from streamdrift.core.columns import Column, Levels, Skipped, guess_kind
+from streamdrift.core.columns import MOST_CATEGORIES, Column, Levels, Skipped, guess_kind
 from streamdrift.core.counts import Batch
 from streamdrift.core.grid import INVALID, Grid
+from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.recipe import Recipe, resolve
-from streamdrift.core.values import UNREADABLE, category
+from streamdrift.core.values import category
 from streamdrift.errors import InputError, listing
 
 NAMED_CATEGORIES = 30
-MOST_CATEGORIES = 100_000
 MOST_FEATURES = 5_000
 LARGEST_VALUE = 1e100  # beyond this, sums of squares would overflow
 
@@ -35,6 +35,7 @@ _SINGLE_ROW = np.newaxis
 @dataclass(frozen=True)
 class Frozen:
     baseline: Baseline
+    columns: Sequence[str]
     skipped: dict[str, str]  # the reason, by column
     score_auc: float | None  # with a higher score read as riskier
 
@@ -71,19 +72,19 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
 
     auc = next((_auc(each) for each in features if each.name == recipe.score), None)
     learned: Direction | None = None if auc is None else "bad" if auc >= 0.5 else "good"
-    ids = read(recipe.id).levels() if recipe.id else None
+    ids = read(recipe.id).loans() if recipe.id else None
     baseline = Baseline(
         rows=sum(features[0].rows.counts),
         score=recipe.score,
         higher_is=recipe.higher_is or learned,
         label=outcomes.label if outcomes else None,
         id=recipe.id,
-        loans=_loans(ids, ids.codes) if ids else None,
-        bad_loans=_loans(ids, ids.codes[outcomes.bad]) if ids and outcomes else None,
+        loans=None if ids is None else _loans(ids),
+        bad_loans=_loans(ids[outcomes.bad]) if ids is not None and outcomes else None,
         time=recipe.time,
         features=tuple(features),
     )
-    return Frozen(baseline, skipped, auc)
+    return Frozen(baseline, names, skipped, auc)
 
 
 def _feature(column: Column, recipe: Recipe, outcomes: _Outcomes | None) -> Feature | Skipped:
@@ -124,9 +125,7 @@ def _feature(column: Column, recipe: Recipe, outcomes: _Outcomes | None) -> Feat
 def _categorical(name: str, levels: Levels, outcomes: _Outcomes | None) -> Feature:
     frequency = levels.frequency
     if len(frequency) > MOST_CATEGORIES:
-        raise InputError(
-            f"{name!r} has {len(frequency):,} categories, and the limit is {MOST_CATEGORIES:,}."
-        )
+        raise InputError(f"{name!r} has over {MOST_CATEGORIES:,} categories, which is the limit.")
     ranked = sorted(frequency, key=lambda each: (-frequency[each], each))
     feature = Categorical(
         name=name,
@@ -167,7 +166,7 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
     seen = sorted(levels.frequency)
     place, holds = f"--label {column.name!r}", f"It holds {listing(seen) or 'nothing'}."
     if len(seen) > 100:
-        raise InputError(f"{place} has {len(seen):,} different values, too many for an outcome.")
+        raise InputError(f"{place} has over 100 different values, too many for an outcome.")
     if not declared and not set(seen) <= {"0", "1", "false", "true"}:
         raise InputError(f"{place}: say which values are defaults with --bad. {holds}")
     bad = {str(category(value)) for value in declared} or {"1", "true"} & set(seen)
@@ -184,11 +183,10 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
     return _Outcomes(label, rows_among(good), rows_among(bad))
 
 
-def _loans(ids: Levels, codes: Ints) -> int:
+def _loans(ids: Hashes) -> int:
     """Distinct ids. A row without one is taken to be a loan of its own."""
-    nameless = np.array([name in (None, UNREADABLE) for name in ids.names])[codes]
-    named = {ids.names[code] for code in np.unique(codes[~nameless]).tolist()}
-    return len(named) + int(nameless.sum())
+    named = np.sort(ids[ids != NO_ID])
+    return ids.size - int((named[1:] == named[:-1]).sum())
 
 
 def _auc(score: Feature) -> float | None:

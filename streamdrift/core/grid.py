@@ -3,7 +3,7 @@
 Each feature has a row: its own cells from the left, then empty padding, then invalid and missing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -73,6 +73,7 @@ class Grid:
 
         self.unseen_cell = np.array([own_cells(each) - 1 for each in self.categorical], np.int64)
         self.faults.bin_of_cell[self.categorical_rows, self.unseen_cell] = 1
+        self.points = np.full((len(features), self.bins.bin_of_cell.max() + 1), np.nan)
         self._known = [self._cells_by_name(each) for each in self.categorical]
 
     def _lay_numeric(self, row: int, feature: Numeric) -> None:
@@ -138,9 +139,15 @@ class Grid:
         cells = np.empty((len(self.categorical), loans.size), dtype=np.int64)
         for row, values in enumerate(categories):
             cells[row] = self.category_cells(row, values)
+        return self.batch_of_cells(numbers, cells, lambda row, at: categories[row][at], loans)
+
+    def batch_of_cells(
+        self, numbers: Floats, cells: Ints, value: Callable[[int, int], object], loans: Hashes
+    ) -> Batch:
+        """`value` gives an event's value of a categorical feature, to name it if it is unseen."""
         unseen = np.empty(loans.size, dtype=object)
         for row, event in np.argwhere(cells == self.unseen_cell[:, None]).tolist():
-            name = str(category(categories[row][event]))[:_LONGEST_NAME]
+            name = str(category(value(row, event)))[:_LONGEST_NAME]
             unseen[event] = (*(unseen[event] or ()), (int(self.categorical_rows[row]), name))
         return Batch(numbers, cells, loans, unseen)
 

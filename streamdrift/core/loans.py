@@ -45,6 +45,11 @@ class Loans:
         np.maximum.at(registers, (known >> np.uint64(_RANK_BITS)).astype(np.intp), ranks)
         return cls(registers, hashes.size - known.size)
 
+    @classmethod
+    def join(cls, parts: Sequence["Loans"]) -> Self:
+        registers = np.maximum.reduce([each.registers for each in parts])
+        return cls(registers, sum(each.anonymous for each in parts))
+
     def __add__(self, other: "Loans") -> "Loans":
         return Loans(np.maximum(self.registers, other.registers), self.anonymous + other.anonymous)
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from streamdrift.core.baseline import Direction
 from streamdrift.core.bins import Method
@@ -39,15 +40,20 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
 
+def match_column(name: str, columns: Sequence[str]) -> str | None:
+    matches = [name] if name in columns else [c for c in columns if fold(c) == fold(name)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def find_column(option: str, name: str, columns: Sequence[str]) -> str:
+    if (match := match_column(name, columns)) is None:
+        raise InputError(f"--{option}: there is no column {name!r}. {suggest(name, columns)}")
+    return match
+
+
 def resolve(recipe: Recipe, columns: Sequence[str]) -> Recipe:
     """Spell every name as the table does, and refuse requests that contradict each other."""
-
-    def find(option: str, name: str) -> str:
-        matches = [name] if name in columns else [c for c in columns if fold(c) == fold(name)]
-        if len(matches) != 1:
-            raise InputError(f"--{option}: there is no column {name!r}. {suggest(name, columns)}")
-        return matches[0]
-
+    find = partial(find_column, columns=columns)
     roles = {role: find(role, name) for role, name in recipe.roles.items()}
     special: dict[str | None, list[float]] = {}
     for name, codes in recipe.special.items():

@@ -1,5 +1,6 @@
 """Looking along a window's panes: for a sudden break, for when it began, and for the trend."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -38,14 +39,19 @@ class Brief:
         cells = counts.cells
         return cls(index, counts.events, grid.bins(cells), grid.faults(cells), counts.loans)
 
-    def __add__(self, earlier: "Brief") -> "Brief":
-        return Brief(
-            earlier.index,
-            self.events + earlier.events,
-            self.bins + earlier.bins,
-            self.faults + earlier.faults,
-            self.loans + earlier.loans,
+    @classmethod
+    def join(cls, briefs: Sequence["Brief"]) -> "Brief":
+        """From the latest back."""
+        return cls(
+            briefs[-1].index,
+            sum(each.events for each in briefs),
+            np.sum([each.bins for each in briefs], axis=0),
+            np.sum([each.faults for each in briefs], axis=0),
+            Loans.join([each.loans for each in briefs]),
         )
+
+    def __add__(self, earlier: "Brief") -> "Brief":
+        return Brief.join([self, earlier])
 
 
 @dataclass(frozen=True)
@@ -54,39 +60,84 @@ class Scan:
     lingering: Floats  # the same by the laxer test that keeps an alert open
 
 
+def _lengths(panes: int) -> list[int]:
+    return [2**power for power in range((panes - 1).bit_length())] + [panes]
+
+
+def _alpha(reference: Reference, panes: int) -> float:
+    return FALSE_ALARMS / (max(len(reference.reported), 1) * panes * len(_lengths(panes)))
+
+
 def scan(reference: Reference, span: Span, briefs: Sequence[Brief]) -> dict[str, Scan]:
     """Test the last 1, 2, 4, ... panes, and the whole window. `briefs` are oldest first."""
     panes = span.last - span.first + 1
-    lengths = [2**power for power in range((panes - 1).bit_length())] + [panes]
     inside = [brief for brief in reversed(briefs) if brief.index >= span.first]
-    reaches = {sum(span.last - brief.index < length for brief in inside) for length in lengths}
-    stretches = [total for held, total in enumerate(accumulate(inside), 1) if held in reaches]
+    ages = [span.last - brief.index for brief in inside]
+    reaches = sorted({0, *(bisect_left(ages, length) for length in _lengths(panes))})
+    stretches = list(accumulate(Brief.join(inside[a:b]) for a, b in pairwise(reaches)))
     if not stretches:
         return {}
-    alpha = FALSE_ALARMS / (max(len(reference.reported), 1) * panes * len(lengths))
     weights = np.array([each.loans.share_of(each.events) for each in stretches])[:, None, None]
-
-    def largest(counts: Ints, expected: Ints, psi: Floats) -> Scan:
-        test = GTest.of(counts * weights, expected * reference.profile.weight)
-        passes = (test.rejects(alpha, TOLERATED_PSI), test.rejects(HOLDING_ALPHA))
-        return Scan(*(np.where(passed, psi, 0).max(axis=0) for passed in passes))
-
-    bins = np.array([each.bins for each in stretches])
-    faults, usual = np.array([each.faults for each in stretches]), reference.expected_faults
-    enough = np.abs(surplus(faults, usual)) >= FEWEST_FAULTS
-    fault_psi = psi_by_bin(faults, usual).sum(axis=-1) * enough
-    bin_psi = psi_by_bin(bins, reference.profile.bins).sum(axis=-1)
+    counts = np.array([s.bins for s in stretches]), np.array([s.faults for s in stretches])
     return {
-        "recent_psi": largest(bins, reference.expected_bins, bin_psi),
-        "recent_fault": largest(faults, usual, fault_psi),
+        metric: _largest(reference, metric, each, weights, _alpha(reference, panes), slice(None))
+        for metric, each in zip(SCANS, counts, strict=True)
     }
+
+
+def _expected(reference: Reference, metric: str) -> Ints:
+    return reference.expected_faults if metric == "recent_fault" else reference.expected_bins
+
+
+def _largest(
+    reference: Reference,
+    metric: str,
+    counts: Ints,
+    weights: Floats,
+    alpha: float,
+    rows: Ints | slice,
+) -> Scan:
+    """The first axis of `counts` is stretches, and the last two are those features and bins."""
+    expected = _expected(reference, metric)[rows]
+    if metric == "recent_fault":
+        enough = np.abs(surplus(counts, expected)) >= FEWEST_FAULTS
+        psi = psi_by_bin(counts, expected).sum(axis=-1) * enough
+    else:
+        psi = psi_by_bin(counts, reference.profile.bins[rows]).sum(axis=-1)
+    test = GTest.of(counts * weights, expected * reference.profile.weight)
+    passes = (test.rejects(alpha, TOLERATED_PSI), test.rejects(HOLDING_ALPHA))
+    return Scan(*(np.where(passed, psi, 0).max(axis=0) for passed in passes))
+
+
+def scan_each_pane(
+    reference: Reference, panes: int, indices: Ints, bins: Ints, faults: Ints, skipped: int
+) -> dict[str, Scan]:
+    """What `scan` finds as each pane but the first `skipped` closes, if no loan comes twice.
+
+    A feature that cannot pass the test at any of them is not scanned, and lingers at none.
+    """
+    starts = indices.searchsorted(indices[skipped:] - np.array(_lengths(panes))[:, None], "right")
+    alpha, found = _alpha(reference, panes), {}
+    for metric, each in zip(SCANS, (bins, faults), strict=True):
+        running = np.concatenate([np.zeros_like(each[:1]), each.cumsum(axis=0)]).astype(np.int32)
+        counts = running[skipped + 1 :] - running[starts]
+        expected = _expected(reference, metric) * reference.profile.weight
+        possible = GTest.at_most(counts, expected).rejects(alpha, TOLERATED_PSI)
+        rows = np.flatnonzero(possible.any(axis=(0, 1)))
+        found[metric] = Scan(*np.zeros((2, *possible.shape[1:])))
+        if rows.size:
+            some = counts[:, :, rows].astype(np.int64)
+            exact = _largest(reference, metric, some, np.ones(1), alpha, rows)
+            found[metric].value[:, rows] = exact.value
+            found[metric].lingering[:, rows] = exact.lingering
+    return found
 
 
 def onset(reference: Reference, briefs: Sequence[Brief], metric: str, row: int) -> int:
     """The pane in which a break began: the start of the most recent stretch with the largest G."""
     faults = metric == "recent_fault"
     counts = np.cumsum([(b.faults if faults else b.bins)[row] for b in reversed(briefs)], axis=0)
-    expected = (reference.expected_faults if faults else reference.expected_bins)[row]
+    expected = _expected(reference, metric)[row]
     test = GTest.of(counts.astype(np.float64), expected.astype(np.float64))
     return briefs[-1 - int(test.statistic.argmax())].index
 

@@ -1,7 +1,7 @@
 """Raising, holding and clearing alerts. Time is the stream's own, so history can be replayed."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,9 @@ from streamdrift.core.significance import alpha
 from streamdrift.core.window import Timeline, Window
 
 Place = tuple[int, int]  # a tier, and a feature's row
+
+_NEAR_LEVEL = 0.7  # of the threshold
+_NEAR_ALPHA = 5000  # times the test's own
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,12 @@ class Judge:
         return self.rulebook.tiers.index(episode.tier), self.reference.rows[episode.feature]
 
     def decide(
-        self, window: Window, shortest: Window, length_ms: int, memory: Memory, now_ms: int
+        self,
+        window: Window,
+        shortest: Callable[[], Window],
+        length_ms: int,
+        memory: Memory,
+        now_ms: int,
     ) -> Memory:
         """Take one look. Only a window that has gained events can start or clear an episode."""
         timeline = window.timeline
@@ -102,15 +110,15 @@ class Judge:
         longest_step = max(timeline.span.size_ms, self.interval_ms)
         fullness = min(1, window.profile.counts.events / FEWEST_TO_CLEAR)
         elapsed = round(min(max(now_ms - memory.judged_ms, 0), longest_step) * fullness)
-        level = alpha(max(len(self.reference.reported), 1), length_ms / self.interval_ms)
+        level = self._alpha(length_ms)
 
         episodes = []
         for metric, limits in self.rulebook.limits.get(window.name, {}).items():
             known = {self._place(each): each for each in memory.episodes if each.metric == metric}
             evidence = weigh(self.reference, window, metric, limits, level)
             faulty = self._faulty(window, metric, known)
-            if metric == "psi" and window is not shortest and faulty.any():
-                evidence = while_faulty(evidence, faulty, self.reference, shortest)
+            if faulty.any() and (latest := shortest()) is not window:
+                evidence = while_faulty(evidence, faulty, self.reference, latest)
             if fresh:
                 for tier, row in np.argwhere(evidence.met).tolist():
                     if (tier, row) not in known:
@@ -134,7 +142,7 @@ class Judge:
 
     def at_once(self, window: Window) -> Memory:
         """The only look that a period gets. Nothing waits, and nothing is held over."""
-        level, episodes = alpha(max(len(self.reference.reported), 1), 1), []
+        level, episodes = self._alpha(0), []
         for metric, limits in self.rulebook.limits.get(window.name, {}).items():
             evidence = weigh(self.reference, window, metric, limits, level)
             faulty = self._faulty(window, metric, {})
@@ -150,6 +158,34 @@ class Judge:
                 )
                 episodes.append(episode)
         return Memory(tuple(episodes))
+
+    def _alpha(self, length_ms: int) -> float:
+        return alpha(max(len(self.reference.reported), 1), length_ms / self.interval_ms)
+
+    def opened(self, memory: Memory, metric: str) -> Mask:
+        """By tier and feature, whether there is an episode."""
+        mask = np.zeros((len(self.rulebook.tiers), len(self.reference.rows)), dtype=bool)
+        for episode in memory.episodes:
+            mask[self._place(episode)] |= episode.metric == metric
+        return mask
+
+    def near(self, window: Window, length_ms: int, memory: Memory) -> bool:
+        """Whether a rule that is not met is close enough to have been met a little earlier."""
+        level = self._alpha(length_ms) * _NEAR_ALPHA
+        return any(
+            (
+                weigh(self.reference, window, metric, limits, level, _NEAR_LEVEL).met
+                & ~self.opened(memory, metric)
+            ).any()
+            for metric, limits in self.rulebook.limits[window.name].items()
+            if metric not in SCANS
+        )
+
+    def due(self, window: str, memory: Memory) -> list[int]:
+        """When each episode that is waiting will have waited long enough."""
+        limits, rows = self.rulebook.limits[window], self.reference.rows
+        waiting = (each for each in memory.episodes if not each.raised)
+        return [e.since_ms + int(limits[e.metric].for_ms[rows[e.feature]]) for e in waiting]
 
     def _begin(self, timeline: Timeline, metric: str, place: Place, now_ms: int) -> Episode:
         tier, row = place

@@ -100,9 +100,17 @@ def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
     return Settled(np.where(corrected, trusted, times), corrected, stated == UNREADABLE, future)
 
 
+def date_of(day: int) -> date:
+    return date.fromordinal(day + _EPOCH_DAY)
+
+
+def day_of(when: date) -> int:
+    return when.toordinal() - _EPOCH_DAY
+
+
 def day_start(day: int, zone: tzinfo) -> int:
     """When a local date begins. Dates are numbered from 1970-01-01."""
-    midnight = datetime.combine(date.fromordinal(day + _EPOCH_DAY), time(), zone)
+    midnight = datetime.combine(date_of(day), time(), zone)
     return int(midnight.timestamp()) * SECOND
 
 
@@ -123,5 +131,5 @@ def time_outside(weekdays: Collection[int], start: int, end: int, zone: tzinfo) 
     return sum(
         min(end, day_start(day + 1, zone)) - max(start, day_start(day, zone))
         for day in range(first, last + 1)
-        if date.fromordinal(day + _EPOCH_DAY).weekday() not in weekdays
+        if date_of(day).weekday() not in weekdays
     )

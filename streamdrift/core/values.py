@@ -38,7 +38,7 @@ BLANKS = frozenset(
         r"\N",
     ]
 )
-_BLANK_NUMBERS = frozenset(blank.casefold() for blank in BLANKS) | {"-", "?"}
+BLANK_NUMBERS = frozenset(blank.casefold() for blank in BLANKS) | {"-", "?"}
 _NARROWED = {ord(sign) + 0xFEE0: sign for sign in ".+-%"}  # full-width, as typed in Chinese
 
 # Numbers as programs print them. Codes such as 007, 1E5 or twenty digits in a row stay text.
@@ -61,7 +61,7 @@ def number(value: object) -> float:
 
 
 def _spelled_number(text: str) -> float:
-    if text.casefold() in _BLANK_NUMBERS:
+    if text.casefold() in BLANK_NUMBERS:
         return MISSING
     with suppress(ArithmeticError, ValueError):
         # Moving the point in decimal makes "11.22%" the very same float as 0.1122.

@@ -66,6 +66,16 @@ def loads(text: bytes, place: str) -> tuple[Baseline, str]:
         raise InputError(f"{place} is damaged: {error}. {remedy}") from None
 
 
+def is_baseline(path: Path) -> bool:
+    """Whether it is meant as one, even if damaged. A name in .json may also hold JSON Lines."""
+    try:
+        with path.open("rb") as file:
+            first, more = file.readline(MOST_BYTES), file.read(200)
+    except OSError:
+        return path.suffix.lower() == ".json"
+    return f'"{FORMAT}"'.encode() in first + more or first.strip() == b"{"
+
+
 def read_baseline(path: Path) -> tuple[Baseline, str]:
     try:
         if path.stat().st_size > MOST_BYTES:

@@ -4,120 +4,134 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from dataclasses import dataclass
+from itertools import chain
 
-import numpy as np
 import polars as pl
 
-from streamdrift.core.arrays import Floats
-from streamdrift.core.recipe import fold
-from streamdrift.core.values import number
 from streamdrift.errors import InputError
 from streamdrift.inputs.header import find_header
-from streamdrift.inputs.numerals import Mark, plain_numerals
+from streamdrift.inputs.legends import without_legends
+from streamdrift.inputs.numerals import Numerals
+from streamdrift.inputs.reading import Reading, refuse_names
+from streamdrift.inputs.text import Text
 
 _OPENING_CHARACTERS = 4 << 20
-_CHUNK_CELLS = 500_000
-_total = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计|合計)\W?").fullmatch
+
+_Schema = Mapping[str, type[pl.DataType]]
 
 
-def read_delimited(
-    text: str, place: str, decimal: Mark | None, verbatim: Collection[str]
-) -> pl.DataFrame:
-    """Every cell as trimmed text, or null. Numbers are made plain, except in `verbatim` columns."""
-    if "\0" in text:
-        raise InputError(f"{place} is not text. If it is UTF-16, add --encoding utf-16.")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if re.match(r'\s*\[?\s*\{\s*"', text):
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    header: list[str]
+    header_line: int
+
+    @property
+    def schema(self) -> _Schema:
+        return {name or f"Unnamed: {at}": pl.String for at, name in enumerate(self.header)}
+
+
+def read_delimited(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Cells as trimmed text or null, with numbers made plain. Amounts may come as floats."""
+    return without_legends((c for c in _chunks(text, reading) if c.height), text.place)
+
+
+def _chunks(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
+    opening = text.block()
+    layout = _layout(opening[:_OPENING_CHARACTERS].decode(errors="ignore"), text.place)
+    numerals = Numerals(text.place, reading, layout.separator)
+    body = b"".join(opening.split(b"\n", layout.header_line)[layout.header_line :])
+    raw = _cells(body, text, layout, layout.schema)
+    titles = dict(zip(layout.schema, layout.header, strict=True))
+    unused = [cells.name for cells in raw if not titles[cells.name] and not cells.count()]
+    first = numerals.plain(_rows(raw.drop(unused)))
+    yield first
+
+    schema = dict(layout.schema)
+    for cells in filter(reading.amounts, first):
+        floats = raw[cells.name].cast(pl.Float64, strict=False)
+        if floats.count() == raw[cells.name].count() and numerals.mark(cells.name) == "point":
+            schema[cells.name] = pl.Float64
+    while block := text.block():
+        raw = _cells(block, text, layout, schema)
+        for name in (name for name in unused if raw[name].count()):
+            raise InputError(f"{text.place}: the column {name!r} has cells but no heading.")
+        yield numerals.plain(_rows(raw.drop(unused)))
+
+
+def _layout(opening: str, place: str) -> _Layout:
+    if re.match(r'\s*\[?\s*\{\s*"', opening):
         raise InputError(f"{place} holds JSON. Name it .jsonl, with one object on each line.")
     try:
-        separator, header, header_line = find_header(text[:_OPENING_CHARACTERS], place)
+        layout = _Layout(*find_header(opening, place))
     except csv.Error as error:
         raise InputError(f"{place} cannot be read as CSV: {error}. Is a quote unclosed?") from None
-    body = "".join(text.split("\n", header_line)[header_line:])
-    frame = _cells(body, separator, len(header), place, header_line)
-    frame = frame.select(pl.all().str.strip_chars().replace("", None))
-
-    names = dict(zip(frame.columns, header, strict=True))
-    kept = [cell for cell, name in names.items() if name or not frame[cell].is_null().all()]
-    names = {cell: names[cell] or f"Unnamed: {cell}" for cell in kept}
-    name, uses = Counter(names.values()).most_common(1)[0]
-    if uses > 1:
-        raise InputError(f"{place}, line {header_line}: two columns are named {name!r}.")
-    if len(kept) > 1:  # in a lone column, an empty row is a missing value
-        repeats_header = pl.all_horizontal(pl.col(cell).eq_missing(names[cell]) for cell in kept)
-        frame = frame.filter(~pl.all_horizontal(pl.all().is_null()) & ~repeats_header)
-    codes = set(map(fold, verbatim))
-    amounts = {cell: name for cell, name in names.items() if fold(name) not in codes}
-    frame = plain_numerals(frame[kept], amounts, place, decimal, separator)
-    _refuse_legends(frame, place)
-    return frame.rename(names)
+    names = Counter(name or f"Unnamed: {at}" for at, name in enumerate(layout.header))
+    for name in (name for name, uses in names.items() if uses > 1):
+        raise InputError(f"{place}, line {layout.header_line}: two columns are named {name!r}.")
+    refuse_names(names, place)
+    return layout
 
 
-def _refuse_legends(frame: pl.DataFrame, place: str) -> None:
-    """A row of units or totals would pass for a loan. Only its author can say that it is none."""
-    if frame.height < 4:
-        return
-    amounts = [
-        c
-        for c in frame.head(50)
-        if c[1:].count() and c[1:].drop_nulls().str.contains(r"^[-+.\d]+$").all()
-    ]
-    worded = [cells[0] for cells in amounts if np.isinf(number(cells[0]))]
-    no_number = not any(np.isfinite(number(cells[0])) for cells in amounts)
-    if no_number and len(worded) >= (2 if frame.width > 2 else 1):
-        raise InputError(
-            f"{place}: the row under the header has words such as {worded[0][:40]!r} where the "
-            "others have numbers. If it gives units, or the row above is a title, remove that row."
-        )
-    labelled = any(_total(cells[-1] or "") and (cells == cells[-1]).sum() == 1 for cells in frame)
-    columns = (frame[each.name].cast(pl.Float64, strict=False).to_numpy() for each in amounts)
-    if labelled or any(map(_ends_in_its_sum, columns)):
-        raise InputError(f"{place}: the last row sums up the others. Remove it.")
+def _rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without empty rows and repeats of the header. In a lone column, an empty row is missing."""
+    if frame.width == 1:
+        return frame
+    named = [name for name in frame.columns if not name.startswith("Unnamed: ")]
+    odd = pl.all_horizontal(pl.all().is_null())
+    if named and set(frame.dtypes) == {pl.String}:
+        odd |= pl.all_horizontal(pl.col(name).eq_missing(name) for name in named)
+    return frame.filter(~odd)
 
 
-def _ends_in_its_sum(column: Floats) -> bool:
-    rest, last = column[:-1][column[:-1] != 0], column[-1]
-    amounts = (rest > 0).sum() >= 5 and not (rest < 0).any()
-    return bool(amounts and last > 1.1 * np.nanmax(rest) and np.isclose(np.nansum(rest), last))
+def _cells(block: bytes, text: Text, layout: _Layout, schema: _Schema) -> pl.DataFrame:
+    frame = _parsed(block, layout, schema)
+    if frame is None and schema != layout.schema:
+        frame = _parsed(block, layout, layout.schema)
+    if frame is None:
+        frame = pl.DataFrame(list(_checked_rows(block, text, layout)), layout.schema, orient="row")
+    return frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
 
 
-def _cells(body: str, separator: str, width: int, place: str, header_line: int) -> pl.DataFrame:
-    """The rows under the header.
-
-    polars is over ten times quicker than the csv module, but it pads a short row without a word and
-    cannot name a bad line. Its result stands only if every separator is accounted for.
+def _parsed(block: bytes, layout: _Layout, schema: _Schema) -> pl.DataFrame | None:
+    """polars is over ten times quicker than the csv module, but it pads a short row without a word
+    and cannot name a bad line. Its result stands only if every separator is accounted for.
     """
-    schema = {str(at): pl.String for at in range(width)}
+    separator, quoted = layout.separator, 0
+    if len(schema) > 1 and block.endswith(b"\n\n"):
+        block = block.rstrip(b"\n")
     with suppress(pl.exceptions.PolarsError):
-        frame = pl.read_csv(body.encode(), has_header=False, separator=separator, schema=schema)
-        quoted = sum(frame.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
-        whole = body.count(separator) == frame.height * (width - 1) + quoted
-        if whole and f'{separator} "' not in body:
+        frame = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
+        if b'"' in block:
+            if block.count(b'"') % 2 or f'{separator} "'.encode() in block:
+                return None
+            texts = (cells for cells in frame if cells.dtype == pl.String)
+            quoted = sum(int(c.str.count_matches(separator, literal=True).sum()) for c in texts)
+        if block.count(separator.encode()) == frame.height * (len(schema) - 1) + quoted:
             return frame
-
-    rows = _checked_rows(body, separator, width, place, header_line)
-    chunks = [pl.DataFrame(schema=schema)]
-    while chunk := list(islice(rows, _CHUNK_CELLS // width + 1)):
-        chunks.append(pl.DataFrame(chunk, schema, orient="row"))
-    return pl.concat(chunks)
+    return None
 
 
-def _checked_rows(
-    body: str, separator: str, width: int, place: str, header_line: int
-) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
-    line = header_line + 1
+def _checked_rows(block: bytes, text: Text, layout: _Layout) -> Iterator[list[str]]:
+    """If the block ends inside a quoted cell, this reads on to the end of that row."""
+    width, lines = len(layout.header), io.StringIO(block.decode()).readlines()
+    line = before = text.lines_read - len(lines)
+    source = chain(lines, map(bytes.decode, text.lines()))
+    reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
     try:
-        for row in reader:
+        while reader.line_num < len(lines):
+            row = next(reader)
             if "".join(row if len(row) < width else row[width:]).strip():
                 raise InputError(
-                    f"{place}, line {line}: this row has {len(row)} cells, and the header on "
-                    f"line {header_line} has {width}. Correct or remove it."
+                    f"{text.place}, line {line + 1}: this row has {len(row)} cells, and the header "
+                    f"on line {layout.header_line} has {width}. Correct or remove it."
                 )
             yield row if len(row) == width else (row + [""] * width)[:width]
-            line = header_line + reader.line_num + 1
+            line = before + reader.line_num
     except csv.Error as error:
-        raise InputError(f"{place}, line {line}: a quote is out of place ({error}).") from None
+        raise InputError(
+            f"{text.place}, line {line + 1}: a quote is out of place ({error})."
+        ) from None

@@ -1,14 +1,16 @@
 """Rewrite numbers from the way a spreadsheet shows them (1.234,50 or $1,234.50) to plain ones."""
 
+from collections import Counter
 from collections.abc import Mapping
-from typing import Literal
 
 import polars as pl
 
+from streamdrift.core.recipe import fold
+from streamdrift.core.values import BLANK_NUMBERS
 from streamdrift.errors import InputError
+from streamdrift.inputs.reading import Mark, Reading
 
-Mark = Literal["point", "comma"]
-
+_SAMPLE_ROWS = 1000
 _CURRENCY = r"[$€£¥￥]"
 _GAPS = "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 
@@ -24,52 +26,79 @@ def _pattern(decimal: str, group: str) -> str:
 _PATTERNS: dict[Mark, str] = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
 
 
-def plain_numerals(
-    frame: pl.DataFrame,
-    titles: Mapping[str, str],
-    place: str,
-    declared: Mark | None,
-    separator: str,
-) -> pl.DataFrame:
+class Numerals:
     """Only 1,234 and 1.234 can be read both ways. Their column decides, or else the whole file.
 
-    `titles` names the columns to look at, and gives what their user calls them.
+    A file comes in chunks, so the evidence is kept from one to the next.
     """
-    if separator != ";" and declared != "comma" and not any(map(_has_dressed, frame[list(titles)])):
-        return frame
-    fits = {}
-    for cells in frame[list(titles)]:
-        by_mark = {mark: cells.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
-        if 2 * (by_mark["point"] | by_mark["comma"]).sum() > cells.count():
-            fits[cells.name] = by_mark
-    leaning = {
-        name: int(fit["comma"].sum()) - int(fit["point"].sum()) for name, fit in fits.items()
-    }
 
-    rewritten = []
-    for name, fit in fits.items():
-        cells = frame[name]
-        lean = leaning[name] or sum(leaning.values())
-        if not declared and not lean:
-            doubtful = cells.str.contains("[.,]" if separator == ";" else ",", literal=False)
-            for cell in cells.filter(doubtful & fit["point"] & fit["comma"]).head(1):
-                raise InputError(
-                    f"{place}, column {titles[name]!r}: {cell!r} could be a decimal or a number in "
-                    "thousands. Add --decimal point or --decimal comma."
-                )
-        mark = declared or ("comma" if lean > 0 else "point")
-        dressed = fit[mark] & cells.str.contains(
-            r"[^-\d.eE]|-$" if mark == "point" else r"[^-\d]|-$"
+    def __init__(self, place: str, reading: Reading, separator: str) -> None:
+        self._place, self._declared, self._separator = place, reading.decimal, separator
+        self._codes = set(map(fold, reading.verbatim))
+        self._leaning: Counter[str] = Counter()  # by column, decimal commas less decimal points
+        self._majority: Counter[str] = Counter()  # numbers less other text
+        self._relied_on: dict[str, Mark] = {}
+
+    def mark(self, name: str) -> Mark:
+        lean = self._leaning[name] or self._leaning.total()
+        return self._declared or ("comma" if lean > 0 else "point")
+
+    def plain(self, frame: pl.DataFrame) -> pl.DataFrame:
+        texts = [c for c in frame if c.dtype == pl.String and fold(c.name) not in self._codes]
+        # Matching every cell is slow, and as a rule there is nothing to rewrite.
+        dressed = {cells.name for cells in texts if _has_dressed(cells)}
+        if self._majority and self._separator != ";":
+            texts = [c for c in texts if c.name in dressed or self.mark(c.name) == "comma"]
+        elif not dressed and self._separator != ";" and self._declared != "comma":
+            texts = [cells.head(_SAMPLE_ROWS) for cells in texts]
+        fits = [(cells, fit) for cells in texts if (fit := self._weigh(cells))]
+        rewritten = []
+        for cells, fit in fits:
+            mark = self._settle(cells, fit)
+            fancy = r"[^-\d.eE]|-$" if mark == "point" else r"[^-\d]|-$"
+            chosen = (fit[mark] & cells.str.contains(fancy)).fill_null(False)
+            if len(cells) == frame.height and chosen.any():
+                rewritten.append(_undress(cells, mark).zip_with(chosen, cells))
+        return frame.with_columns(rewritten)
+
+    def _weigh(self, cells: pl.Series) -> dict[Mark, pl.Series]:
+        """Which cells are numbers by each mark, if most of the column is."""
+        fit = {mark: cells.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
+        filled = int((~cells.str.to_lowercase().is_in(BLANK_NUMBERS)).sum())
+        self._majority[cells.name] += 2 * int((fit["point"] | fit["comma"]).sum()) - filled
+        if self._majority[cells.name] <= 0:
+            return {}
+        self._leaning[cells.name] += int(fit["comma"].sum()) - int(fit["point"].sum())
+        return fit
+
+    def _settle(self, cells: pl.Series, fit: Mapping[Mark, pl.Series]) -> Mark:
+        name, mark = cells.name, self.mark(cells.name)
+        both_ways = cells.filter(fit["point"] & fit["comma"] & cells.str.contains("[.,]"))
+        if not both_ways.is_empty():
+            self._relied_on.setdefault(name, mark)
+        unknown = not (self._declared or self._leaning[name] or self._leaning.total())
+        if self._separator != ";":  # elsewhere, a point is a decimal point until shown otherwise
+            both_ways = both_ways.filter(both_ways.str.contains(",", literal=True))
+        if unknown and not both_ways.is_empty():
+            doubt = f"{both_ways[0]!r} could be a decimal or a number in thousands"
+        elif self._relied_on.get(name, mark) != mark:
+            doubt = "its first rows and its later ones point to different decimal marks"
+        else:
+            return mark
+        raise InputError(
+            f"{self._place}, column {name!r}: {doubt}. Add --decimal point or --decimal comma."
         )
-        if dressed.any():
-            rewritten.append(_undress(cells, mark).zip_with(dressed.fill_null(False), cells))
-    return frame.with_columns(rewritten)
+
+
+def is_dressed(cells: pl.Series) -> pl.Series:
+    """Which cells are numbers that a program would not have printed so."""
+    fits = cells.str.contains("|".join(_PATTERNS.values()))
+    return fits & cells.cast(pl.Float64, strict=False).is_null()
 
 
 def _has_dressed(cells: pl.Series) -> bool:
-    """Far quicker than matching every cell, and as a rule there are none."""
-    others = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).unique()
-    return any(others.str.contains(pattern).any() for pattern in _PATTERNS.values())
+    others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+    return is_dressed(others.unique()).any()
 
 
 def _undress(cells: pl.Series, mark: Mark) -> pl.Series:

@@ -1,162 +1,171 @@
-"""The one reader of users' data files: CSV, Parquet and JSON Lines, gzipped or not."""
+"""The one reader of users' data: CSV, workbooks, Parquet, JSON Lines, and tables in memory."""
 
 import gzip
-import re
+import io
+import os
+import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
-import numpy as np
 import polars as pl
 
 from streamdrift.core import values
-from streamdrift.core.columns import Column, Levels
 from streamdrift.core.recipe import fold
 from streamdrift.errors import InputError, listing
 from streamdrift.inputs.delimited import read_delimited
-from streamdrift.inputs.messages import RejectedError, flatten, parse
-from streamdrift.inputs.numerals import Mark
+from streamdrift.inputs.json_lines import objects, read_json_lines
+from streamdrift.inputs.reading import CHUNK_CELLS, Reading, refuse_names
+from streamdrift.inputs.text import Text
 
-MOST_COLUMNS = 20_000
+Data = Sequence[Path] | pl.DataFrame
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 _PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_selects_columns = re.compile(r"\*|\^.*\$").fullmatch  # to polars, these are patterns
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What cannot be told from a file itself."""
-
-    encoding: str = "utf-8"
-    decimal: Mark | None = None
-    features_at: str | None = None
-    verbatim: Sequence[str] = ()  # columns of codes, in which $1,000 is a name and not a number
+def data_name(data: Data) -> str:
+    if isinstance(data, pl.DataFrame):
+        return "the table"
+    return str(data[0]) if len(data) == 1 else f"{data[0]} and {len(data) - 1} more"
 
 
-def read_tables(paths: Sequence[Path], reading: Reading) -> pl.DataFrame:
-    """The rows of all the files, with the columns spelled as in the first."""
-    first, *others = (read_table(path, reading) for path in paths)
-    spelling = {fold(name): name for name in first.columns}
-    frames = [first]
-    for path, frame in zip(paths[1:], others, strict=True):
-        names = [n if n in first.columns else spelling.get(fold(n), n) for n in frame.columns]
-        if sorted(names) != sorted(first.columns):
-            odd = listing(sorted(set(names) ^ set(first.columns)))
-            raise InputError(f"{path} and {paths[0]} have different columns: {odd}.")
-        frames.append(frame.rename(dict(zip(frame.columns, names, strict=True)))[first.columns])
-    mixed = [name for name in first.columns if len({frame[name].dtype for frame in frames}) > 1]
-    return pl.concat(frame.with_columns(pl.col(mixed).cast(pl.String)) for frame in frames)
+def read_chunks(data: Data, reading: Reading) -> Iterator[pl.DataFrame]:
+    """All the rows, some at a time, with the columns spelled and ordered as in the first file.
+
+    Cells are numbers, booleans, times or text, which the value rules then interpret. A column's
+    type may change from chunk to chunk. A fault can be raised as late as after the last.
+    """
+    if isinstance(data, pl.DataFrame):
+        refuse_names(data.columns, "The table")
+        table = _needed(data.lazy(), reading).collect()
+        yield from _some(map(_plain, table.iter_slices(4 * _chunk_rows(table.width))), "The table")
+        return
+    columns: list[str] = []
+    for path in data:
+        for chunk in _some(_file_chunks(path, reading), str(path)):
+            columns = columns or chunk.columns
+            yield chunk if chunk.columns == columns else _aligned(chunk, columns, path, data[0])
 
 
-def read_table(path: Path, reading: Reading) -> pl.DataFrame:
-    """Columns of numbers, booleans or text, which the value rules then interpret."""
-    if _suffix(path) in _WORKBOOKS:
-        raise InputError(f"{path} is a workbook. Save the sheet as CSV.")
-    with _opened(path, reading) as file:
-        if is_json_lines(path):
-            frame = _read_json_lines(path, reading)
-        elif _suffix(path) in _PARQUET:
-            frame = pl.DataFrame(map(_plain, pl.read_parquet(file.read())))
-        else:
-            text = file.read().decode(reading.encoding)
-            frame = read_delimited(text, str(path), reading.decimal, reading.verbatim)
-    for name in filter(_selects_columns, frame.columns):
-        raise InputError(f"{path}: a column cannot be named {name!r}. Rename it.")
-    if frame.is_empty():
-        raise InputError(f"{path} has no rows.")
-    if frame.width > MOST_COLUMNS:
-        raise InputError(f"{path} has over {MOST_COLUMNS:,} columns.")
-    return frame
+def read_tables(data: Data, reading: Reading) -> pl.DataFrame:
+    """All the rows at once."""
+    chunks = list(read_chunks(data, reading))
+    mixed = [name for name in chunks[0].columns if len({c[name].dtype for c in chunks}) > 1]
+    return pl.concat(chunk.with_columns(pl.col(mixed).cast(pl.String)) for chunk in chunks)
 
 
 def is_json_lines(path: Path) -> bool:
     return _suffix(path) in _JSON_LINES
 
 
-def json_lines(path: Path, reading: Reading) -> Iterator[tuple[bytes, dict[str, object]]]:
-    """Each line that is not blank, as UTF-8 and as an object."""
-    with _opened(path, reading) as file:
-        text = file.read().decode(reading.encoding).removeprefix("\ufeff")
-    for number, line in enumerate(text.encode().splitlines(), start=1):
-        try:
-            if line.strip():
-                yield line.strip(), parse(line)
-        except RejectedError as error:
-            raise InputError(
-                f"{path}, line {number}: not a whole JSON object ({error}). "
-                "JSON Lines has one object on each line."
-            ) from None
+def read_messages(path: Path, reading: Reading) -> Iterator[bytes]:
+    """The lines of a JSON Lines file, each checked to be an object."""
+    with _opened(path) as (file, _):
+        lines = _lines(Text(file, reading.encoding, str(path)), lambda: None)
+        yield from (line for line, _ in objects(lines, str(path)))
 
 
-def _read_json_lines(path: Path, reading: Reading) -> pl.DataFrame:
-    columns: dict[str, list[str | None]] = {}
-    rows, uniform = 0, True
-    for _, document in json_lines(path, reading):
-        fields = flatten(document, reading.features_at)
-        uniform = uniform and (not rows or list(fields) == list(columns))
-        for name, value in fields.items():
-            cells = columns.setdefault(name, [])
-            cells += [None] * (rows - len(cells))
-            cells.append(values.category(value))
-        rows += 1
-        if len(columns) > MOST_COLUMNS:
-            raise InputError(f"{path} has over {MOST_COLUMNS:,} different fields.")
-    names = list(columns) if uniform else sorted(columns)  # never as the rows' order has it
-    padded = {name: columns[name] + [None] * (rows - len(columns[name])) for name in names}
-    return pl.DataFrame(padded, schema=dict.fromkeys(names, pl.String))
+def _some(chunks: Iterator[pl.DataFrame], place: str) -> Iterator[pl.DataFrame]:
+    filled = (chunk for chunk in chunks if not chunk.is_empty())
+    if (first := next(filled, None)) is None:
+        raise InputError(f"{place} has no rows.")
+    refuse_names(first.columns, place)
+    yield first
+    yield from filled
+
+
+def _aligned(chunk: pl.DataFrame, columns: list[str], path: Path, first: Path) -> pl.DataFrame:
+    spelling = {fold(name): name for name in columns} | {name: name for name in columns}
+    names = [spelling.get(name) or spelling.get(fold(name), name) for name in chunk.columns]
+    if sorted(names) != sorted(columns):
+        odd = listing(sorted(set(names) ^ set(columns)))
+        raise InputError(f"{path} and {first} have different columns: {odd}.")
+    return chunk.rename(dict(zip(chunk.columns, names, strict=True)))[columns]
+
+
+def _file_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    task = f"Reading {path.name}"
+    with _opened(path) as (file, share):
+        if _suffix(path) in _PARQUET:
+            table = pl.scan_parquet(file.read() if isinstance(file, gzip.GzipFile) else file)
+            rows, done = table.select(pl.len()).collect().item(), 0
+            refuse_names(names := table.collect_schema().names(), str(path))
+            for chunk in _needed(table, reading).collect_batches(
+                chunk_size=_chunk_rows(len(names))
+            ):
+                yield _plain(chunk)
+                reading.progress(task, (done := done + chunk.height) / max(rows, 1))
+        elif _suffix(path) in _WORKBOOKS:
+            yield from _sheet_chunks(path, reading)
+        elif is_json_lines(path):
+            text = Text(file, reading.encoding, str(path))
+            lines = _lines(text, lambda: reading.progress(task, share()))
+            yield from read_json_lines(lines, str(path), reading.features_at)
+        else:
+            for chunk in read_delimited(Text(file, reading.encoding, str(path)), reading):
+                yield chunk
+                reading.progress(task, share())
+
+
+def _sheet_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    from streamdrift.inputs.workbook import write_sheet
+
+    with tempfile.TemporaryFile() as file:
+        sheet = io.TextIOWrapper(file, "utf-8", "replace", newline="")
+        write_sheet(path, reading.sheet, sheet)
+        sheet.seek(0)
+        yield from read_delimited(Text(sheet.detach(), "utf-8", str(path)), reading)
+
+
+def _lines(text: Text, after_block: Callable[[], None]) -> Iterator[bytes]:
+    while block := text.block():
+        yield from block.splitlines()
+        after_block()
 
 
 def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def _chunk_rows(width: int) -> int:
+    return min(CHUNK_CELLS // max(width, 1), 200_000)
+
+
 @contextmanager
-def _opened(path: Path, reading: Reading) -> Iterator[BinaryIO]:
+def _opened(path: Path) -> Iterator[tuple[BinaryIO, Callable[[], float]]]:
+    """The file's content, and what share of it has been read."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield cast(BinaryIO, file)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: this is not {reading.encoding} text. Name the file's encoding "
-            "with --encoding, for example gbk, cp1252 or utf-16."
-        ) from None
-    except (OSError, EOFError, zlib.error, UnicodeError, pl.exceptions.PolarsError) as error:
+        with path.open("rb") as raw:
+            size = os.fstat(raw.fileno()).st_size
+            file = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
+            yield cast(BinaryIO, file), lambda: raw.tell() / size if size else 0
+    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise InputError(f"Cannot read {path}: {cause.rstrip('.')}.") from None
 
 
-def _plain(series: pl.Series) -> pl.Series:
+def _needed(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
+    """Other columns keep their names, which messages may suggest, but are not read."""
+    names = table.collect_schema().names()
+    return table.with_columns(pl.lit(None).alias(n) for n in names if not reading.needed(n))
+
+
+def _plain(chunk: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(map(_plain_cells, chunk))
+
+
+def _plain_cells(series: pl.Series) -> pl.Series:
     kind = series.dtype
-    if kind.is_nested() or kind == pl.Binary:
+    if kind.is_nested() or kind in (pl.Binary, pl.Object):
         return series.is_null().replace_strict({True: None, False: values.UNREADABLE})
     if kind == pl.Float32:  # 0.1, as it was meant and as a CSV export would show it
         return series.cast(pl.String).cast(pl.Float64)
     if kind == pl.Duration:
         return series.dt.total_seconds(fractional=True)
-    if kind.is_integer() or kind in (pl.Float64, pl.Boolean):
+    if kind.is_integer() or kind in (pl.Float64, pl.Boolean, pl.Date, pl.Datetime, pl.Null):
         return series
     return series.cast(pl.String)
-
-
-def column(series: pl.Series) -> Column:
-    """Apply the value rules: polars reads the plain numbers, and `number` each other spelling."""
-    numbers = series.cast(pl.String) if series.dtype == pl.Boolean else series
-    floats = numbers.cast(pl.Float64, strict=False)
-    result = floats.to_numpy(writable=True)
-    if (odd := floats.is_null() & numbers.is_not_null()).any():
-        spellings = _levels(numbers.filter(odd))
-        meanings = np.array([values.number(spelling) for spelling in spellings.values])
-        result[odd.to_numpy()] = meanings[spellings.codes]
-    return Column(series.name, result, lambda: _levels(series))
-
-
-def _levels(series: pl.Series) -> Levels:
-    distinct = series.unique(maintain_order=True)
-    codes = series.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
-    return Levels(distinct.to_list(), codes.to_numpy().astype(np.int64))

@@ -39,6 +39,7 @@ CATALOGUE = (
         invalid_ratio="Share of events in which the feature has an unusable value.",
         unseen_ratio="Share of events with a category that the baseline never had.",
         missing_shift="Share of missing plus invalid, minus the baseline's share.",
+        points_shift="With a scorecard: the change in the characteristic's mean points.",
     ),
     *_group(
         WINDOW,

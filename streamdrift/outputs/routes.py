@@ -15,6 +15,7 @@ from streamdrift.outputs.status import status_json
 
 _ASSETS = {
     "/static/page.css": ("streamdrift.outputs.page", "static/page.css", "text/css"),
+    "/static/draw.js": ("streamdrift.outputs.page", "static/draw.js", "text/javascript"),
     "/static/page.js": ("streamdrift.outputs.page", "static/page.js", "text/javascript"),
     "/static/plotly.min.js": ("plotly", "package_data/plotly.min.js", "text/javascript"),
 }

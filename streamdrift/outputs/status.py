@@ -1,15 +1,18 @@
-"""Snapshots as JSON. Keys carry the metrics' names, and an undefined statistic is null."""
+"""Results as JSON. Keys carry the metrics' names, and an undefined statistic is null."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
+from functools import partial
 from typing import Any
 
 import msgspec
 
+from streamdrift.core.review import Replay, Review
 from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.core.window import Window
 from streamdrift.outputs.figures import (
     bins,
+    defined,
     feature_figures,
     model_figures,
     rejections,
@@ -21,28 +24,63 @@ VERSION = 1
 _ALERT_KEYS = ("feature", "metric", "kind", "tier", "value", "threshold")
 
 
-def status_json(snapshots: Sequence[Snapshot]) -> bytes:
-    return msgspec.json.encode({"version": VERSION, "models": list(map(_model, snapshots))})
+def status_json(results: Sequence[Snapshot | Review]) -> bytes:
+    return msgspec.json.encode({"version": VERSION, "models": list(map(_model, results))})
 
 
-def _model(snapshot: Snapshot) -> dict[str, Any]:
+def iso(ms: int | None, zone: tzinfo) -> str | None:
+    return datetime.fromtimestamp(ms / 1000, zone).isoformat(timespec="seconds") if ms else None
+
+
+def _model(result: Snapshot | Review) -> dict[str, Any]:
+    model = {
+        "name": result.model,
+        "fingerprint": result.reference.fingerprint,
+        **(_monitor(result) if isinstance(result, Snapshot) else _source(result)),
+        "windows": [_window(result, window) for window in result.windows],
+    }
+    return model | {"transitions": _transitions(result)} if isinstance(result, Replay) else model
+
+
+def _monitor(snapshot: Snapshot) -> dict[str, Any]:
     return {
-        "name": snapshot.model,
         "topic": snapshot.topic,
-        "fingerprint": snapshot.reference.fingerprint,
         **model_figures(snapshot),
         "consumer_lag_messages": snapshot.health.lag_messages,
         "rejected_total": rejections(snapshot),
         "problems": snapshot.health.problems,
-        "windows": [_window(snapshot, window) for window in snapshot.windows],
     }
 
 
+def _source(review: Review) -> dict[str, Any]:
+    return {
+        "source": review.source.name,
+        "retired": review.source.retired,
+        "baseline_prediction_mean": defined(review.reference.prediction_mean),
+        "events_total": review.source.events,
+        "filtered_total": review.source.filtered,
+        "rejected_total": review.source.rejected,
+        "problems": review.source.problems,
+    }
+
+
+def _transitions(replay: Replay) -> list[dict[str, Any]]:
+    tiers = [None, *replay.rulebook.tiers]
+    return [
+        {
+            "time": iso(each.time_ms, replay.zone),
+            **{key: getattr(each, key) for key in ("window", "feature", "metric", "kind")},
+            "from": tiers[each.before],
+            "to": tiers[each.after],
+            "value": each.value,
+        }
+        for each in replay.transitions
+        if each.before != each.after
+    ]
+
+
 def _window(result: Result, window: Window) -> dict[str, Any]:
-    def moment(ms: int | None) -> str | None:
-        if ms is None:
-            return None
-        return datetime.fromtimestamp(ms / 1000, result.zone).isoformat(timespec="seconds")
+    moment = partial(iso, zone=result.zone)
 
     def details(row: int) -> dict[str, Any]:
         listed = [each._asdict() for each in bins(result, window, row)]
@@ -60,7 +98,7 @@ def _window(result: Result, window: Window) -> dict[str, Any]:
         "alerts": [
             {
                 **{key: getattr(alert, key) for key in _ALERT_KEYS},
-                "since": moment(alert.since_ms or None),
+                "since": moment(alert.since_ms),
                 "began": moment(alert.began_ms),
             }
             for alert in result.alerts

@@ -1,7 +1,5 @@
 """Tables for the terminal. Users' text is never read as markup or as an escape sequence."""
 
-from collections.abc import Sequence
-
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
@@ -16,10 +14,10 @@ from streamdrift.core.rules import Rulebook
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.errors import listing, printable
 from streamdrift.outputs.figures import feature_figures, worst_by_feature
-from streamdrift.outputs.wording import duration, findings, tone
+from streamdrift.outputs.wording import findings, rules_in_force, tone
 
 _FEW_ROWS = 1000
-_STYLES = {"ok": "", "info": "cyan", "warning": "yellow", "critical": "bold red"}
+STYLES = {"ok": "", "info": "cyan", "warning": "yellow", "critical": "bold red"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -31,14 +29,18 @@ def console() -> Console:
     return screen if screen.is_terminal else Console(highlight=False, width=200)
 
 
-def _table(*headers: str, figures_from: int) -> Table:
+def new_table(*headers: str, figures_from: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for at, header in enumerate(headers):
         table.add_column(header, justify="right" if at >= figures_from else "left", overflow="fold")
     return table
 
 
-def baseline_summary(frozen: Frozen, columns: Sequence[str]) -> RenderableType:
+def cell(value: float | None, form: str) -> Text:
+    return Text("-", "dim") if value is None else Text(format(value, form))
+
+
+def baseline_summary(frozen: Frozen) -> RenderableType:
     baseline = frozen.baseline
     rows = {name: ["skipped", reason] for name, reason in frozen.skipped.items()}
     rows |= {feature.name: _describe(feature, baseline) for feature in baseline.features}
@@ -51,8 +53,8 @@ def baseline_summary(frozen: Frozen, columns: Sequence[str]) -> RenderableType:
     if baseline.time:
         rows[baseline.time] = ["time", "the messages' event time"]
 
-    table = _table("Column", "Used as", "Details", "Missing", "Invalid", figures_from=3)
-    for name in columns:
+    table = new_table("Column", "Used as", "Details", "Missing", "Invalid", figures_from=3)
+    for name in frozen.columns:
         table.add_row(
             *map(plain, [name, *rows[name]]), style="dim" if name in frozen.skipped else ""
         )
@@ -99,11 +101,8 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
     """PSI in every window, and the other main figures in the shortest."""
     windows = [feature_figures(snapshot, window) for window in snapshot.windows]
     headers = [f"PSI {window.name}" for window in snapshot.windows]
-    table = _table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
+    table = new_table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
     worst = worst_by_feature(snapshot.alerts)
-
-    def cell(value: float | None, form: str) -> Text:
-        return Text("-", "dim") if value is None else Text(format(value, form))
 
     for name, shortest in windows[0].items():
         alert = worst.get(name)
@@ -114,7 +113,7 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             cell(shortest["ks"], ".3f"),
             cell(shortest["mean_shift"], "+z.2f"),
             cell(shortest["missing_ratio"], ".1%"),
-            style=_STYLES[tone(snapshot, alert.level if alert else 0)],
+            style=STYLES[tone(snapshot, alert.level if alert else 0)],
         )
     overall = snapshot.windows[0].overall
     footer = f"{overall['window_events']:,} events in the last {snapshot.windows[0].name}."
@@ -123,31 +122,12 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             f" Mean prediction {overall['prediction_mean']:.4f}, against "
             f"{snapshot.reference.prediction_mean:.4f} in the baseline."
         )
-    verdicts = (plain(f"{f.tier}: {f.headline}.", _STYLES[f.tone]) for f in findings(snapshot))
+    verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.tone]) for f in findings(snapshot))
     return Group(table, Text(), plain(footer), *verdicts)
 
 
-def rules_in_force(reference: Reference, rulebook: Rulebook) -> RenderableType:
-    """Each rule that governs something, in each window, after precedence."""
-    table = _table("Window", "Metric", "Features", "Notes", *rulebook.tiers, figures_from=4)
-    for window, by_metric in rulebook.limits.items():
-        for metric, limits in by_metric.items():
-            for number in sorted(set(limits.rule.tolist()) - {-1}):
-                rule = rulebook.rules[number]
-                names = [
-                    f.name
-                    for f, won in zip(reference.grid.features, limits.rule, strict=True)
-                    if won == number
-                ]
-                notes = [f"for {duration(rule.for_ms)}"] * bool(rule.for_ms)
-                notes += ["plain threshold"] * (not rule.significant) + ["off"] * (
-                    not rule.thresholds
-                )
-                limit = [
-                    f"{rule.thresholds[t]:g}" if t in rule.thresholds else ""
-                    for t in rulebook.tiers
-                ]
-                table.add_row(
-                    *map(plain, [window, metric, listing(names, most=2), ", ".join(notes), *limit])
-                )
+def rules_table(reference: Reference, rulebook: Rulebook) -> RenderableType:
+    table = new_table("Window", "Metric", "Features", "Notes", *rulebook.tiers, figures_from=4)
+    for *texts, limits in rules_in_force(reference, rulebook):
+        table.add_row(*(plain(str(text)) for text in (*texts, *limits)))
     return table

@@ -8,7 +8,8 @@ import numpy as np
 
 from streamdrift.core.baseline import Numeric
 from streamdrift.core.grid import INVALID
-from streamdrift.core.rules import KINDS, TIERS
+from streamdrift.core.reference import Reference
+from streamdrift.core.rules import KINDS, TIERS, Rulebook
 from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
@@ -60,7 +61,8 @@ def title(window: Window) -> str:
 
 
 def figure(alert: Alert) -> str:
-    measured = f"{metric_name(alert.metric)} {alert.value:.3g} over {alert.window}"
+    where = f" over {alert.window}" if alert.since_ms else ""  # a period is named elsewhere
+    measured = f"{metric_name(alert.metric)} {alert.value:.3g}{where}"
     return f"{measured}, limit {alert.threshold:g}"
 
 
@@ -73,6 +75,53 @@ def duration(ms: int) -> str:
 
 def moment(ms: int, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def minute(ms: int, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d %H:%M}"
+
+
+def dates(result: Result) -> str:
+    """The days that its periods cover, to follow a noun; nothing if they have no times."""
+    periods = [window.extent for window in result.windows]
+    ends = [max(p.start_ms, p.end_ms - 1) for p in periods if p.start_ms and p.end_ms]
+    if not ends:
+        return ""
+    start = min(period.start_ms for period in periods if period.start_ms)
+    return f", {minute(start, result.zone)[:10]} to {minute(max(ends), result.zone)[:10]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def rules_in_force(
+    reference: Reference, rulebook: Rulebook, only: str | None = None
+) -> Iterator[tuple[str, str, str, str, list[str]]]:
+    """After precedence, each rule's window, metric, features, notes and threshold by tier."""
+    for window in [only] if only else rulebook.limits:
+        for metric, limits in rulebook.limits[window].items():
+            for number in sorted(set(limits.rule.tolist()) - {-1}):
+                rule = rulebook.rules[number]
+                names = [name for name, row in reference.rows.items() if limits.rule[row] == number]
+                notes = [f"for {duration(rule.for_ms)}"] * bool(rule.for_ms and not only)
+                notes += ["plain threshold"] * (not rule.significant)
+                notes += ["off"] * (not rule.thresholds)
+                levels = (rule.thresholds.get(tier) for tier in rulebook.tiers)
+                shown = ["" if level is None else f"{level:g}" for level in levels]
+                yield window, metric, listing(names, most=2), ", ".join(notes), shown
+
+
+def points_moved(result: Result, window: Window) -> str:
+    """Which of a scorecard's characteristics moved the mean score; nothing without a scorecard."""
+    shifts = {
+        name: window.by_feature["points_shift"][row] for name, row in result.reference.rows.items()
+    }
+    known = {name: float(shift) for name, shift in shifts.items() if np.isfinite(shift)}
+    largest = sorted(known, key=lambda name: -abs(known[name]))[:3]
+    parts = ", ".join(f"{name} {known[name]:+z.2f}" for name in largest)
+    total = f"The scorecard's mean has moved by {sum(known.values()):+z.2f} points"
+    return f"{total}, most of all through {parts}." if known else ""
 
 
 def tone(result: Result, level: int) -> str:

@@ -37,7 +37,9 @@ class Alerter:
         if caught_up and self._between_batches(silence_ms, clock_ms):
             decide = partial(self._judge.decide, now_ms=reading.stream_ms)
             memories = {
-                window.name: decide(window, reading.windows[0], length.ms, memories[window.name])
+                window.name: decide(
+                    window, lambda: reading.windows[0], length.ms, memories[window.name]
+                )
                 for window, length in zip(reading.windows, self._config.windows, strict=True)
             }
         if memories != self._stored:

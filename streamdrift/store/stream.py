@@ -80,6 +80,12 @@ class View:
         return found
 
 
+def stored_baselines(connection: sa.Connection, model: str) -> list[tuple[int, str]]:
+    """The id and the baseline's text of each of a model's streams, newest first."""
+    found = sa.select(streams.c.id, streams.c.baseline).filter_by(model=model)
+    return [(id_, text) for id_, text in connection.execute(found.order_by(streams.c.id.desc()))]
+
+
 class Stream:
     def __init__(
         self,

@@ -10,9 +10,11 @@ import pytest
 from streamdrift.core.window import measure
 from streamdrift.demo.book import loans
 from streamdrift.errors import InputError
+from streamdrift.inputs import cells
 from streamdrift.inputs.events import read_events
 from streamdrift.inputs.messages import Decoder
-from streamdrift.inputs.tables import Reading, column, read_tables
+from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.tables import read_tables
 from tests.support.build import frozen, reference
 from tests.support.rig import NOW, model
 
@@ -79,16 +81,16 @@ def test_another_encoding_is_asked_for_and_then_read(read, encoding):
 
 
 def test_an_ambiguous_number_is_settled_by_the_file_or_by_the_user(read):
-    assert column(read("a;b\n1,234;0,5\n")["a"]).numbers.tolist() == [1.234]
-    assert column(read("a;b\n1,234;0.5\n")["a"]).numbers.tolist() == [1234]
-    assert column(read("a;b\n1.234;0,5\n")["a"]).numbers.tolist() == [1234]
+    assert cells.numbers(read("a;b\n1,234;0,5\n")["a"]).tolist() == [1.234]
+    assert cells.numbers(read("a;b\n1,234;0.5\n")["a"]).tolist() == [1234]
+    assert cells.numbers(read("a;b\n1.234;0,5\n")["a"]).tolist() == [1234]
     with pytest.raises(InputError, match=r"column 'a': '1,234' could be .* --decimal"):
         read("a;b\n1,234;x\n")
-    assert column(read("a;b\n1,234;x\n", decimal="comma")["a"]).numbers.tolist() == [1.234]
+    assert cells.numbers(read("a;b\n1,234;x\n", decimal="comma")["a"]).tolist() == [1.234]
 
 
 def test_one_dirty_cell_is_invalid_and_changes_no_other(read):
-    numbers = column(read('a,b\n1.5,x\n2.25,x\n"3,5",x\n1.125,x\n')["a"]).numbers
+    numbers = cells.numbers(read('a,b\n1.5,x\n2.25,x\n"3,5",x\n1.125,x\n')["a"])
     assert numbers.tolist() == [1.5, 2.25, math.inf, 1.125]
 
 
@@ -130,7 +132,7 @@ def test_files_are_joined_by_column_name(read):
 def test_json_lines_may_differ_in_fields_and_types(read):
     text = '{"f": {"a": 1}}\n\n{"f": {"a": "2", "b": true}}\n{"f": {"a": [3]}}\n{"f": {"a": NaN}}\n'
     table = read(text, name="x.jsonl", features_at="f")
-    np.testing.assert_equal(column(table["a"]).numbers, [1, 2, math.inf, math.nan])
+    np.testing.assert_equal(cells.numbers(table["a"]), [1, 2, math.inf, math.nan])
     assert table["b"].to_list() == [None, "true", None, None]
 
 
@@ -154,7 +156,7 @@ def test_json_lines_may_differ_in_fields_and_types(read):
         ("a.csv.gz", CLEAN, "Not a gzipped file"),
         ("a.parquet", CLEAN, "Cannot read"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "line 2: not a whole JSON object"),
-        ("a.xlsx", "", "Save the sheet as CSV"),
+        ("a.xlsx", "", "as a workbook"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
@@ -178,8 +180,9 @@ def test_a_files_rows_as_messages_mean_what_the_cells_meant(tmp_path, name):
     path = tmp_path / name
     getattr(table, f"write_{path.suffix[1:]}")(path)
     base = reference(read_tables([path], Reading()), categorical=["code"], time="day")
-    count, messages = read_events(path, Reading())
-    decoded = Decoder(base, model(base).config).decode(list(messages), np.full(count, NOW), NOW)
+    with read_events([path], Reading()) as (count, messages):
+        sent = list(messages)
+    decoded = Decoder(base, model(base).config).decode(sent, np.full(count, NOW), NOW)
     counts = base.grid.count(decoded.batch)
     assert counts.cells.tolist() == base.profile.counts.cells.tolist()
     assert measure(base, "all", counts).by_feature["psi"].tolist() == [0] * 5
@@ -187,7 +190,7 @@ def test_a_files_rows_as_messages_mean_what_the_cells_meant(tmp_path, name):
 
 def test_public_exports_read_as_they_are(data):
     quarter = read_tables([data / "hmeq" / "HMEQPERF_1_Q1.csv"], Reading())
-    assert column(quarter["BAD"]).numbers.mean() == pytest.approx(0.107, abs=0.0005)
+    assert cells.numbers(quarter["BAD"]).mean() == pytest.approx(0.107, abs=0.0005)
     taiwan = frozen(
         read_tables([data / "taiwan" / "taiwan_credit.csv.gz"], Reading()), label="DEFAULT"
     )

@@ -10,7 +10,7 @@ from streamdrift.core.loans import hash_ids
 from streamdrift.core.recipe import Recipe
 from streamdrift.core.reference import Reference
 from streamdrift.core.window import measure
-from streamdrift.inputs.tables import column
+from streamdrift.inputs import cells
 
 
 def frozen(columns, **recipe):
@@ -24,7 +24,7 @@ def reference(columns, **recipe):
 
 def batch(grid, columns):
     table = pl.DataFrame(columns, strict=False)
-    numbers = [column(table[each.name]).numbers for each in grid.numeric]
+    numbers = [cells.numbers(table[each.name]) for each in grid.numeric]
     categories = [table[each.name].to_list() for each in grid.categorical]
     loans = hash_ids(table["loan"].to_list() if "loan" in table else [None] * table.height)
     return grid.batch(np.array(numbers).reshape(len(numbers), table.height), categories, loans)

@@ -1,19 +1,24 @@
 """One feature's charts, as Plotly figures for the browser to draw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from html import escape
 from typing import Any
 
 import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.review import Replay
 from streamdrift.core.snapshot import Result
 from streamdrift.core.window import Window
+from streamdrift.outputs import wording
 from streamdrift.outputs.figures import bins
-from streamdrift.outputs.wording import title
+from streamdrift.outputs.verdict import Spell
 
 BASELINE, CURRENT, WARNING, CRITICAL = "#9aa5b5", "#2563eb", "#c77700", "#d1342f"
+
+_COLOURS = {"info": BASELINE, "warning": WARNING, "critical": CRITICAL}
 
 Json = dict[str, Any]
 
@@ -57,7 +62,7 @@ def _bin_charts(result: Result, window: Window, row: int) -> list[Chart]:
     now = [each.count / window.profile.counts.events for each in used]
     shares = _figure(
         bars("Baseline", then, BASELINE, ".1%", width=0.84, opacity=0.55),
-        bars(title(window), now, CURRENT, ".1%", width=0.44),
+        bars(wording.title(window), now, CURRENT, ".1%", width=0.44),
         barmode="overlay",
         xaxis=axis,
         yaxis={"tickformat": ".0%"},
@@ -110,7 +115,7 @@ def _cdfs(result: Result, window: Window, row: int) -> Chart:
     }
     figure = _figure(
         steps("Baseline", before, BASELINE),
-        steps(title(window), after, CURRENT),
+        steps(wording.title(window), after, CURRENT),
         marker,
         xaxis={"range": [low - margin, high + margin]},
         yaxis={"tickformat": ".0%", "range": [-0.02, 1.03]},
@@ -120,15 +125,26 @@ def _cdfs(result: Result, window: Window, row: int) -> Chart:
 
 
 def trend_chart(window: Window, ends: Ints, psi: Floats, limits: dict[str, float]) -> Chart:
-    """`limits` gives each threshold by its tone."""
     assert window.timeline is not None
     span = window.timeline.span
-    moments = (
-        datetime.fromtimestamp(span.start_of(end) / 1000, span.zone) for end in ends.tolist()
-    )
+    moments = [_clock(span.start_of(end), span.zone) for end in ends.tolist()]
+    return _psi_chart(f"PSI of the rolling {window.name} window", moments, psi, limits, "date")
+
+
+def period_chart(names: list[str], psi: Floats, limits: dict[str, float]) -> Chart:
+    short = [name.removeprefix("rows ").partition(" to ")[0] for name in names]
+    return _psi_chart("PSI by period", short, psi, limits, "category")
+
+
+def _clock(ms: int, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d %H:%M:%S}"
+
+
+def _psi_chart(title: str, x: list[str], psi: Floats, limits: dict[str, float], axis: str) -> Chart:
+    """`limits` gives each threshold by its tone."""
     line = {
         "name": "PSI",
-        "x": [f"{moment:%Y-%m-%d %H:%M:%S}" for moment in moments],
+        "x": x,
         "y": [None if np.isnan(value) else value for value in psi.tolist()],
         "mode": "lines+markers",
         "line": {"color": CURRENT, "width": 2},
@@ -136,15 +152,41 @@ def trend_chart(window: Window, ends: Ints, psi: Floats, limits: dict[str, float
         "hovertemplate": "%{y:.3f}",
     }
     across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1}
-    colours = {"info": BASELINE, "warning": WARNING, "critical": CRITICAL}
     shapes = [
         across
-        | {"y0": limit, "y1": limit, "line": {"color": colours[tone], "width": 1, "dash": "dash"}}
+        | {"y0": limit, "y1": limit, "line": {"color": _COLOURS[tone], "width": 1, "dash": "dash"}}
         for tone, limit in limits.items()
     ]
     top = 1.1 * max(0.1, *limits.values(), float(np.nanmax(psi, initial=0)))
     figure = _figure(
-        line, shapes=shapes, showlegend=False, xaxis={"nticks": 5}, yaxis={"range": [0, top]}
+        line,
+        shapes=shapes,
+        showlegend=False,
+        xaxis={"nticks": 5, "type": axis},
+        yaxis={"range": [0, top]},
     )
     note = "Limits " + " and ".join(f"{limit:g}" for limit in limits.values()) if limits else ""
-    return Chart(f"PSI of the rolling {window.name} window", note, figure)
+    return Chart(title, note, figure)
+
+
+def spell_chart(replay: Replay, spells: Sequence[Spell]) -> Chart:
+    """When each kind of notification was open. A marker keeps the shortest ones visible."""
+    traces = []
+    for level, kind in sorted({(each.level, each.kind) for each in spells}):
+        own = [each for each in spells if (each.level, each.kind) == (level, kind)]
+        ends = ((each.start_ms, each.end_ms or replay.end_ms, 0) for each in own)
+        x = [_clock(ms, replay.zone) if ms else None for three in ends for ms in three]
+        colour = _COLOURS[wording.tone(replay, level)]
+        traces.append(
+            {
+                "x": x,
+                "y": [f"{kind}, {replay.rulebook.tiers[level - 1]}"] * len(x),
+                "mode": "lines+markers",
+                "line": {"color": colour, "width": 12},
+                "marker": {"symbol": "line-ns", "size": 9, "line": {"color": colour, "width": 2}},
+                "hovertemplate": "%{x}<extra></extra>",
+            }
+        )
+    whole = [_clock(ms, replay.zone) for ms in (replay.start_ms, replay.end_ms)]
+    axis = {"type": "date", "range": whole, "showgrid": True}
+    return Chart("", "", _figure(*traces, xaxis=axis, showlegend=False, hovermode="closest"))

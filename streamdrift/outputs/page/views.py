@@ -1,10 +1,9 @@
-"""From snapshots to HTML. Jinja escapes all text, so users' names stay text."""
+"""From snapshots to the status page."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import jinja2
 import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints
@@ -14,22 +13,11 @@ from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs import wording
-from streamdrift.outputs.figures import Figures, bins, defined, feature_figures, worst_by_feature
-from streamdrift.outputs.page.charts import charts, trend_chart
+from streamdrift.outputs.figures import Figures, feature_figures, worst_by_feature
+from streamdrift.outputs.page.charts import trend_chart
+from streamdrift.outputs.page.panel import panel, psi_limits
+from streamdrift.outputs.page.rendering import TEMPLATES
 from streamdrift.outputs.runbook import RUNBOOK
-
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.globals |= {"wording": wording}
-_templates.filters |= {
-    "amount": wording.amount,
-    "show": lambda value, form: "\N{EN DASH}" if value is None else format(value, form),
-}
 
 
 @dataclass(frozen=True)
@@ -66,7 +54,7 @@ def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: s
         snapshots, key=lambda each: (each.model != model, wording.TONES.index(tones[each.model]))
     )
     window = _window(snapshot, window_name)
-    return _templates.get_template("status.html").render(
+    return TEMPLATES.get_template("status.html").render(
         snapshot=snapshot,
         window=window,
         tones=tones,
@@ -107,28 +95,13 @@ def _sparkline(psi: Floats) -> str:
 
 
 def feature_panel(snapshot: Snapshot, window_name: str | None, name: str) -> str:
-    reference, window = snapshot.reference, _window(snapshot, window_name)
-    row = reference.reported[name]
-    drawn = []
-    if window.profile.counts.events and (history := _trend(snapshot, window.name)):
-        limits = snapshot.rulebook.limits.get(window.name, {}).get("psi")
-        thresholds = enumerate(limits.thresholds[:, row].tolist() if limits else [], start=1)
-        lines = {
-            wording.tone(snapshot, level): at for level, at in thresholds if defined(at) is not None
-        }
-        over_time = trend_chart(window, history[0], history[1][:, row], lines)
-        drawn = [*charts(snapshot, window, row), over_time]
-    return _templates.get_template("feature.html").render(
-        snapshot=snapshot,
-        window=window,
-        alerts=[alert for alert in snapshot.alerts if alert.feature == name],
-        now={metric: defined(values[row]) for metric, values in window.by_feature.items()},
-        then={metric: defined(values[row]) for metric, values in reference.statistics.items()},
-        unseen=window.unseen_names(row),
-        bins=bins(snapshot, window, row),
-        charts=drawn,
-    )
+    window, row = _window(snapshot, window_name), snapshot.reference.reported[name]
+    over_time = None
+    if history := _trend(snapshot, window.name):
+        limits = psi_limits(snapshot, window, row)
+        over_time = trend_chart(window, history[0], history[1][:, row], limits)
+    return panel(snapshot, window, name, over_time)
 
 
 def runbook_page() -> str:
-    return _templates.get_template("runbook.html").render(runbook=RUNBOOK)
+    return TEMPLATES.get_template("runbook.html").render(runbook=RUNBOOK)

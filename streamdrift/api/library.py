@@ -1,0 +1,204 @@
+"""What `import streamdrift` offers."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import narwhals as nw
+
+from streamdrift.api import baseline as building
+from streamdrift.api import compare as comparing
+from streamdrift.api.frames import Backend, as_data, as_table, backend_of
+from streamdrift.config import parse_zone
+from streamdrift.core import baseline as frozen
+from streamdrift.core.periods import By, parse_by
+from streamdrift.core.recipe import Recipe
+from streamdrift.core.review import Review
+from streamdrift.errors import InputError, listing, parsed
+from streamdrift.inputs.baseline_file import dumps, fingerprint, read_baseline
+from streamdrift.inputs.reading import DateOrder, Mark, Reading
+from streamdrift.outputs import tabular
+from streamdrift.outputs.saving import save
+from streamdrift.outputs.status import status_json
+from streamdrift.outputs.verdict import verdict
+
+Table = Any  # a pandas, polars or Arrow table; as an argument, also a file's path or a list of them
+Names = str | Sequence[str]
+File = str | PathLike[str]
+
+
+class Baseline:
+    """Frozen bins and counts. `skipped` gives the reason for each column that was left out."""
+
+    def __init__(self, content: frozen.Baseline, known: str | None, skipped: Mapping[str, str]):
+        self._content, self._known, self.skipped = content, known, dict(skipped)
+        self.features = [feature.name for feature in content.features]
+        self.rows = content.rows
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self._known or fingerprint(dumps(self._content))
+
+    def save(self, path: File) -> None:
+        """Write the file that the commands and the monitor read."""
+        building.save_baseline(self._content, Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        skipped = f"; skipped {listing(self.skipped)}" if self.skipped else ""
+        return f"<Baseline of {self.rows:,} rows: {listing(self.features)}{skipped}>"
+
+
+class Comparison:
+    """The tables are of the same kind as the data; for a file, polars."""
+
+    def __init__(self, review: Review, backend: Backend) -> None:
+        self._review, self._backend = review, backend
+
+    @property
+    def tier(self) -> str | None:
+        """The highest tier that any period reached."""
+        return self._review.alerts[0].tier if self._review.alerts else None
+
+    @property
+    def problems(self) -> Sequence[str]:
+        """What was amiss with the data, such as rows without a readable date."""
+        return self._review.source.problems
+
+    @property
+    def windows(self) -> Table:
+        """A row for each period."""
+        return self._table(tabular.windows(self._review))
+
+    @property
+    def features(self) -> Table:
+        """A row for each period and feature, with every statistic."""
+        return self._table(tabular.features(self._review))
+
+    @property
+    def bins(self) -> Table:
+        """A row for each period, feature and bin."""
+        return self._table(tabular.bin_counts(self._review))
+
+    @property
+    def alerts(self) -> Table:
+        """A row for each alert, worst first."""
+        return self._table(tabular.alerts(self._review))
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--json` prints it."""
+        document: dict[str, Any] = json.loads(status_json([self._review]))
+        return document
+
+    def save_html(self, path: File) -> None:
+        """Write the monitoring pack."""
+        from streamdrift.outputs.page.pack import pack
+
+        save(pack([self._review], time.time_ns() // 1_000_000), Path(path).expanduser())
+
+    def _table(self, rows: tabular.Rows) -> Table:
+        kinds = {str: nw.String, int: nw.Int64, float: nw.Float64, bool: nw.Boolean}
+        columns = {name: [row[name] for row in rows.rows] for name in rows.kinds}
+        return as_table(
+            columns, {n: kinds[kind]() for n, kind in rows.kinds.items()}, self._backend
+        )
+
+    def __repr__(self) -> str:
+        said = verdict(self._review)
+        return f"<Comparison: {' '.join([f'{said.headline}.', *said.notes])}>"
+
+    def _repr_html_(self) -> str:
+        from streamdrift.outputs.page.pack import notebook
+
+        return notebook(self._review)
+
+
+def _names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def _listed(given: object) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | set) else [given]
+
+
+def build_baseline(
+    data: Table,
+    *,
+    score: str | None = None,
+    label: str | None = None,
+    id: str | None = None,
+    time: str | None = None,
+    bad: object = (),
+    higher_is: Literal["bad", "good"] | None = None,
+    features: Names = (),
+    exclude: Names = (),
+    categorical: Names = (),
+    special: float | Sequence[float] | Mapping[str, float | Sequence[float]] = (),
+    bins: int = 10,
+    binning: Literal["quantile", "width"] = "quantile",
+    scorecard: Any = None,
+    encoding: str = "utf-8",
+    decimal: Mark | None = None,
+    sheet: str | None = None,
+) -> Baseline:
+    """Freeze bins and counts. The arguments are the options of `streamdrift baseline`."""
+    codes: Mapping[Any, object] = special if isinstance(special, Mapping) else {None: special}
+    reading = Reading(encoding, decimal, sheet=sheet)
+    recipe = Recipe(
+        score=score,
+        label=label,
+        id=id,
+        time=time,
+        bad=list(map(str, _listed(bad))),
+        higher_is=higher_is,
+        features=_names(features),
+        exclude=_names(exclude),
+        categorical=_names(categorical),
+        special={k: [parsed("special", float, c) for c in _listed(v)] for k, v in codes.items()},
+        bins=bins,
+        binning=binning,
+    )
+    made = building.build_baseline(as_data(data), recipe, reading)
+    return Baseline(made.baseline, None, made.skipped)
+
+
+def load_baseline(path: File) -> Baseline:
+    """Read a file that `Baseline.save` or `streamdrift baseline` wrote."""
+    return Baseline(*read_baseline(Path(path).expanduser()), {})
+
+
+def compare(
+    baseline: Baseline,
+    data: Table,
+    *,
+    by: By | None = None,
+    time: str | None = None,
+    id: str | None = None,
+    score: str | None = None,
+    timezone: str = "UTC",
+    features: Names = (),
+    exclude: Names = (),
+    name: str = "model",
+    date_order: DateOrder | None = None,
+    encoding: str = "utf-8",
+    decimal: Mark | None = None,
+    sheet: str | None = None,
+) -> Comparison:
+    """Measure and judge the data. The arguments are the options of `streamdrift compare`."""
+    if not isinstance(baseline, Baseline):
+        raise InputError("Give a baseline first, from `build_baseline` or `load_baseline`.")
+    review = comparing.compare(
+        name,
+        comparing.narrowed(
+            baseline._content, baseline.fingerprint, _names(features), _names(exclude)
+        ),
+        as_data(data),
+        None if by is None else parse_by(by),
+        parsed("timezone", parse_zone, timezone),
+        Recipe(score=score, id=id, time=time).roles,
+        Reading(encoding, decimal, sheet=sheet, date_order=date_order),
+    )
+    return Comparison(review, backend_of(data))

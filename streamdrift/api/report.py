@@ -1,0 +1,114 @@
+"""Review the days that a monitor has stored, while it runs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import date, tzinfo
+
+import numpy as np
+
+from streamdrift.api.model import Model
+from streamdrift.api.rulebook import rulebook
+from streamdrift.config import Config
+from streamdrift.core.counts import Counts
+from streamdrift.core.grid import Grid
+from streamdrift.core.periods import (
+    By,
+    Counted,
+    Unit,
+    calendar_period,
+    first_day,
+    period_numbers,
+    refuse_too_many,
+)
+from streamdrift.core.reference import Reference
+from streamdrift.core.review import Review, Source, review
+from streamdrift.core.times import DAY, date_of, day_of, day_start
+from streamdrift.core.window import Period
+from streamdrift.errors import InputError
+from streamdrift.inputs.baseline_file import loads
+from streamdrift.store.database import Database
+from streamdrift.store.stream import View, stored_baselines
+
+
+@dataclass(frozen=True)
+class Scope:
+    by: By
+    first: date
+    last: date
+    now_ms: int
+
+
+def report(config: Config, models: Sequence[Model], scope: Scope) -> list[Review]:
+    """One for each model and baseline that has events in those dates. All are of one moment."""
+    if scope.first > scope.last:
+        raise InputError("--from is later than --to.")
+    nothing = f"{config.state} holds no events"
+    reviews = []
+    with closing(Database.at(config.state)) as database:
+        if not (config.state.exists() and database.verify()):
+            raise InputError(f"{nothing}. Start `streamdrift run` first, or check `state`.")
+        with database.read() as connection:
+            for model in models:
+                found = [
+                    _review(config, model, View(connection, stream), text, scope)
+                    for stream, text in stored_baselines(connection, model.config.name)
+                ]
+                reviews += sorted(found, key=lambda each: each.source.retired)
+    if not any(each.windows for each in reviews):
+        dated = (scope.first, scope.last) != (date.min, date.max)
+        raise InputError(f"{nothing} {'in those dates' if dated else 'of these models yet'}.")
+    return [each for each in reviews if each.windows]
+
+
+def _review(config: Config, model: Model, view: View, baseline: str, scope: Scope) -> Review:
+    own, zone = model.config, model.config.timezone
+    reference = Reference.of(*loads(baseline.encode(), "A stored baseline"), own.exclude)
+    days = [day for day, _ in view.versions(DAY, day_of(scope.first), day_of(scope.last))]
+    if isinstance(scope.by, str):
+        periods = list(_by_calendar(view, reference.grid, days, scope.by, scope, zone))
+    else:
+        periods = list(_by_events(view, reference.grid, days, scope.by, zone))
+    source = Source(
+        name=f"the topic {own.topic}",
+        events=sum(each.counts.events for each in periods),
+        retired=reference.fingerprint != model.reference.fingerprint,
+    )
+    rules = (rulebook(config, own, reference), own.windows_ms)
+    return review(own.name, zone, reference, rules, periods, source)
+
+
+def _by_calendar(
+    view: View, grid: Grid, days: list[int], unit: Unit, scope: Scope, zone: tzinfo
+) -> Iterator[Counted]:
+    stored = np.array(days, dtype=np.int64)
+    numbers = period_numbers(stored, unit)
+    refuse_too_many(np.unique(numbers).size, grid)
+    for number in np.unique(numbers).tolist():
+        first, last = stored[numbers == number][[0, -1]].tolist()
+        name, whole = calendar_period(number, unit, zone)
+        start = max(first_day(number, unit), day_of(scope.first))
+        after = min(first_day(number + 1, unit), day_of(scope.last) + 1)
+        period = Period(day_start(start, zone), day_start(after, zone))
+        partial = period != whole or day_start(after, zone) > scope.now_ms
+        counts = sum(view.counts(DAY, first, last), grid.empty())
+        yield Counted(name, replace(period, partial=partial), counts)
+
+
+def _by_events(
+    view: View, grid: Grid, days: list[int], events: int, zone: tzinfo
+) -> Iterator[Counted]:
+    """The store holds days, so each period is the fewest whole days with that many events."""
+    counts: Counts | None = None
+    first = made = 0
+    for day in days:
+        first, counts = (first, counts) if counts else (day, grid.empty())
+        counts += next(view.counts(DAY, day, day))
+        if counts.events >= events or day == days[-1]:
+            refuse_too_many(made := made + 1, grid)
+            name = f"{date_of(first)} to {date_of(day)}" if first < day else str(date_of(day))
+            period = Period(
+                day_start(first, zone), day_start(day + 1, zone), counts.events < events
+            )
+            yield Counted(name, period, counts)
+            counts = None

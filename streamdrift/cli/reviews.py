@@ -1,0 +1,187 @@
+"""The commands that look back: at a file, at a history, or at what the monitor has stored."""
+
+import sys
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+from time import time_ns
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from streamdrift.cli import options as o
+from streamdrift.cli.files import refuse_output
+from streamdrift.cli.progress import progress_bar
+from streamdrift.errors import InputError, listing, parsed, printable, suggest
+
+if TYPE_CHECKING:
+    from streamdrift.api.model import Model
+    from streamdrift.core.review import Review
+
+TIER_REACHED = 3
+
+
+def compare(
+    baseline: Annotated[
+        Path, Argument(metavar="BASELINE", help="A baseline's file, or data to make one from.")
+    ],
+    files: o.Files,
+    by: o.By = None,
+    as_json: o.Json = False,
+    html: o.Html = None,
+    fail_on: o.FailOn = None,
+    timezone: Annotated[
+        str, Option(metavar="ZONE", help="For times without a zone, and for days.")
+    ] = "UTC",
+    score: o.Score = None,
+    label: o.Label = None,
+    loan_id: o.LoanId = None,
+    time: o.Time = None,
+    bad: o.Bad = None,
+    higher_is: o.HigherIs = None,
+    features: o.Features = None,
+    exclude: o.Exclude = None,
+    categorical: o.Codes = None,
+    special: o.Special = None,
+    bins: o.Bins = 10,
+    binning: o.Binning = "quantile",
+    scorecard: o.Scorecard = None,
+    features_at: o.FeaturesAt = None,
+    encoding: o.Encoding = "utf-8",
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Compare files with a baseline, as a whole or period by period."""
+    from streamdrift.api.compare import compare, reference_from
+    from streamdrift.config import parse_zone
+    from streamdrift.core.periods import parse_by
+    from streamdrift.core.recipe import Recipe
+    from streamdrift.core.rules import TIERS
+    from streamdrift.inputs.reading import Reading
+
+    refuse_output(html, [baseline, *files, scorecard], "--html")
+    periods, zone = parse_by(by) if by else None, parsed("--timezone", parse_zone, timezone)
+    level = _level(fail_on, TIERS)
+    recipe = Recipe(
+        score=score,
+        label=label,
+        id=loan_id,
+        time=time,
+        bad=bad or (),
+        higher_is=higher_is,
+        features=o.names(features),
+        exclude=o.names(exclude),
+        categorical=o.names(categorical),
+        special=o.special_values(special),
+        bins=bins,
+        binning=binning,
+    )
+    with progress_bar() as progress:
+        reading = Reading(encoding, decimal, features_at, (), sheet, date_order, progress)
+        reference, roles, notes = reference_from(baseline, recipe, reading)
+        name = baseline.name.partition(".")[0] or baseline.name
+        review = compare(name, reference, files, periods, zone, roles, reading, notes)
+    _deliver([review], as_json, html, level)
+
+
+def replay(
+    config_file: o.ConfigFile,
+    files: o.Files,
+    model: o.ModelName = None,
+    as_json: o.Json = False,
+    html: o.Html = None,
+    fail_on: o.FailOn = None,
+    loan_id: o.LoanId = None,
+    time: o.Time = None,
+    encoding: o.Encoding = "utf-8",
+    decimal: o.Decimal = None,
+    date_order: o.DateOrder = None,
+    sheet: o.Sheet = None,
+) -> None:
+    """Tell which alerts a history would have raised, and when."""
+    from streamdrift.api.model import load
+    from streamdrift.api.replay import replay
+    from streamdrift.core.recipe import Recipe
+    from streamdrift.inputs.reading import Reading
+
+    config, models = load(config_file)
+    chosen, *others = _chosen(models, model)
+    if others:
+        names = listing(each.config.name for each in models)
+        raise InputError(f"{config_file} has several models: {names}. Choose one with --model.")
+    refuse_output(html, [config_file, config.state, chosen.config.baseline, *files], "--html")
+    level, roles = _level(fail_on, chosen.rulebook.tiers), Recipe(id=loan_id, time=time).roles
+    with progress_bar() as progress:
+        reading = Reading(encoding, decimal, None, (), sheet, date_order, progress)
+        result = replay(chosen, config.interval.ms, files, roles, reading, _now_ms())
+    _deliver([result], as_json, html, level)
+
+
+def _date(flag: str, meaning: str) -> object:
+    return Option(flag, formats=["%Y-%m-%d"], metavar="DATE", help=meaning)
+
+
+def report(
+    config_file: o.ConfigFile,
+    by: o.By = "month",
+    first: Annotated[datetime | None, _date("--from", "The first day, as 2026-01-01.")] = None,
+    last: Annotated[datetime | None, _date("--to", "The last day.")] = None,
+    model: o.ModelName = None,
+    as_json: o.Json = False,
+    html: o.Html = None,
+) -> None:
+    """Make the monitoring pack from the monitor's stored days. It may be running."""
+    from streamdrift.api.model import load
+    from streamdrift.api.report import Scope, report
+    from streamdrift.core.periods import parse_by
+
+    config, models = load(config_file)
+    refuse_output(html, [config_file, config.state, *(m.config.baseline for m in models)], "--html")
+    days = first.date() if first else date.min, last.date() if last else date.max
+    scope = Scope(parse_by(by), *days, _now_ms())
+    _deliver(report(config, _chosen(models, model), scope), as_json, html, None)
+
+
+def _now_ms() -> int:
+    return time_ns() // 1_000_000
+
+
+def _chosen(models: Sequence["Model"], name: str | None) -> list["Model"]:
+    if not (chosen := [each for each in models if name in (None, each.config.name)]):
+        hint = suggest(str(name), (each.config.name for each in models))
+        raise InputError(f"--model: the config has no model {name!r}. {hint}")
+    return chosen
+
+
+def _level(tier: str | None, tiers: Sequence[str]) -> int | None:
+    if tier is not None and tier not in tiers:
+        raise InputError(f"--fail-on: there is no tier {tier!r}. {suggest(tier, tiers)}")
+    return None if tier is None else tiers.index(tier) + 1
+
+
+def _deliver(
+    reviews: Sequence["Review"], as_json: bool, html: Path | None, fail_level: int | None
+) -> None:
+    if html:
+        from streamdrift.outputs.page.pack import pack
+        from streamdrift.outputs.saving import save
+
+        save(pack(reviews, _now_ms()), html)
+    if as_json:
+        from streamdrift.outputs.status import status_json
+
+        sys.stdout.buffer.write(status_json(reviews) + b"\n")
+        for problem in (problem for each in reviews for problem in each.source.problems):
+            print(printable(f"Note: {problem}"), file=sys.stderr)
+    else:
+        from streamdrift.outputs.terminal import console
+        from streamdrift.outputs.terminal_review import review_text
+
+        screen = console()
+        for at, review in enumerate(reviews):
+            screen.print(*[""] * bool(at), review_text(review, screen.width))
+    if html:
+        print(printable(f"Wrote {html}."), file=sys.stderr)
+    if fail_level and any(each.level >= fail_level for each in reviews):
+        raise Exit(TIER_REACHED)

@@ -1,0 +1,41 @@
+"""What cannot be told from a data file itself."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from streamdrift.errors import InputError
+
+Mark = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
+
+MOST_COLUMNS = 20_000
+CHUNK_CELLS = 2_500_000
+
+_selects_columns = re.compile(r"\*|\^.*\$").fullmatch  # to polars, these are patterns
+
+
+@dataclass(frozen=True)
+class Reading:
+    encoding: str = "utf-8"
+    decimal: Mark | None = None
+    features_at: str | None = None
+    verbatim: Collection[str] = ()  # columns of codes, in which $1,000 is a name and not a number
+    sheet: str | None = None
+    date_order: DateOrder | None = None
+    progress: Progress = lambda task, share: None
+    # These two change only the speed. By its name, whether a column is needed; by its first cells,
+    # whether only their numbers matter, and not how they are spelled.
+    needed: Callable[[str], bool] = lambda name: True
+    amounts: Callable[[pl.Series], bool] = lambda cells: False
+
+
+def refuse_names(names: Collection[str], place: str) -> None:
+    if len(names) > MOST_COLUMNS:
+        raise InputError(f"{place} has over {MOST_COLUMNS:,} columns.")
+    for name in filter(_selects_columns, names):
+        raise InputError(f"{place}: a column cannot be named {name!r}. Rename it.")

@@ -1,0 +1,154 @@
+"""The monitoring pack: one HTML file that needs nothing else, and the notebook's short form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from streamdrift.core.review import Replay, Review
+from streamdrift.core.window import Window
+from streamdrift.outputs import wording
+from streamdrift.outputs.figures import bins, feature_figures, worst_by_feature
+from streamdrift.outputs.page.charts import period_chart, spell_chart
+from streamdrift.outputs.page.panel import panel, psi_limits
+from streamdrift.outputs.page.rendering import TEMPLATES
+from streamdrift.outputs.verdict import (
+    alerts_by_window,
+    firings,
+    needs_action,
+    replay_headline,
+    spells,
+    verdict,
+)
+
+PERIODS_ACROSS = 12
+MOST_CHARTED = 60  # features; the others have their tables
+MOST_LISTED = 500  # of a replay's notifications
+_BANDS = (0.10, 0.25)
+
+
+@dataclass(frozen=True)
+class Cell:
+    psi: float
+    band: int  # 0 under 0.10, 1 up to 0.25, 2 above
+    alerted: bool
+
+
+@dataclass(frozen=True)
+class Block:
+    """As many periods of the heat map as fit across a page."""
+
+    windows: Sequence[Window]
+    cells: dict[str, list[Cell]]  # by feature
+
+
+def _heat_map(review: Review) -> list[Block]:
+    alerted = {(a.window, a.feature) for a in review.alerts if needs_action(review, a.level)}
+
+    def cell(window: Window, feature: str, row: int) -> Cell:
+        psi = float(window.by_feature["psi"][row])
+        return Cell(psi, sum(psi > band for band in _BANDS), (window.name, feature) in alerted)
+
+    def block(windows: Sequence[Window]) -> Block:
+        rows = review.reference.reported.items()
+        return Block(windows, {name: [cell(w, name, row) for w in windows] for name, row in rows})
+
+    count = len(review.windows)
+    across = -(-count // -(-count // PERIODS_ACROSS))
+    return [block(review.windows[at : at + across]) for at in range(0, count, across)]
+
+
+def _features(review: Review, latest: Window) -> list[dict[str, Any]]:
+    """Worst first. Each is shown in the latest period or, if it was worse before, in that one."""
+    windows = {window.name: window for window in review.windows}
+    worst = worst_by_feature(review.alerts)
+    current = worst_by_feature(alerts_by_window(review)[latest.name])
+    figures, listed = feature_figures(review, latest), []
+    ranked = sorted(
+        review.reference.reported.items(),
+        key=lambda f: (
+            [-side[f[0]].level if f[0] in side else 0 for side in (current, worst)]
+            + [-(figures[f[0]]["psi"] or 0)]
+        ),
+    )
+    for rank, (name, row) in enumerate(ranked):
+        level, peak = (side[name].level if name in side else 0 for side in (current, worst))
+        window = (
+            windows[worst[name].window] if peak > level and needs_action(review, peak) else latest
+        )
+        over_time = None
+        if len(windows) > 1:
+            psi = np.array([each.by_feature["psi"][row] for each in review.windows])
+            over_time = period_chart(list(windows), psi, psi_limits(review, window, row))
+        listed.append(
+            {
+                "name": name,
+                "alert": current.get(name),
+                "figures": figures[name],
+                "window": window,
+                "panel": panel(review, window, name, over_time, charted=rank < MOST_CHARTED),
+            }
+        )
+    return listed
+
+
+def _chapter(result: Review) -> dict[str, Any]:
+    review = result.periods if isinstance(result, Replay) else result
+    said = verdict(review)
+    features = _features(review, said.window)
+    example, reference = features[0], review.reference
+    terms = bins(review, example["window"], reference.reported[example["name"]])
+    chapter = {
+        "review": review,
+        "verdict": said,
+        "alerts": alerts_by_window(review),
+        "heat_map": _heat_map(review),
+        "features": features,
+        "example": max(terms, key=lambda each: (each.psi or 0) * (min(each[1:3]) > 0)),
+        "rules": list(wording.rules_in_force(reference, review.rulebook, said.window.name)),
+        "replay": None,
+    }
+    if isinstance(result, Replay):
+        found = spells(result)
+        chapter["rules"] = list(wording.rules_in_force(reference, result.rulebook))
+        chapter["replay"] = {
+            "result": result,
+            "headline": replay_headline(result, found),
+            "tone": wording.tone(result, result.level) if found else "ok",
+            "spells": found,
+            "firings": firings(result),
+            "chart": spell_chart(result, found) if found else None,
+        }
+    return chapter
+
+
+def _asset(package: str, name: str) -> str:
+    return files(package).joinpath(name).read_text("utf-8")
+
+
+def pack(results: Sequence[Review], made_ms: int) -> str:
+    own = str(__package__)
+    return TEMPLATES.get_template("pack.html").render(
+        chapters=list(map(_chapter, results)),
+        made=wording.moment(made_ms, results[0].zone),
+        version=version("streamdrift"),
+        most_listed=MOST_LISTED,
+        styles=[_asset(own, f"static/{name}.css") for name in ("page", "heat", "pack")],
+        scripts=[
+            _asset("plotly", "package_data/plotly.min.js"),
+            *(_asset(own, f"static/{name}.js") for name in ("draw", "pack")),
+        ],
+    )
+
+
+def notebook(review: Review) -> str:
+    """The verdict and the heat map, without scripts, which notebooks may strip."""
+    return TEMPLATES.get_template("notebook.html").render(
+        review=review,
+        verdict=verdict(review),
+        heat_map=_heat_map(review),
+        style=_asset(str(__package__), "static/heat.css"),
+    )

@@ -1,0 +1,18 @@
+"""The templates. Jinja escapes all text, so users' names stay text."""
+
+import jinja2
+
+from streamdrift.outputs import wording
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.globals |= {"wording": wording}
+TEMPLATES.filters |= {
+    "amount": wording.amount,
+    "show": lambda value, form: "\N{EN DASH}" if value is None else format(value, form),
+}
