@@ -102,7 +102,7 @@ class Stream:
         briefs = tuple(brief for brief in self.briefs if brief.events)
         timeline = Timeline(Span(HOUR, index - PANES, index, now_ms, UTC), briefs, 0, self.version)
         self.window = measure(self.reference, "1d", self.closed + self.panes[-1], timeline)
-        self.memory = self.judge.decide(self.window, self.window, DAY, self.memory, now_ms)
+        self.memory = self.judge.decide(self.window, lambda: self.window, DAY, self.memory, now_ms)
         return self.judge.alerts([self.window], {"1d": self.memory})
 
 

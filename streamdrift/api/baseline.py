@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from streamdrift.core.baseline import Baseline
+from streamdrift.core.card_bins import is_numeric
 from streamdrift.core.columns import MOST_GUESSED_CATEGORIES, Column
 from streamdrift.core.freeze import Frozen, freeze
 from streamdrift.core.recipe import Recipe, fold, match_column, resolve
@@ -49,11 +50,12 @@ def build_baseline(
 
 def _for_baseline(reading: Reading, recipe: Recipe) -> Reading:
     roles = set(map(fold, recipe.roles.values()))
-    spelled = set(map(fold, recipe.categorical)) | roles - {fold(recipe.score or "")}
+    codes = [*recipe.categorical, *(c.name for c in recipe.scorecard if not is_numeric(c))]
+    spelled = set(map(fold, codes)) | roles - {fold(recipe.score or "")}
     chosen = set(map(fold, recipe.features))
     return replace(
         reading,
-        verbatim=recipe.categorical,
+        verbatim=codes,
         needed=lambda name: not chosen or fold(name) in chosen | roles,
         amounts=lambda cells: (
             fold(cells.name) not in spelled and cells.n_unique() > MOST_GUESSED_CATEGORIES

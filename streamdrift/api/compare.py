@@ -53,7 +53,15 @@ def reference_from(
     """From a baseline's file or from data; the columns that the recipe names; and any notes."""
     if is_baseline(path):
         plain = Recipe()
-        for option in ("bad", "higher_is", "categorical", "special", "bins", "binning"):
+        for option in (
+            "bad",
+            "higher_is",
+            "categorical",
+            "special",
+            "bins",
+            "binning",
+            "scorecard",
+        ):
             if (given := getattr(recipe, option)) and given != getattr(plain, option):
                 raise InputError(
                     f"--{option.replace('_', '-')} shapes a baseline, and {path} is frozen. Give "
@@ -65,7 +73,7 @@ def reference_from(
     guessed = (f"{name!r} ({why})" for name, why in made.skipped.items() if "--" not in why)
     notes = [f"Not compared: {listed}."] if (listed := ", ".join(guessed)) else []
     roles = {role: name for role, name in recipe.roles.items() if not getattr(made.baseline, role)}
-    return reference, roles, notes
+    return reference, roles, [*made.notes, *notes]
 
 
 def compare(

@@ -1,6 +1,6 @@
 """Between the caller's kind of table and polars."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -9,10 +9,17 @@ from typing import Any, Literal
 import narwhals as nw
 import polars as pl
 
+from streamdrift.core.scorecard import Characteristic
 from streamdrift.core.values import UNREADABLE
 from streamdrift.errors import InputError
 from streamdrift.inputs.json_lines import plain_series
-from streamdrift.inputs.tables import Data
+from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.scorecard_file import (
+    read_scorecard,
+    scorecard_from_dict,
+    scorecard_from_table,
+)
+from streamdrift.inputs.tables import Data, read_tables
 
 Backend = Literal["pandas", "polars", "pyarrow"]
 
@@ -40,6 +47,21 @@ def as_data(given: Any) -> Data:
         return pl.DataFrame(given)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"Cannot read the table: {str(error).splitlines()[0]}") from None
+
+
+def as_scorecard(given: Any, reading: Reading) -> Sequence[Characteristic]:
+    """A file, a table, toad's dict of dicts, or scorecardpy's dict of tables."""
+    if isinstance(given, str | PathLike):
+        return read_scorecard(Path(given).expanduser(), reading)
+    if isinstance(given, Mapping) and all(isinstance(each, Mapping) for each in given.values()):
+        return scorecard_from_dict(given, "The scorecard")
+    tables = []
+    for each in given.values() if isinstance(given, Mapping) else [given]:
+        if nw.dependencies.is_pandas_dataframe(each):  # optbinning's cells hold arrays
+            each = each.map(lambda cell: str(cell.tolist()) if getattr(cell, "ndim", 0) else cell)
+            each = each.map(lambda cell: str(cell) if isinstance(cell, list) else cell)
+        tables.append(read_tables(as_data(each), reading).cast(pl.String))
+    return scorecard_from_table(pl.concat(tables, how="diagonal"), "The scorecard")
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import json
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -12,7 +13,7 @@ import narwhals as nw
 
 from streamdrift.api import baseline as building
 from streamdrift.api import compare as comparing
-from streamdrift.api.frames import Backend, as_data, as_table, backend_of
+from streamdrift.api.frames import Backend, as_data, as_scorecard, as_table, backend_of
 from streamdrift.config import parse_zone
 from streamdrift.core import baseline as frozen
 from streamdrift.core.periods import By, parse_by
@@ -160,8 +161,11 @@ def build_baseline(
         special={k: [parsed("special", float, c) for c in _listed(v)] for k, v in codes.items()},
         bins=bins,
         binning=binning,
+        scorecard=() if scorecard is None else as_scorecard(scorecard, Reading(encoding, decimal)),
     )
     made = building.build_baseline(as_data(data), recipe, reading)
+    for note in made.notes:
+        warnings.warn(note, stacklevel=2)
     return Baseline(made.baseline, None, made.skipped)
 
 

@@ -47,6 +47,7 @@ def baseline(
     from streamdrift.api.baseline import build_baseline, save_baseline
     from streamdrift.core.recipe import Recipe
     from streamdrift.inputs.reading import Reading
+    from streamdrift.inputs.scorecard_file import read_scorecard
     from streamdrift.outputs.terminal import baseline_summary, console
 
     refuse_output(output, [*files, scorecard], "-o")
@@ -63,6 +64,7 @@ def baseline(
         special=o.special_values(special),
         bins=bins,
         binning=binning,
+        scorecard=read_scorecard(scorecard, Reading(encoding, decimal)) if scorecard else (),
     )
     with progress_bar() as progress:
         reading = Reading(encoding, decimal, features_at, sheet=sheet, progress=progress)

@@ -59,6 +59,7 @@ def compare(
     from streamdrift.core.recipe import Recipe
     from streamdrift.core.rules import TIERS
     from streamdrift.inputs.reading import Reading
+    from streamdrift.inputs.scorecard_file import read_scorecard
 
     refuse_output(html, [baseline, *files, scorecard], "--html")
     periods, zone = parse_by(by) if by else None, parsed("--timezone", parse_zone, timezone)
@@ -76,6 +77,7 @@ def compare(
         special=o.special_values(special),
         bins=bins,
         binning=binning,
+        scorecard=read_scorecard(scorecard, Reading(encoding, decimal)) if scorecard else (),
     )
     with progress_bar() as progress:
         reading = Reading(encoding, decimal, features_at, (), sheet, date_order, progress)

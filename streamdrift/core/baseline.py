@@ -29,12 +29,21 @@ class Binning(Struct, frozen=True):
     singles: tuple[float, ...]
 
 
+class Card(Struct, frozen=True):
+    """A scorecard's bins, which take the place of the feature's own."""
+
+    labels: tuple[str, ...]
+    points: tuple[float | None, ...]
+    bin_of_cell: tuple[int, ...]  # in the order of a tally
+
+
 class _Feature(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
     name: str
     bins: dict[str, int] = {}  # rows by PSI bin, for people who read the file
     rows: Tally = Tally()
     good: Tally | None = None
     bad: Tally | None = None
+    card: Card | None = None
 
 
 class Numeric(_Feature, frozen=True, kw_only=True, tag="numeric"):
@@ -61,6 +70,7 @@ class Categorical(_Feature, frozen=True, kw_only=True, tag="categorical"):
     categories: tuple[str, ...]
     others: tuple[str, ...]
     singletons: int  # rows whose category occurs only once
+    aliases: dict[str, str] = {}  # in a scorecard's group: the category whose cell each shares
 
 
 Feature = Numeric | Categorical

@@ -17,9 +17,18 @@ SCORE_BANDS = 20
 
 
 def cut_numeric(
-    name: str, values: Floats, special: Sequence[float], bins: int, method: Method, is_score: bool
+    name: str,
+    values: Floats,
+    special: Sequence[float],
+    bins: int,
+    method: Method,
+    is_score: bool,
+    edges: Floats | None = None,
 ) -> Numeric | None:
-    """Freeze the bins and cells of a column, or return None if it has no ordinary value."""
+    """Freeze the bins and cells of a column, or return None if it has no ordinary value.
+
+    A scorecard's `edges` are kept exactly.
+    """
     ordered = np.sort(values[np.isfinite(values)]) + 0.0  # -0.0 becomes 0.0
     codes = np.unique(np.array(special, dtype=np.float64))
     code_ranges = _code_ranges(codes)
@@ -49,7 +58,7 @@ def cut_numeric(
     holders = frequent[_occurrences(ordered, frequent) * 2 >= ordered.size]
     dominant = float(holders[0]) if holders.size else None
     rest = ordered[ordered != dominant]
-    psi = binning(ordered, bins, method)
+    psi = binning(ordered, bins, method) if edges is None else Binning(tuple(edges.tolist()), ())
     tail = binning(rest, TAIL_BINS, "quantile") if 0 < rest.size < ordered.size else None
     bands = binning(ordered, SCORE_BANDS, "quantile") if is_score else None
 
@@ -143,6 +152,14 @@ def _merge_heavy(ordered: Floats, among: Floats, parts: int, spread: float) -> F
             ordered[start:stop] = spellings[rows.argmax()]
             heavy.append(ordered[start])
     return np.unique(np.array(heavy, dtype=np.float64))
+
+
+def cell_members(feature: Numeric) -> Floats:
+    """One value from within each of its own cells."""
+    members = np.append(feature.cuts, np.inf)
+    for points in (feature.frequent, feature.special):
+        members[np.searchsorted(feature.cuts, points)] = points
+    return members
 
 
 def bin_index(binning: Binning, values: Floats) -> Ints:

@@ -85,6 +85,10 @@ def _test(reference: Reference, window: Window, metric: str) -> _Test:
             test = on_counts(*(grid.spread(grid.numeric_rows, s.tail_bins, 0) for s in (now, then)))
         return lambda alpha, thresholds: test.rejects(alpha, thresholds / 4)
 
+    if metric == "points_shift":
+        test = on_counts(now.bins, reference.expected_bins)
+        return lambda alpha, _: test.rejects(alpha)
+
     if metric in SHARES:
         chosen = np.zeros(now.counts.cells.shape, dtype=bool)
         chosen[:, MISSING] = metric.startswith("missing")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from streamdrift.core import card_bins as cards
 from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import (
     Baseline,
@@ -22,6 +23,7 @@ from streamdrift.core.counts import Batch
 from streamdrift.core.grid import INVALID, Grid
 from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.recipe import Recipe, resolve
+from streamdrift.core.scorecard import Characteristic
 from streamdrift.core.values import category
 from streamdrift.errors import InputError, listing
 
@@ -38,6 +40,7 @@ class Frozen:
     columns: Sequence[str]
     skipped: dict[str, str]  # the reason, by column
     score_auc: float | None  # with a higher score read as riskier
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
     outcomes = _outcomes(read(recipe.label), recipe.bad) if recipe.label else None
     features: list[Feature] = []
     skipped: dict[str, str] = {}
+    notes: list[str] = []
     for name in names:
         if name in (recipe.label, recipe.id, recipe.time):
             continue
@@ -60,7 +64,7 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
             skipped[name] = "in --exclude"
         elif name != recipe.score and recipe.features and name not in recipe.features:
             skipped[name] = "not in --features"
-        elif isinstance(made := _feature(read(name), recipe, outcomes), Skipped):
+        elif isinstance(made := _feature(read(name), recipe, outcomes, notes), Skipped):
             skipped[name] = made.reason
         else:
             features.append(made)
@@ -84,45 +88,64 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
         time=recipe.time,
         features=tuple(features),
     )
-    return Frozen(baseline, names, skipped, auc)
+    return Frozen(baseline, names, skipped, auc, notes)
 
 
-def _feature(column: Column, recipe: Recipe, outcomes: _Outcomes | None) -> Feature | Skipped:
-    name, is_score = column.name, column.name == recipe.score
-    declared = is_score or name in (*recipe.features, *recipe.categorical, *recipe.special)
-    kind = "categorical" if name in recipe.categorical else guess_kind(column)
-    if isinstance(kind, Skipped) and not declared:
-        return kind
-    if isinstance(kind, Skipped) or is_score:
+def _kind(column: Column, recipe: Recipe, declared: bool) -> str | Skipped:
+    kind = "categorical" if column.name in recipe.categorical else guess_kind(column)
+    if column.name == recipe.score:
+        return "numeric"
+    if isinstance(kind, Skipped) and declared:
         mostly_numbers = np.isfinite(column.numbers).sum() > np.isinf(column.numbers).sum()
-        kind = "numeric" if mostly_numbers or is_score else "categorical"
+        return "numeric" if mostly_numbers else "categorical"
+    return kind
+
+
+def _feature(
+    column: Column, recipe: Recipe, outcomes: _Outcomes | None, notes: list[str]
+) -> Feature | Skipped:
+    name, is_score = column.name, column.name == recipe.score
+    special = [*recipe.special.get(None, ()), *recipe.special.get(name, ())]
+    card = next((cards.with_codes(c, special) for c in recipe.scorecard if c.name == name), None)
+    named = (recipe.score, *recipe.features, *recipe.categorical, *recipe.special)
+    declared = bool(card) or name in named
+    if card:
+        kind: str | Skipped = "numeric" if cards.is_numeric(card) else "categorical"
+    elif isinstance(kind := _kind(column, recipe, declared), Skipped):
+        return kind
 
     if kind == "categorical":
-        if name in recipe.special:
+        if name in recipe.special and not card:
             raise InputError(
                 f"--special: {name!r} is categorical, so each value has a bin already."
             )
-        return _categorical(name, column.levels(), outcomes)
+        return _categorical(name, column.levels(), card, outcomes)
 
     finite = column.numbers[np.isfinite(column.numbers)]
-    special = [*recipe.special.get(None, ()), *recipe.special.get(name, ())]
+    special += cards.codes_of(card) if card else []
     if huge := set(finite[np.abs(finite) > LARGEST_VALUE].tolist()) - set(special):
         raise InputError(
             f"{name!r} holds {max(huge, key=abs)!r}, too large to be a measurement. "
             "If it is a code, declare it with --special."
         )
-    numeric = cut_numeric(name, finite, special, recipe.bins, recipe.binning, is_score)
+    edges = cards.edges_of(card) if card else None
+    numeric = cut_numeric(name, finite, special, recipe.bins, recipe.binning, is_score, edges)
     if numeric is None and declared:
         raise InputError(f"{name!r} holds no ordinary number, so it cannot be cut into bins.")
     if numeric is None:
         return Skipped("only special values")
+    if card:
+        notes += cards.doubts(card, finite[~np.isin(finite, special)])
+        numeric = cards.on_numeric(numeric, card)
     batch = Batch.anonymous(
         column.numbers[_SINGLE_ROW], np.empty((0, column.numbers.size), np.int64)
     )
     return _counted(numeric, Grid([numeric]), batch, outcomes, is_score)
 
 
-def _categorical(name: str, levels: Levels, outcomes: _Outcomes | None) -> Feature:
+def _categorical(
+    name: str, levels: Levels, card: Characteristic | None, outcomes: _Outcomes | None
+) -> Feature:
     frequency = levels.frequency
     if len(frequency) > MOST_CATEGORIES:
         raise InputError(f"{name!r} has over {MOST_CATEGORIES:,} categories, which is the limit.")
@@ -133,6 +156,7 @@ def _categorical(name: str, levels: Levels, outcomes: _Outcomes | None) -> Featu
         others=tuple(sorted(ranked[NAMED_CATEGORIES:])),
         singletons=sum(rows == 1 for rows in frequency.values()),
     )
+    feature = cards.on_categorical(name, frequency, card) if card else feature
     grid = Grid([feature])
     cells = grid.category_cells(0, levels.names)[levels.codes]
     batch = Batch.anonymous(np.empty((0, cells.size)), cells[_SINGLE_ROW])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from streamdrift.core.arrays import Floats, Ints
 from streamdrift.core.baseline import Categorical, Feature, Numeric, Tally
-from streamdrift.core.bins import bin_index, bin_labels, fault_limits, show_number
+from streamdrift.core.bins import bin_index, bin_labels, cell_members, fault_limits, show_number
 from streamdrift.core.counts import Batch, Counts
 from streamdrift.core.loans import Hashes, Loans
 from streamdrift.core.values import UNREADABLE, category
@@ -74,13 +74,15 @@ class Grid:
         self.unseen_cell = np.array([own_cells(each) - 1 for each in self.categorical], np.int64)
         self.faults.bin_of_cell[self.categorical_rows, self.unseen_cell] = 1
         self.points = np.full((len(features), self.bins.bin_of_cell.max() + 1), np.nan)
+        for points, each in zip(self.points, features, strict=True):
+            if each.card:
+                points[: len(each.card.points)] = np.array(each.card.points, dtype=np.float64)
         self._known = [self._cells_by_name(each) for each in self.categorical]
 
     def _lay_numeric(self, row: int, feature: Numeric) -> None:
         cuts, own = np.array(feature.cuts), own_cells(feature)
         frequent, special = cuts.searchsorted(feature.frequent), cuts.searchsorted(feature.special)
-        member = np.append(cuts, np.inf)  # one value from within each cell
-        member[frequent], member[special] = feature.frequent, feature.special
+        member = cell_members(feature)
         # Above the baseline's range, the upper cut may be as far off as a code like 9999999999.
         lower = np.append(-np.inf, cuts)
         anchor = np.where((lower >= feature.maximum) | np.isinf(member), lower, member)
@@ -108,13 +110,17 @@ class Grid:
 
     def _lay_bins(self, row: int, labels: list[str], bin_of_own_cell: Ints) -> None:
         self.labels[row] = [*labels, "missing", "invalid"]
-        self.bins.bin_of_cell[row, : bin_of_own_cell.size] = bin_of_own_cell
-        self.bins.bin_of_cell[row, [MISSING, INVALID]] = len(labels), len(labels) + 1
+        bins = [*bin_of_own_cell.tolist(), len(labels) + 1, len(labels)]
+        if card := self.features[row].card:
+            self.labels[row], bins = list(card.labels), list(card.bin_of_cell)
+        self.bins.bin_of_cell[row, : bin_of_own_cell.size] = bins[:INVALID]
+        self.bins.bin_of_cell[row, INVALID:] = bins[INVALID:]
 
     def _cells_by_name(self, feature: Categorical) -> dict[object, int]:
+        own = {name: cell for cell, name in enumerate(feature.categories)}
         return {
             **dict.fromkeys(feature.others, len(feature.categories)),
-            **{name: cell for cell, name in enumerate(feature.categories)},
+            **{name: own[feature.aliases.get(name, name)] for name in (*own, *feature.aliases)},
             None: self.width + MISSING,
             UNREADABLE: self.width + INVALID,
         }

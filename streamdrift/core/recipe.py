@@ -5,9 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import get_args
 
 from streamdrift.core.baseline import Direction
 from streamdrift.core.bins import Method
+from streamdrift.core.scorecard import Characteristic
 from streamdrift.errors import InputError, suggest
 
 MOST_BINS = 100
@@ -27,6 +29,7 @@ class Recipe:
     special: Mapping[str | None, Sequence[float]] = field(default_factory=dict)  # None: all columns
     bins: int = 10
     binning: Method = "quantile"
+    scorecard: Sequence[Characteristic] = ()
 
     @property
     def roles(self) -> dict[str, str]:
@@ -68,6 +71,7 @@ def resolve(recipe: Recipe, columns: Sequence[str]) -> Recipe:
         exclude=[find("exclude", name) for name in recipe.exclude],
         categorical=[find("categorical", name) for name in recipe.categorical],
         special=special,
+        scorecard=[replace(each, name=find("scorecard", each.name)) for each in recipe.scorecard],
     )
     _refuse_contradictions(recipe)
     return recipe
@@ -87,11 +91,16 @@ def _refuse_contradictions(recipe: Recipe) -> None:
     for name in recipe.categorical:
         if name == recipe.score:
             raise InputError(f"The score {name!r} must be numeric. Take it out of --categorical.")
+    for role, name in recipe.roles.items():
+        if name in (each.name for each in recipe.scorecard):
+            raise InputError(f"{name!r} is given to --{role}, but it is on the scorecard.")
     if recipe.bad and not recipe.label:
         raise InputError("--bad needs --label, to say which column holds the outcomes.")
     if recipe.higher_is and not recipe.score:
         raise InputError("--higher-is needs --score, to say which column it describes.")
     if not 2 <= recipe.bins <= MOST_BINS:
         raise InputError(f"--bins must be from 2 to {MOST_BINS}.")
+    if recipe.binning not in get_args(Method) or recipe.higher_is not in (None, "bad", "good"):
+        raise InputError("--binning is quantile or width, and --higher-is is bad or good.")
     if not all(math.isfinite(code) for codes in recipe.special.values() for code in codes):
         raise InputError("--special takes numbers, as in --special=-999,-9 or --special COL=-999.")

@@ -24,7 +24,7 @@ KIND_OF = {
         ["psi", "tail_psi", "recent_psi", "ks", "ks_pvalue", "chi2_pvalue", "wasserstein"],
         "covariate",
     ),
-    **dict.fromkeys(["mean_shift", "mean", "median", "stddev"], "covariate"),
+    **dict.fromkeys(["mean_shift", "mean", "median", "stddev", "points_shift"], "covariate"),
     **dict.fromkeys(PREDICTION, "prediction"),
 }
 
@@ -69,6 +69,8 @@ def watchable(reference: Reference, metric: str) -> dict[str, int]:
     grid = reference.grid
     if metric in PREDICTION:
         rows = [] if reference.score_row is None else [reference.score_row]
+    elif metric == "points_shift":
+        rows = np.flatnonzero(np.isfinite(grid.points).any(axis=1)).tolist()
     elif metric == "unseen_ratio":
         rows = grid.categorical_rows.tolist()
     elif KIND_OF[metric] == "data_fault" or metric in ("psi", "recent_psi", "chi2_pvalue"):

@@ -60,7 +60,7 @@ class Rows:
         """A category such as $500 was kept as it stood, and so it must be again."""
         grid, others = self._reference.grid, [*self._roles.values(), *self._selection.where]
         names = {
-            each.name: pl.Series([*each.categories, *each.others], dtype=pl.String)
+            each.name: pl.Series([*each.categories, *each.aliases, *each.others], dtype=pl.String)
             for each in grid.categorical
         }
         spelled = set(map(fold, [*names, *others]))

@@ -64,6 +64,9 @@ def baseline_summary(frozen: Frozen) -> RenderableType:
 def _describe(feature: Feature, baseline: Baseline) -> list[str]:
     counts = feature.rows.counts
     gaps = [f"{counts[at]:,}" if counts[at] else "" for at in (MISSING, INVALID)]
+    if feature.card:
+        kind = "categorical" if isinstance(feature, Categorical) else "numeric"
+        return [kind, f"the scorecard's bins: {listing(feature.card.labels, most=2)}", *gaps]
     if isinstance(feature, Categorical):
         rare = f" and {len(feature.others):,} rare ones as other" if feature.others else ""
         return ["categorical", listing(feature.categories, most=3) + rare, *gaps]
@@ -82,7 +85,7 @@ def _describe(feature: Feature, baseline: Baseline) -> list[str]:
 
 
 def _advice(frozen: Frozen) -> list[str]:
-    baseline, advice = frozen.baseline, []
+    baseline, advice = frozen.baseline, list(frozen.notes)
     if frozen.score_auc is not None:
         auc = frozen.score_auc if baseline.higher_is == "bad" else 1 - frozen.score_auc
         doubt = " The labels contradict --higher-is: check it, and --bad." if auc < 0.5 else ""

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamdrift.core.values import UNREADABLE, category, number, numbers
+from streamdrift.inputs.cells import column
 
 spellings = st.text("0123456789.,-+eE% _nNaAifINF", max_size=7) | st.floats().map(repr)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | spellings | st.text(max_size=5)
@@ -67,7 +68,9 @@ def test_a_column_of_message_fields_follows_the_rule(values):
 
 @given(st.lists(st.none() | spellings, min_size=1, max_size=40))
 def test_a_column_of_file_cells_follows_the_rule(cells):
-    read = column(pl.Series("x", cells, pl.String))
+    read = column(
+        "x", lambda: [pl.Series(part, dtype=pl.String) for part in (cells[:3], cells[3:])]
+    )
     assert list(map(meaning, read.numbers)) == [meaning(number(cell)) for cell in cells]
     levels = read.levels()
     assert np.array(levels.names, object)[levels.codes].tolist() == list(map(category, cells))
