@@ -57,7 +57,7 @@ def cut_numeric(
 
     holders = frequent[_occurrences(ordered, frequent) * 2 >= ordered.size]
     dominant = float(holders[0]) if holders.size else None
-    rest = ordered[ordered != dominant]
+    rest = ordered if dominant is None else ordered[ordered != dominant]
     psi = binning(ordered, bins, method) if edges is None else Binning(tuple(edges.tolist()), ())
     tail = binning(rest, TAIL_BINS, "quantile") if 0 < rest.size < ordered.size else None
     bands = binning(ordered, SCORE_BANDS, "quantile") if is_score else None

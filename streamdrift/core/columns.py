@@ -68,13 +68,13 @@ class Skipped:
 
 
 def guess_kind(column: Column) -> Literal["numeric", "categorical"] | Skipped:
+    unreadable, first = int(np.isinf(column.numbers).sum()), column.numbers[:1000]
+    if not unreadable and (first % 1 > 0).any():
+        return "numeric"  # the usual case, told without sorting
     readable = column.numbers[np.isfinite(column.numbers)]
-    unreadable = int(np.isinf(column.numbers).sum())
     if not readable.size and not unreadable:
         return Skipped("empty")
     if readable.size > unreadable:
-        if not unreadable and (readable[:1000] % 1).any():
-            return "numeric"  # the usual case, told without sorting
         distinct = np.unique(readable)
         # Some text among numbers is dirt; much text among a few numbers is codes: 0, 1, 2, C, X.
         if unreadable <= max(1, readable.size // 20) or distinct.size > 30:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,12 @@ class Batch:
     numbers: Floats  # a row for each numeric feature
     categories: Ints  # a row of cells for each categorical feature
     loans: Hashes
-    unseen: NDArray[np.object_]  # None, or the (feature's row, name) of each new category
+    unseen: NDArray[Any]  # false, or the (feature's row, name) of each new category
 
     @classmethod
     def anonymous(cls, numbers: Floats, categories: Ints) -> Self:
         size = numbers.shape[1]
-        return cls(numbers, categories, np.zeros(size, np.uint64), np.empty(size, object))
+        return cls(numbers, categories, np.zeros(size, np.uint64), np.zeros(size, bool))
 
     def __len__(self) -> int:
         return self.loans.size

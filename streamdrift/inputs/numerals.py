@@ -97,8 +97,10 @@ def is_dressed(cells: pl.Series) -> pl.Series:
 
 
 def _has_dressed(cells: pl.Series) -> bool:
-    others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
-    return is_dressed(others.unique()).any()
+    """Among thousands of different texts, a few dressed numbers would not make a numeric column."""
+    distinct = cells.unique(maintain_order=True)
+    others = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
+    return is_dressed(others.gather_every(len(others) // _SAMPLE_ROWS + 1)).any()
 
 
 def _undress(cells: pl.Series, mark: Mark) -> pl.Series:

@@ -6,6 +6,7 @@ import os
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -46,7 +47,7 @@ def read_chunks(data: Data, reading: Reading) -> Iterator[pl.DataFrame]:
         return
     columns: list[str] = []
     for path in data:
-        for chunk in _some(_file_chunks(path, reading), str(path)):
+        for chunk in _ahead(_some(_file_chunks(path, reading), str(path))):
             columns = columns or chunk.columns
             yield chunk if chunk.columns == columns else _aligned(chunk, columns, path, data[0])
 
@@ -76,6 +77,16 @@ def _some(chunks: Iterator[pl.DataFrame], place: str) -> Iterator[pl.DataFrame]:
     refuse_names(first.columns, place)
     yield first
     yield from filled
+
+
+def _ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read the next chunk on another core, while this one is being counted."""
+    with ThreadPoolExecutor(1) as reader:
+        chunk = next(chunks, None)  # here, where Ctrl-C can stop a file that is read whole
+        while chunk is not None:
+            coming = reader.submit(lambda: next(chunks, None))
+            yield chunk
+            chunk = coming.result()
 
 
 def _aligned(chunk: pl.DataFrame, columns: list[str], path: Path, first: Path) -> pl.DataFrame:
