@@ -1,20 +1,17 @@
 """Events as columns, and what is kept of them: counts and sums that merge by addition."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.arrays import Columnar, Floats, Ints
 from streamdrift.core.loans import Hashes, Loans, Sighting, Sightings, merge_sightings
 
 
 @dataclass(frozen=True)
-class Batch:
-    """In each array, the last axis is events."""
-
+class Batch(Columnar):
     numbers: Floats  # a row for each numeric feature
     categories: Ints  # a row of cells for each categorical feature
     loans: Hashes
@@ -24,17 +21,6 @@ class Batch:
     def anonymous(cls, numbers: Floats, categories: Ints) -> Self:
         size = numbers.shape[1]
         return cls(numbers, categories, np.zeros(size, np.uint64), np.empty(size, object))
-
-    def __len__(self) -> int:
-        return self.loans.size
-
-    def take(self, events: Ints) -> "Batch":
-        return Batch(*(array.take(events, axis=-1) for array in vars(self).values()))
-
-    @classmethod
-    def join(cls, batches: Sequence[Self]) -> Self:
-        parts = zip(*(vars(batch).values() for batch in batches), strict=True)
-        return cls(*(np.concatenate(arrays, axis=-1) for arrays in parts))
 
     def sightings(self) -> Sightings:
         loans: dict[tuple[int, str], list[int]] = {}

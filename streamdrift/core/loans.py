@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from streamdrift.core.values import BLANKS
+from streamdrift.core.values import BLANKS, UNREADABLE, category
 
 Hashes = NDArray[np.uint64]
 
 NO_ID = 0
+_NO_IDS = BLANKS | {UNREADABLE}
 REGISTERS = 2048  # gives a standard error of 2.3%
 _RANK_BITS = 53
 
@@ -22,9 +23,14 @@ MOST_NAMES = 20
 
 
 def hash_ids(ids: Sequence[object]) -> Hashes:
+    """As with categories, 123, 123.0 and " 123" are one loan."""
+    texts = (
+        str(category(text)) if "." in text or "+" in text else text  # the rest need no respelling
+        for text in map(str.strip, map(str, ids))
+    )
     hashes = (
-        NO_ID if text in BLANKS else xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
-        for text in map(str, ids)
+        NO_ID if text in _NO_IDS else xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
+        for text in texts
     )
     return np.fromiter(hashes, np.uint64, len(ids))
 

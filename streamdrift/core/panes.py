@@ -10,7 +10,7 @@ import numpy as np
 from streamdrift.core.arrays import Ints
 from streamdrift.core.counts import Batch, Counts
 from streamdrift.core.grid import Grid
-from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND, day_start, local_days
+from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND, day_of, day_start, local_days
 
 SIZES = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, DAY)
 FEWEST_PANES = 24
@@ -77,9 +77,7 @@ class Ladder:
         self._kept = {**_KEPT, DAY: -(-max(history_ms, *windows) // DAY)}
 
     def index(self, size_ms: int, instant: int) -> int:
-        if size_ms < DAY:
-            return instant // size_ms
-        return int(local_days(np.array([instant]), self.zone)[0][0])
+        return instant // size_ms if size_ms < DAY else day_of(instant, self.zone)
 
     def oldest(self, newest: int) -> dict[int, int]:
         """For each size, the first pane that has not expired."""

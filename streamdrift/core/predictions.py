@@ -1,14 +1,14 @@
 """What is kept of each prediction until its outcome is known."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdrift.core.arrays import Ints
+from streamdrift.core.arrays import Columnar, Floats, Ints
 from streamdrift.core.counts import Batch
+from streamdrift.core.grid import Grid
 from streamdrift.core.loans import Hashes
 from streamdrift.core.reference import Reference
 
@@ -18,8 +18,8 @@ Fates = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """In each array, the last axis is events."""
+class Predictions(Columnar):
+    """This is a stored format."""
 
     loans: Hashes
     times: Ints
@@ -30,25 +30,28 @@ class Predictions:
     @classmethod
     def of(cls, reference: Reference, batch: Batch, times: Ints) -> Self:
         grid, row = reference.grid, reference.score_row
-        cells = grid.cells_of(batch)
-        bins = np.take_along_axis(grid.bins.bin_of_cell, cells, axis=1)
-        scores = np.full(len(batch), np.nan, np.float32)
+        scores, cells = np.full(len(batch), np.nan, np.float32), np.zeros(len(batch), np.uint16)
         if row is not None:
-            at = grid.numeric_rows.searchsorted(row)
+            at = int(grid.numeric_rows.searchsorted(row))
+            cells[:] = grid.upper[at].searchsorted(_sortable(batch.numbers[at]))
             with np.errstate(over="ignore"):
-                scores[:] = np.where(grid.ordinary[at, cells[row]], batch.numbers[at], np.nan)
-        narrow = np.min_scalar_type(grid.bins.bin_of_cell.max())
-        return cls(
-            batch.loans, times, scores, cells[row or 0].astype(np.uint16), bins.astype(narrow)
-        )
+                scores[:] = np.where(grid.ordinary[at, cells], batch.numbers[at], np.nan)
+        return cls(batch.loans, times, scores, cells, _bins(grid, batch))
 
-    def __len__(self) -> int:
-        return self.loans.size
 
-    def take(self, events: Ints) -> "Predictions":
-        return Predictions(*(array.take(events, axis=-1) for array in vars(self).values()))
+def _sortable(numbers: Floats) -> Floats:
+    return np.where(numbers == -np.inf, np.inf, numbers)
 
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(arrays, axis=-1) for arrays in columns))
+
+def _bins(grid: Grid, batch: Batch) -> NDArray[np.uint8 | np.uint16]:
+    """Comparing with the dozen cuts at which the bin changes is far quicker than finding cells."""
+    table = grid.bins.bin_of_cell
+    bins = np.empty((len(table), len(batch)), np.min_scalar_type(table.max()))
+    for row, cells in zip(grid.categorical_rows, batch.categories, strict=True):
+        bins[row] = table[row].take(cells)
+    for row, upper, numbers in zip(grid.numeric_rows, grid.upper, batch.numbers, strict=True):
+        ends = np.flatnonzero(np.diff(table[row], append=-2))[::-1]  # of runs of cells in one bin
+        within = _sortable(numbers) <= upper[ends, None]  # never, for a missing value
+        runs_above = within.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(ends.size))
+        bins[row] = table[row, ends].take(runs_above)
+    return bins

@@ -115,6 +115,10 @@ def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
     return days[at], starts[at] == times
 
 
+def day_of(moment: int, zone: tzinfo) -> int:
+    return int(local_days(np.array([moment]), zone)[0][0])
+
+
 def time_outside(weekdays: Collection[int], start: int, end: int, zone: tzinfo) -> int:
     """How much of a period does not fall on those local weekdays. Monday is 0."""
     if end <= start or not weekdays:

@@ -156,7 +156,7 @@ class Decoder:
 
         batch = self._batch(columns, stamps.size)
         return Decoded(
-            batch=batch if counted.all() else batch.take(np.flatnonzero(counted)),
+            batch=batch.where(counted),
             times=settled.times[counted],
             rejected=+rejected,
             filtered=int((~wanted).sum()),

@@ -1,4 +1,4 @@
-"""PSI from raw values, as a validator would work it out from docs/statistics.md.
+"""PSI and the label join from raw values, as a validator would work them out from the docs.
 
 Nothing here imports the product.
 """
@@ -45,3 +45,22 @@ def categorical_psi(before, after):
         return value if value is None or value in named else (value in rows,)
 
     return psi_of_counts(Counter(map(bin_of, after)), Counter(map(bin_of, before)))
+
+
+def fate(loan, time, labels, horizon=None, complete_from=None):
+    """One prediction's outcome. `labels` are (loan, date, bad), oldest first.
+
+    They are dated if there is a horizon.
+    """
+    if loan is None or (complete_from is not None and time < complete_from):
+        return "unlabelled"
+    silent = "unlabelled" if complete_from is None else "good"
+    own = {date if horizon else 0: bad for whose, date, bad in labels if whose == loan}
+    if not horizon:
+        return {True: "bad", False: "good", None: silent}[own.get(0)]
+    earlier = [date for date in own if date <= time]
+    if earlier and own[max(earlier)]:
+        return "in default"
+    if any(bad and time < date <= time + horizon for date, bad in own.items()):
+        return "bad"
+    return "good" if len(earlier) < len(own) else silent

@@ -1,0 +1,78 @@
+"""Labels as columns, and how a file's cells or a message's fields become them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Self
+
+import numpy as np
+
+from streamdrift.core.arrays import Columnar, Ints, Mask
+from streamdrift.core.baseline import Label
+from streamdrift.core.loans import NO_ID, Hashes, hash_ids
+from streamdrift.core.times import ABSENT, day_start, instant, local_days
+from streamdrift.core.values import category
+
+LABEL_REJECTIONS = {
+    "label_unreadable": "the label is not one whole JSON object",
+    "label_no_id": "the label has no id",
+    "label_unknown_value": "the label's value is none of the baseline's good or bad values",
+    "label_bad_time": "the outcome's date is missing, unreadable or in the future",
+}
+
+_YEAR_2200 = 7_258_118_400_000  # later dates, such as 9999-12-31, stand for "never"
+
+
+@dataclass(frozen=True)
+class Labels(Columnar):
+    """In order of arrival. This is a stored format."""
+
+    loans: Hashes
+    times: Ints  # when the outcome happened; ABSENT if it is not dated
+    bad: Mask
+    sent: Ints  # the newest label is the one sent last or, among equals, the last to arrive
+
+    @classmethod
+    def none(cls) -> Self:
+        times = np.empty(0, np.int64)
+        return cls(np.empty(0, np.uint64), times, np.empty(0, bool), times)
+
+
+def read_labels(
+    known: Label,
+    ids: Sequence[object],
+    values: Sequence[object],
+    dates: Sequence[object] | None,
+    zone: tzinfo,
+    sent: Ints | None = None,
+    latest_ms: int = _YEAR_2200,
+) -> tuple[Labels, Counter[str]]:
+    """The usable labels, and how many were rejected for each reason. Cells must be scalars."""
+    loans = hash_ids(ids)
+    meaning: dict[object, int] = dict.fromkeys(known.good, 0) | dict.fromkeys(known.bad, 1)
+    bad = np.fromiter((meaning.get(category(value), -1) for value in values), np.int8, len(ids))
+    times = np.full(len(ids), ABSENT) if dates is None else _outcome_times(dates, zone, latest_ms)
+
+    rejected: Counter[str] = Counter()
+    usable = np.ones(len(ids), dtype=bool)
+    for reason, faulty in (
+        ("label_no_id", loans == NO_ID),
+        ("label_unknown_value", bad < 0),
+        ("label_bad_time", (times < 0) & (dates is not None)),
+    ):
+        rejected[reason] = int((usable & faulty).sum())
+        usable &= ~faulty
+    labels = Labels(loans, times, bad == 1, np.zeros_like(times) if sent is None else sent)
+    return labels.where(usable), +rejected
+
+
+def _outcome_times(dates: Sequence[object], zone: tzinfo, latest_ms: int) -> Ints:
+    """A bare date is the end of its day, so a score made that morning came before the outcome."""
+    read = {value: instant(value, zone) for value in set(dates)}
+    times = np.fromiter(map(read.__getitem__, dates), np.int64, len(dates))
+    times[times > latest_ms] = ABSENT
+    days, bare = local_days(times, zone)
+    distinct, at = np.unique(days[bare], return_inverse=True)
+    times[bare] = np.array([day_start(day + 1, zone) - 1 for day in distinct.tolist()])[at]
+    return times
