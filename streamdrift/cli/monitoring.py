@@ -28,7 +28,7 @@ def run(config_file: ConfigFile) -> None:
     logging.basicConfig(handlers=[handler])
     log.setLevel(logging.INFO)
     with suppress(KeyboardInterrupt):
-        from streamdrift.service.model import load
+        from streamdrift.api.model import load
         from streamdrift.service.monitor import running
 
         with running(*load(config_file)) as monitor:
@@ -44,9 +44,10 @@ def run(config_file: ConfigFile) -> None:
 
 def check(config_file: ConfigFile) -> None:
     """Check the config, baselines, broker, topics and newest messages."""
+    from streamdrift.api.model import load
     from streamdrift.outputs.terminal import console, rules_in_force
     from streamdrift.service.check import check_model
-    from streamdrift.service.model import kafka_client, load
+    from streamdrift.service.monitor import kafka_client
     from streamdrift.store.database import Database
 
     def passed(text: str) -> None:
@@ -91,8 +92,8 @@ def rules(
     ] = None,
 ) -> None:
     """Print the Prometheus rule file."""
+    from streamdrift.api.model import load_config
     from streamdrift.outputs.prometheus_rules import rule_file
-    from streamdrift.service.model import load_config
 
     config = load_config(config_file)
     if url and not re.fullmatch(r"https?://[^\s{}]+", url):

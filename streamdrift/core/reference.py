@@ -31,9 +31,13 @@ class Reference:
         return cls(baseline, fingerprint, grid, replace(profile(grid, counts), weight=weight), rows)
 
     @cached_property
+    def rows(self) -> dict[str, int]:
+        """The grid's row of every feature, reported or not."""
+        return {feature.name: row for row, feature in enumerate(self.grid.features)}
+
+    @cached_property
     def score_row(self) -> int | None:
-        names = [feature.name for feature in self.baseline.features]
-        return None if self.baseline.score is None else names.index(self.baseline.score)
+        return None if self.baseline.score is None else self.rows[self.baseline.score]
 
     @cached_property
     def statistics(self) -> dict[str, Floats]:

@@ -33,16 +33,24 @@ class Health:
     problems: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Snapshot:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """One model's windows, measured and judged: in a stream, a file or the stored history."""
+
     model: str
-    topic: str
     zone: tzinfo
     reference: Reference
     rulebook: Rulebook
+    windows: tuple[Window, ...]
+    alerts: tuple[Alert, ...]  # worst first
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Snapshot(Result):
+    """The running monitor's. Its windows come shortest first."""
+
+    topic: str
     evaluated_ms: int
     last_event_ms: int | None
-    windows: tuple[Window, ...]  # shortest first
     main_window: str  # the shortest on which drift is judged by default
-    alerts: tuple[Alert, ...]  # worst first
     health: Health

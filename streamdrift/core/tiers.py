@@ -75,7 +75,6 @@ class Alert:
 class Judge:
     def __init__(self, reference: Reference, rulebook: Rulebook, interval_ms: int) -> None:
         self.reference, self.rulebook, self.interval_ms = reference, rulebook, interval_ms
-        self._rows = {feature.name: row for row, feature in enumerate(reference.grid.features)}
 
     def still_ruled(self, window: str, memory: Memory) -> Memory:
         """Without the episodes whose rule, tier or feature has gone."""
@@ -89,7 +88,7 @@ class Judge:
         return float(limits.thresholds[self._place(episode)])
 
     def _place(self, episode: Episode) -> Place:
-        return self.rulebook.tiers.index(episode.tier), self._rows[episode.feature]
+        return self.rulebook.tiers.index(episode.tier), self.reference.rows[episode.feature]
 
     def decide(
         self, window: Window, shortest: Window, length_ms: int, memory: Memory, now_ms: int
@@ -133,6 +132,25 @@ class Judge:
             return replace(memory, episodes=tuple(episodes))
         return Memory(tuple(episodes), timeline.version, now_ms)
 
+    def at_once(self, window: Window) -> Memory:
+        """The only look that a period gets. Nothing waits, and nothing is held over."""
+        level, episodes = alpha(max(len(self.reference.reported), 1), 1), []
+        for metric, limits in self.rulebook.limits.get(window.name, {}).items():
+            evidence = weigh(self.reference, window, metric, limits, level)
+            faulty = self._faulty(window, metric, {})
+            for tier, row in np.argwhere(evidence.met).tolist():
+                episode = Episode(
+                    feature=self.reference.grid.features[row].name,
+                    metric=metric,
+                    tier=self.rulebook.tiers[tier],
+                    kind="data_fault" if faulty[row] else KIND_OF[metric],
+                    value=float(evidence.values[row]),
+                    since_ms=0,
+                    raised=True,
+                )
+                episodes.append(episode)
+        return Memory(tuple(episodes))
+
     def _begin(self, timeline: Timeline, metric: str, place: Place, now_ms: int) -> Episode:
         tier, row = place
         feature, began_ms = self.reference.grid.features[row].name, None
@@ -146,7 +164,7 @@ class Judge:
 
         A change of kind is a new page, so it takes less to stay a fault than to become one.
         """
-        enough = np.full(len(self._rows), 0.5)
+        enough = np.full(len(self.reference.rows), 0.5)
         if metric != "psi":
             return np.zeros(enough.size, dtype=bool)
         enough[[row for (_, row), each in known.items() if each.kind == "data_fault"]] = 0.25

@@ -30,14 +30,30 @@ class Timeline:
 
 
 @dataclass(frozen=True)
+class Period:
+    """Where a window stands that does not roll: a month, a run of rows, a whole file."""
+
+    start_ms: int | None = None
+    end_ms: int | None = None
+    partial: bool = False
+
+
+@dataclass(frozen=True)
 class Window:
     name: str
-    timeline: Timeline | None  # None until a stream's first event
+    timeline: Timeline | None  # None for a period, and until a stream's first event
     profile: Profile
     bin_psi: Floats
     scans: Mapping[str, Scan]
     by_feature: Mapping[str, Floats]  # by metric; NaN where undefined
     overall: Mapping[str, float]
+    period: Period | None = None
+
+    @property
+    def extent(self) -> Period:
+        if line := self.timeline:
+            return Period(line.span.start, line.span.end, line.partial)
+        return self.period or Period()
 
     def unseen_names(self, row: int) -> dict[str, int]:
         """Events by new category, most frequent first, for those that may be shown."""

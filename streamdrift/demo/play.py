@@ -9,13 +9,13 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
+from streamdrift.api.model import load
 from streamdrift.config import Address
 from streamdrift.demo.direct import DirectClient
 from streamdrift.demo.script import SCRIPT, SEED, TOPIC, Act, perform, write_baseline
 from streamdrift.inputs.kafka.choose import has_librdkafka
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.outputs.terminal import console, drift_table
-from streamdrift.service.model import load
 from streamdrift.service.monitor import Monitor, running
 
 

@@ -12,9 +12,11 @@ from streamdrift.core.baseline import Baseline
 from streamdrift.errors import InputError
 
 FORMAT = "streamdrift-baseline"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 256 << 20
 
+# A baseline with none of these keys is written as version 1, which keeps its fingerprint.
+_NEWER = {"card"}
 _READING_ORDER = ("name", "kind", "bins", "binning", "categories", "special")
 
 
@@ -32,7 +34,8 @@ def dumps(baseline: Baseline) -> str:
         {key: feature[key] for key in _READING_ORDER if key in feature} | feature
         for feature in body["features"]
     ]
-    head = {"format": FORMAT, "version": VERSION}
+    newer = any(_NEWER & part.keys() for part in (body, *body["features"]))
+    head = {"format": FORMAT, "version": VERSION if newer else 1}
     document = head | {"fingerprint": fingerprint(json.dumps(head | body))} | body
     indented = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
     # Hundreds of numbers read better on one line. No JSON string holds a bare line break.
@@ -50,10 +53,10 @@ def loads(text: bytes, place: str) -> tuple[Baseline, str]:
         raise InputError(f"{place} is cut short, or is not a baseline's JSON. {remedy}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{place} is not a baseline. Make one with `streamdrift baseline`.")
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"{place} has format version {document.get('version')!r}, and this release reads "
-            f"version {VERSION}. Upgrade streamdrift."
+            f"up to version {VERSION}. Upgrade streamdrift."
         )
     if document.get("fingerprint") != fingerprint(text):
         raise InputError(f"{place} was edited or damaged: its fingerprint does not match. {remedy}")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamdrift.core.snapshot import REJECTIONS, Snapshot
+from streamdrift.core.snapshot import REJECTIONS, Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs.catalogue import CATALOGUE, MODEL
@@ -38,14 +38,14 @@ def rejections(snapshot: Snapshot) -> dict[str, int]:
 
 def window_figures(window: Window) -> Figures:
     overall = {name: defined(value) for name, value in window.overall.items()}
-    return {**overall, "window_partial": bool(window.timeline and window.timeline.partial)}
+    return {**overall, "window_partial": window.extent.partial}
 
 
-def feature_figures(snapshot: Snapshot, window: Window) -> dict[str, Figures]:
+def feature_figures(result: Result, window: Window) -> dict[str, Figures]:
     columns = {metric: values.tolist() for metric, values in window.by_feature.items()}
     return {
         name: {metric: defined(values[row]) for metric, values in columns.items()}
-        for name, row in snapshot.reference.reported.items()
+        for name, row in result.reference.reported.items()
     }
 
 
@@ -56,15 +56,15 @@ class Bin(NamedTuple):
     psi: float | None
 
 
-def bins(snapshot: Snapshot, window: Window, row: int) -> list[Bin]:
-    reference = snapshot.reference
+def bins(result: Result, window: Window, row: int) -> list[Bin]:
+    reference = result.reference
     columns = (reference.profile.bins[row].tolist(), window.profile.bins[row].tolist())
     terms = map(defined, window.bin_psi[row].tolist())
     return list(map(Bin, reference.grid.labels[row], *columns, terms))
 
 
 def worst_by_feature(alerts: Iterable[Alert]) -> dict[str, Alert]:
-    """Each feature's first alert. A snapshot's alerts come worst first."""
+    """Each feature's first alert. A result's alerts come worst first."""
     worst: dict[str, Alert] = {}
     for alert in alerts:
         worst.setdefault(alert.feature, alert)

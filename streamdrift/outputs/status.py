@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.core.window import Window
 from streamdrift.outputs.figures import (
     bins,
@@ -38,34 +38,32 @@ def _model(snapshot: Snapshot) -> dict[str, Any]:
     }
 
 
-def _window(snapshot: Snapshot, window: Window) -> dict[str, Any]:
-    span = window.timeline.span if window.timeline else None
-
+def _window(result: Result, window: Window) -> dict[str, Any]:
     def moment(ms: int | None) -> str | None:
         if ms is None:
             return None
-        return datetime.fromtimestamp(ms / 1000, snapshot.zone).isoformat(timespec="seconds")
+        return datetime.fromtimestamp(ms / 1000, result.zone).isoformat(timespec="seconds")
 
     def details(row: int) -> dict[str, Any]:
-        listed = [each._asdict() for each in bins(snapshot, window, row)]
+        listed = [each._asdict() for each in bins(result, window, row)]
         return {"bins": listed, "unseen": window.unseen_names(row)}
 
     return {
         "window": window.name,
-        "start": moment(span.start if span else None),
-        "end": moment(span.end if span else None),
+        "start": moment(window.extent.start_ms),
+        "end": moment(window.extent.end_ms),
         **window_figures(window),
         "features": {
-            name: figures | details(snapshot.reference.reported[name])
-            for name, figures in feature_figures(snapshot, window).items()
+            name: figures | details(result.reference.reported[name])
+            for name, figures in feature_figures(result, window).items()
         },
         "alerts": [
             {
                 **{key: getattr(alert, key) for key in _ALERT_KEYS},
-                "since": moment(alert.since_ms),
+                "since": moment(alert.since_ms or None),
                 "began": moment(alert.began_ms),
             }
-            for alert in snapshot.alerts
+            for alert in result.alerts
             if alert.window == window.name
         ],
     }

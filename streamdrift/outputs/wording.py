@@ -9,7 +9,7 @@ import numpy as np
 from streamdrift.core.baseline import Numeric
 from streamdrift.core.grid import INVALID
 from streamdrift.core.rules import KINDS, TIERS
-from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.core.window import Window
@@ -18,6 +18,7 @@ from streamdrift.outputs.figures import bins, worst_by_feature
 from streamdrift.outputs.runbook import RUNBOOK
 
 MOST_NAMED = 5
+TONES = ("critical", "warning", "info", "ok")
 
 METRIC_NAMES = {
     "psi": "PSI",
@@ -54,6 +55,10 @@ def amount(value: float | None) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def title(window: Window) -> str:
+    return window.name if window.period else f"Last {window.name}"
+
+
 def figure(alert: Alert) -> str:
     measured = f"{metric_name(alert.metric)} {alert.value:.3g} over {alert.window}"
     return f"{measured}, limit {alert.threshold:g}"
@@ -70,9 +75,9 @@ def moment(ms: int, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def tone(snapshot: Snapshot, level: int) -> str:
+def tone(result: Result, level: int) -> str:
     """The colour of a tier. Of tiers with other names, the worst is critical."""
-    tiers = snapshot.rulebook.tiers
+    tiers = result.rulebook.tiers
     if not level:
         return "ok"
     if tiers[level - 1] in TIERS:
@@ -80,25 +85,25 @@ def tone(snapshot: Snapshot, level: int) -> str:
     return "critical" if level == len(tiers) else "warning"
 
 
-def findings(snapshot: Snapshot) -> list[Finding]:
+def findings(result: Result) -> list[Finding]:
     """One for each kind with an alert, and one for the monitor's own trouble. Worst first."""
-    found = [*_monitor_finding(snapshot)]
-    serious = {each.feature for each in snapshot.alerts if each.tier != "info"}
+    found = [*_monitor_finding(result)] if isinstance(result, Snapshot) else []
+    serious = {each.feature for each in result.alerts if each.tier != "info"}
     for kind in KINDS:
-        alerts = [alert for alert in snapshot.alerts if alert.kind == kind]
+        alerts = [alert for alert in result.alerts if alert.kind == kind]
         if any(each.tier != "info" or each.feature not in serious for each in alerts):
-            found.append(_drift_finding(snapshot, kind, alerts))
-    return sorted(found, key=lambda each: ("critical", "warning", "info").index(each.tone))
+            found.append(_drift_finding(result, kind, alerts))
+    return sorted(found, key=lambda each: TONES.index(each.tone))
 
 
-def _drift_finding(snapshot: Snapshot, kind: str, alerts: Sequence[Alert]) -> Finding:
-    worst, colour = alerts[0], tone(snapshot, alerts[0].level)
+def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Finding:
+    worst, colour = alerts[0], tone(result, alerts[0].level)
     mild = colour == "info"
     # Beside something that needs action, mild notes on other features would only distract.
-    features = worst_by_feature(a for a in alerts if mild or tone(snapshot, a.level) != "info")
+    features = worst_by_feature(a for a in alerts if mild or tone(result, a.level) != "info")
     since = min(a.began_ms or a.since_ms for a in alerts if a.feature in features)
     entry = RUNBOOK[kind]
-    if kind == "covariate" and list(features) == [snapshot.reference.baseline.score]:
+    if kind == "covariate" and list(features) == [result.reference.baseline.score]:
         entry = replace(RUNBOOK["prediction"], headline="The score has shifted, but no input has")
     named = list(features.values())[:MOST_NAMED]
     return Finding(
@@ -106,8 +111,8 @@ def _drift_finding(snapshot: Snapshot, kind: str, alerts: Sequence[Alert]) -> Fi
         tier=worst.tier,
         tone=colour,
         headline="Some movement, below the level for action" if mild else entry.headline,
-        since=moment(since, snapshot.zone),
-        details=[(each.feature, explain(snapshot, each), figure(each)) for each in named],
+        since=moment(since, result.zone) if since else "",
+        details=[(each.feature, explain(result, each), figure(each)) for each in named],
         more=len(features) - len(named),
         action="Nothing yet. Look again if it grows." if mild else entry.action,
     )
@@ -132,23 +137,23 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding("monitor", tier, tier, entry.headline, "", details, 0, entry.action)
 
 
-def explain(snapshot: Snapshot, alert: Alert) -> str:
+def explain(result: Result, alert: Alert) -> str:
     """What changed, to follow the feature's name."""
-    window = next(each for each in snapshot.windows if each.name == alert.window)
-    row = [feature.name for feature in snapshot.reference.grid.features].index(alert.feature)
+    window = next(each for each in result.windows if each.name == alert.window)
+    row = result.reference.rows[alert.feature]
     if not window.profile.counts.events:
         return "has had no events lately, so its alert stands."
     if alert.kind == "data_fault":
-        return _fault(snapshot, window, row, alert.began_ms)
+        return _fault(result, window, row, alert.began_ms)
     if alert.metric == "recent_psi":
         return "changed suddenly."
     if alert.metric.startswith(("mean", "prediction", "tail")) or alert.metric == "ks":
-        return _mean(snapshot, window, row) or _bin(snapshot, window, row)
-    return _mean(snapshot, window, row, at_least=0.15) or _bin(snapshot, window, row)
+        return _mean(result, window, row) or _bin(result, window, row)
+    return _mean(result, window, row, at_least=0.15) or _bin(result, window, row)
 
 
-def _fault(snapshot: Snapshot, window: Window, row: int, began_ms: int | None) -> str:
-    reference, counts = snapshot.reference, window.profile.counts
+def _fault(result: Result, window: Window, row: int, began_ms: int | None) -> str:
+    reference, counts = result.reference, window.profile.counts
     now, then = counts.cells[row] / counts.events, reference.profile.counts.cells[row]
     then = then / reference.baseline.rows
     odd = reference.grid.faults.bin_of_cell[row, :INVALID] == 1
@@ -175,15 +180,15 @@ def _fault(snapshot: Snapshot, window: Window, row: int, began_ms: int | None) -
     return f"{words} in {share:.1%} of events, against {usual:.1%} at baseline."
 
 
-def _mean(snapshot: Snapshot, window: Window, row: int, at_least: float = 0) -> str:
+def _mean(result: Result, window: Window, row: int, at_least: float = 0) -> str:
     if not abs(window.by_feature["mean_shift"][row]) >= at_least:
         return ""
-    then = snapshot.reference.statistics["mean"][row]
+    then = result.reference.statistics["mean"][row]
     return f"averages {amount(window.by_feature['mean'][row])}, against {amount(then)} at baseline."
 
 
-def _bin(snapshot: Snapshot, window: Window, row: int) -> str:
-    moved = max(bins(snapshot, window, row), key=lambda each: each.psi or 0)
+def _bin(result: Result, window: Window, row: int) -> str:
+    moved = max(bins(result, window, row), key=lambda each: each.psi or 0)
     now = moved.count / window.profile.counts.events
-    then = moved.baseline_count / snapshot.reference.baseline.rows
+    then = moved.baseline_count / result.reference.baseline.rows
     return f"has {now:.0%} of events in \u201c{moved.label}\u201d, against {then:.0%} at baseline."

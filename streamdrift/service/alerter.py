@@ -3,10 +3,10 @@
 import logging
 from functools import partial
 
+from streamdrift.api.model import Model
 from streamdrift.core.panes import LONGEST_BATCH
 from streamdrift.core.tiers import Alert, Judge, Memory
 from streamdrift.service.evaluator import Reading
-from streamdrift.service.model import Model
 from streamdrift.store.stream import Stream
 
 log = logging.getLogger("streamdrift")

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streamdrift.api.model import Model
 from streamdrift.core.snapshot import REJECTIONS
 from streamdrift.core.times import LOCAL_TIME_ADVICE
 from streamdrift.core.window import measure
 from streamdrift.inputs.field_names import field_problems
 from streamdrift.inputs.kafka.client import TIMEOUT_S, Client, Topic
 from streamdrift.inputs.messages import Decoder
-from streamdrift.service.model import Model
 from streamdrift.service.monitor import clock_ms
 
 SAMPLE_MESSAGES = 1000

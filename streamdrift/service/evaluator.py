@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Generic, TypeVar
 
+from streamdrift.api.model import Model
 from streamdrift.config import Duration
 from streamdrift.core.counts import Counts
 from streamdrift.core.panes import LONGEST_BATCH, Span, whole_batches
 from streamdrift.core.scans import TREND_WINDOWS, Brief
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.core.window import Timeline, Window, measure
-from streamdrift.service.model import Model
 from streamdrift.store.stream import Progress, Stream, View
 
 BLOCK_PANES = 12

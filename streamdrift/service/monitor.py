@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
+from streamdrift.api.model import Model
 from streamdrift.config import Address, Config
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.times import MINUTE
+from streamdrift.inputs.kafka.choose import make_client
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes
-from streamdrift.service.model import Model, kafka_client
 from streamdrift.service.pipeline import Pipeline
 from streamdrift.store.database import Database
 
@@ -24,6 +25,11 @@ STUCK_MS = 2 * MINUTE
 
 def clock_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def kafka_client(config: Config, model: Model) -> Client:
+    group = f"{config.kafka.group}.{model.config.name}"
+    return make_client(config.kafka.client, config.kafka.bootstrap_servers, group)
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,18 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from streamdrift.api.model import Model
 from streamdrift.core.rules import long_windows
 from streamdrift.core.snapshot import Health, Snapshot
 from streamdrift.core.times import HOUR, SECOND, time_outside
 from streamdrift.errors import StreamdriftError
+from streamdrift.inputs.baseline_file import dumps
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.service.alerter import Alerter
 from streamdrift.service.evaluator import Evaluator
-from streamdrift.service.model import Model
 from streamdrift.service.worker import Worker
 from streamdrift.store.database import Database
+from streamdrift.store.stream import Stream
 
 log = logging.getLogger("streamdrift")
 
@@ -33,7 +35,8 @@ class Pipeline:
     ) -> None:
         self._model, self._client = model, client
         self._interval_ms, self._clock_ms = interval_ms, clock_ms
-        stream = model.stream(database)
+        baseline, fingerprint = dumps(model.reference.baseline), model.reference.fingerprint
+        stream = Stream(database, model.config.name, fingerprint, baseline, model.ladder.sizes)
         self._worker = Worker(model, client, stream)
         self._evaluator = Evaluator(model, stream)
         self._alerter = Alerter(model, stream, interval_ms)

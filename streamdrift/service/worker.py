@@ -10,13 +10,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from streamdrift.api.model import Model
 from streamdrift.core.counts import Batch
 from streamdrift.core.snapshot import REJECTIONS
 from streamdrift.core.times import LOCAL_TIME_ADVICE, MINUTE
 from streamdrift.inputs.field_names import field_problems
 from streamdrift.inputs.kafka.client import Client, Offsets, Topic
 from streamdrift.inputs.messages import Decoded, Decoder
-from streamdrift.service.model import Model
 from streamdrift.store.stream import Advance, Stream
 
 log = logging.getLogger("streamdrift")

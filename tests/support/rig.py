@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from streamdrift.api.model import Model
+from streamdrift.api.rulebook import rulebook
 from streamdrift.config import Config, ModelConfig
 from streamdrift.inputs.events import table_events
 from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
 from streamdrift.outputs.status import status_json
-from streamdrift.service.model import Model
 from streamdrift.service.pipeline import Pipeline
-from streamdrift.service.rulebook import rulebook
 from streamdrift.store import schema
 from streamdrift.store.database import Database
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.snapshot import Result
 from streamdrift.core.window import Window
 from streamdrift.outputs.figures import bins
+from streamdrift.outputs.wording import title
 
 BASELINE, CURRENT, WARNING, CRITICAL = "#9aa5b5", "#2563eb", "#c77700", "#d1342f"
 
@@ -32,15 +33,15 @@ def _pvalue(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def charts(snapshot: Snapshot, window: Window, row: int) -> list[Chart]:
-    made = _bin_charts(snapshot, window, row)
+def charts(result: Result, window: Window, row: int) -> list[Chart]:
+    made = _bin_charts(result, window, row)
     if np.isfinite(window.by_feature["ks"][row]):
-        made.insert(1, _cdfs(snapshot, window, row))
+        made.insert(1, _cdfs(result, window, row))
     return made
 
 
-def _bin_charts(snapshot: Snapshot, window: Window, row: int) -> list[Chart]:
-    used = [each for each in bins(snapshot, window, row) if each.count or each.baseline_count]
+def _bin_charts(result: Result, window: Window, row: int) -> list[Chart]:
+    used = [each for each in bins(result, window, row) if each.count or each.baseline_count]
     labels = [escape(each.label, quote=False) for each in used]  # Plotly would obey tags
     axis = {
         "type": "category",
@@ -52,11 +53,11 @@ def _bin_charts(snapshot: Snapshot, window: Window, row: int) -> list[Chart]:
         look = {"marker": {"color": colour}, "hovertemplate": f"%{{y:{form}}}"}
         return {"type": "bar", "name": name, "x": labels, "y": heights, **look, **more}
 
-    then = [each.baseline_count / snapshot.reference.baseline.rows for each in used]
+    then = [each.baseline_count / result.reference.baseline.rows for each in used]
     now = [each.count / window.profile.counts.events for each in used]
     shares = _figure(
         bars("Baseline", then, BASELINE, ".1%", width=0.84, opacity=0.55),
-        bars(f"Last {window.name}", now, CURRENT, ".1%", width=0.44),
+        bars(title(window), now, CURRENT, ".1%", width=0.44),
         barmode="overlay",
         xaxis=axis,
         yaxis={"tickformat": ".0%"},
@@ -75,10 +76,10 @@ def _bin_charts(snapshot: Snapshot, window: Window, row: int) -> list[Chart]:
     ]
 
 
-def _cdfs(snapshot: Snapshot, window: Window, row: int) -> Chart:
-    grid = snapshot.reference.grid
+def _cdfs(result: Result, window: Window, row: int) -> Chart:
+    grid = result.reference.grid
     at = int(grid.numeric_rows.searchsorted(row))
-    then, now = snapshot.reference.profile, window.profile
+    then, now = result.reference.profile, window.profile
     filled = np.flatnonzero(then.ordinary[at] + now.ordinary[at])
 
     # Each cell is drawn at the mean of its values, which is finite even where the cell is open.
@@ -109,7 +110,7 @@ def _cdfs(snapshot: Snapshot, window: Window, row: int) -> Chart:
     }
     figure = _figure(
         steps("Baseline", before, BASELINE),
-        steps(f"Last {window.name}", after, CURRENT),
+        steps(title(window), after, CURRENT),
         marker,
         xaxis={"range": [low - margin, high + margin]},
         yaxis={"tickformat": ".0%", "range": [-0.02, 1.03]},

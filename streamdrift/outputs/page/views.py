@@ -62,9 +62,8 @@ def _worst_tone(snapshot: Snapshot) -> str:
 def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: str | None) -> str:
     """Without a known model's name, shows the one that is in the worst state."""
     tones = {snapshot.model: _worst_tone(snapshot) for snapshot in snapshots}
-    order = ("critical", "warning", "info", "ok")
     snapshot = min(
-        snapshots, key=lambda each: (each.model != model, order.index(tones[each.model]))
+        snapshots, key=lambda each: (each.model != model, wording.TONES.index(tones[each.model]))
     )
     window = _window(snapshot, window_name)
     return _templates.get_template("status.html").render(

@@ -3,18 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from streamdrift.api.rulebook import rule_problems, rulebook
 from streamdrift.config import Config, ModelConfig
 from streamdrift.core.panes import Ladder
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
 from streamdrift.errors import InputError, suggest
-from streamdrift.inputs.baseline_file import dumps, read_baseline
-from streamdrift.inputs.config_file import Place, read_config
-from streamdrift.inputs.kafka.choose import make_client
-from streamdrift.inputs.kafka.client import Client
-from streamdrift.service.rulebook import rule_problems, rulebook
-from streamdrift.store.database import Database
-from streamdrift.store.stream import Stream
+from streamdrift.inputs.baseline_file import read_baseline
+from streamdrift.inputs.config_file import Place, Source, read_config
 
 
 @dataclass(frozen=True)
@@ -29,13 +25,12 @@ class Model:
         batches = config.batch_gap is not None
         return Ladder(config.windows_ms.values(), config.history.ms, config.timezone, batches)
 
-    def stream(self, database: Database) -> Stream:
-        baseline, fingerprint = dumps(self.reference.baseline), self.reference.fingerprint
-        return Stream(database, self.config.name, fingerprint, baseline, self.ladder.sizes)
-
 
 def load(path: Path) -> tuple[Config, list[Model]]:
-    config, source = read_config(path)
+    return _with_models(*read_config(path))
+
+
+def _with_models(config: Config, source: Source) -> tuple[Config, list[Model]]:
     references = []
     problems: list[tuple[Place, str]] = []
     for at, model in enumerate(config.models):
@@ -59,11 +54,6 @@ def load_config(path: Path) -> Config:
     """The config alone, checked as far as it can be before its baselines have been made."""
     config, source = read_config(path)
     if all(model.baseline.exists() for model in config.models):
-        return load(path)[0]
+        return _with_models(config, source)[0]
     source.refuse(rule_problems(config, None))
     return config
-
-
-def kafka_client(config: Config, model: Model) -> Client:
-    group = f"{config.kafka.group}.{model.config.name}"
-    return make_client(config.kafka.client, config.kafka.bootstrap_servers, group)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from streamdrift.api.baseline import save_baseline
+from streamdrift.api.model import load
 from streamdrift.errors import InputError
-from streamdrift.service.model import load
 from tests.support.build import frozen
 
 COLUMNS = {name: [1.0, 2.0] for name in ("bureau_a", "bureau_b", "gdp", "x[1]")} | {"c": ["a", "b"]}
