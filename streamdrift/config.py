@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -16,10 +17,12 @@ from pydantic import (
     PlainValidator,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
+from streamdrift.core.join import Terms
 from streamdrift.core.rules import KIND_OF, TIERS
-from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
+from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND, instant
 from streamdrift.errors import nearest, suggest
 
 _UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
@@ -104,6 +107,25 @@ def _weekday(value: object) -> int:
     raise ValueError(f"{value!r} is not a day of the week, such as sat or sun")
 
 
+def _days(value: object) -> int:
+    if not (parts := re.fullmatch(r"([0-9]{1,4}) ?[dD]", str(value))):
+        raise ValueError(f"{value!r} is not a number of days. Write, for example, 90d")
+    return int(parts[1])
+
+
+def _some_days(value: object) -> int:
+    if not (days := _days(value)):
+        raise ValueError("must be at least 1d")
+    return days
+
+
+def _date(value: object) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date. Write, for example, 2026-01-31") from None
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -168,6 +190,34 @@ class AlertsConfig(Section):
         return tiers
 
 
+class LabelsConfig(Section):
+    topic: KafkaName
+    id: Name | None = None
+    value: Name | None = None
+    time: Name | None = None
+    horizon: Annotated[int, PlainValidator(_some_days)] = Terms.horizon_days
+    grace: Annotated[int, PlainValidator(_days)] = Terms.grace_days
+    cohort: Annotated[int, PlainValidator(_some_days)] = 30
+    if_absent: Literal["good"] | None = None
+    complete_from: Annotated[date | None, PlainValidator(_date)] = None
+    max_silence: Length = Duration.parse("7d")
+
+    @model_validator(mode="after")
+    def _absence_has_a_start(self) -> Self:
+        if self.if_absent and not self.complete_from:
+            raise ValueError(
+                "`if_absent` needs `complete_from`: the first day of predictions for which the "
+                "monitor gets every default. Earlier loans would otherwise all look good"
+            )
+        if self.complete_from and not self.if_absent:
+            raise ValueError("`complete_from` has no effect without `if_absent: good`")
+        return self
+
+    def terms(self, zone: ZoneInfo) -> Terms:
+        start_ms = instant(str(self.complete_from), zone) if self.complete_from else None
+        return Terms(self.time is not None, self.horizon, self.grace, start_ms, zone)
+
+
 class ModelConfig(Section):
     name: Name
     topic: KafkaName
@@ -181,7 +231,12 @@ class ModelConfig(Section):
     batch_gap: Length | None = None
     max_silence: Length | None = None
     quiet_days: Annotated[tuple[Weekday, ...], BeforeValidator(_listed)] = ()
+    labels: LabelsConfig | None = None
     alerts: AlertsConfig = AlertsConfig()
+
+    @property
+    def topics(self) -> list[str]:
+        return [self.topic, self.labels.topic] if self.labels else [self.topic]
 
     @property
     def windows_ms(self) -> dict[str, int]:
@@ -197,6 +252,15 @@ class ModelConfig(Section):
         if len({window.ms for window in windows}) < len(windows):
             raise ValueError("two windows have the same length")
         return tuple(sorted(windows, key=lambda window: window.ms))
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _own_topic(cls, labels: object, info: ValidationInfo) -> object:
+        if labels is None:
+            raise ValueError("this key has no value")
+        if isinstance(labels, dict) and labels.get("topic", "") == info.data.get("topic"):
+            raise ValueError("labels need a topic of their own, not the one that holds the scores")
+        return labels
 
 
 class Config(Section):

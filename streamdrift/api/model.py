@@ -44,6 +44,10 @@ def _with_models(config: Config, source: Source) -> tuple[Config, list[Model]]:
             if name not in names:
                 problem = f"the baseline has no feature {name!r}. {suggest(name, names)}"
                 problems.append((("models", at, "exclude", position), problem))
+        roles = {"--id": baseline.id, "--label": baseline.label}
+        if model.labels and (lacking := " and ".join(k for k, v in roles.items() if not v)):
+            problem = f"to be joined with labels, the baseline must be made with {lacking}."
+            problems.append((("models", at, "labels"), problem))
         references.append(Reference.of(baseline, fingerprint, model.exclude))
     source.refuse([*problems, *rule_problems(config, None if problems else references)])
     pairs = zip(config.models, references, strict=True)

@@ -24,10 +24,10 @@ class Terms:
     def wait_days(self) -> int:
         return self.horizon_days + self.grace_days
 
-
-def progress_ms(labels: Labels, dated: bool) -> int:
-    """How far a topic has got. Old outcomes that are sent today say nothing about today."""
-    return int((np.minimum(labels.times, labels.sent) if dated else labels.sent).max(initial=0))
+    @property
+    def dated_horizon_days(self) -> int:
+        """The horizon as far as it decides who is bad. Undated labels have decided that already."""
+        return self.horizon_days * self.dated
 
 
 def last_mature_day(terms: Terms, clock_ms: int, progress_ms: int) -> int:

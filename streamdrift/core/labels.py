@@ -38,6 +38,15 @@ class Labels(Columnar):
         times = np.empty(0, np.int64)
         return cls(np.empty(0, np.uint64), times, np.empty(0, bool), times)
 
+    @property
+    def sent_ms(self) -> int:
+        return int(self.sent.max(initial=0))
+
+    @property
+    def dated_ms(self) -> int:
+        """How far dated outcomes have got. Old ones that are sent today say nothing about today."""
+        return int(np.minimum(self.times, self.sent).max(initial=0))
+
 
 def read_labels(
     known: Label,

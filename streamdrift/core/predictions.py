@@ -1,6 +1,8 @@
 """What is kept of each prediction until its outcome is known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from streamdrift.core.counts import Batch
 from streamdrift.core.grid import Grid
 from streamdrift.core.loans import Hashes
 from streamdrift.core.reference import Reference
+from streamdrift.core.times import local_days
 
 # What became of a prediction.
 GOOD, BAD, UNLABELLED, IN_DEFAULT = range(4)
@@ -37,6 +40,10 @@ class Predictions(Columnar):
             with np.errstate(over="ignore"):
                 scores[:] = np.where(grid.ordinary[at, cells], batch.numbers[at], np.nan)
         return cls(batch.loans, times, scores, cells, _bins(grid, batch))
+
+    def by_day(self, zone: tzinfo) -> Iterator[tuple[int, Self]]:
+        days, _ = local_days(self.times, zone)
+        return ((day, self.where(days == day)) for day in np.unique(days).tolist())
 
 
 def _sortable(numbers: Floats) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from streamdrift.core.labels import LABEL_REJECTIONS
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
 from streamdrift.core.tiers import Alert
@@ -17,6 +18,7 @@ REJECTIONS = {
     "not_object": "the message is JSON, but not an object",
     "bad_time": "the time field is neither ISO 8601 nor an epoch",
     "future_time": "the time is over 14 hours in the future",
+    **LABEL_REJECTIONS,
 }
 
 
@@ -31,6 +33,14 @@ class Health:
     silence_ms: int = 0  # without quiet days
     max_silence_ms: int = 0
     problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class LabelStatus:
+    topic: str
+    health: Health
+    progress_ms: int  # 0 before the first label
+    unmatched: int | None  # None before the first join
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,3 +64,4 @@ class Snapshot(Result):
     last_event_ms: int | None
     main_window: str  # the shortest on which drift is judged by default
     health: Health
+    labels: LabelStatus | None = None

@@ -85,6 +85,10 @@ class Settled:
     future: Mask
 
 
+def trusted_stamps(stamps: Ints, now: int) -> Ints:
+    return np.where((stamps < 0) | (stamps > now + CLOCK_SKEW), now, stamps)
+
+
 def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
     """Choose each event's time from its own field and Kafka's timestamp.
 
@@ -92,7 +96,7 @@ def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
     producer's clock sets Kafka's timestamp, which is therefore itself checked against ours.
     """
     stamps = np.where(stamps < 0, now, stamps)
-    trusted = np.where(stamps > now + CLOCK_SKEW, now, stamps)
+    trusted = trusted_stamps(stamps, now)
     times = np.where(stated == ABSENT, stamps, stated)
     ahead = times - trusted
     future = (ahead > WIDEST_ZONE) & (stated != ABSENT)

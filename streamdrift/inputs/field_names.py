@@ -1,6 +1,6 @@
 """Explain why messages lack fields that the baseline expects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -20,10 +20,7 @@ def field_problems(
     messages: Sequence[bytes | None], reference: Reference, model: ModelConfig
 ) -> list[str]:
     """What is wrong with the names in a sample. The text holds field names, never values."""
-    documents = []
-    for message in messages:
-        with suppress(RejectedError):
-            documents.append(flatten(parse(message), model.features_at))
+    documents = [flatten(each, model.features_at) for each in _documents(messages)]
     if not documents:
         return []
     for key in model.where:
@@ -36,6 +33,22 @@ def field_problems(
     if not documents:
         return ["No message in the sample matches `where`."]
     return _absences(documents, reference)
+
+
+def label_field_problems(messages: Sequence[bytes | None], fields: Mapping[str, str]) -> list[str]:
+    """`fields` are the names that labels should have, by the setting that gives each."""
+    present = _fields(list(_documents(messages)))
+    return [
+        f"Labels lack the field {_with_hint(name, _tellable(present))}. Set `labels.{setting}`."
+        for setting, name in fields.items()
+        if present and name not in present
+    ]
+
+
+def _documents(messages: Sequence[bytes | None]) -> Iterator[dict[str, Any]]:
+    for message in messages:
+        with suppress(RejectedError):
+            yield parse(message)
 
 
 def _absences(documents: list[dict[str, Any]], reference: Reference) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 
 from streamdrift.config import ModelConfig
 from streamdrift.core import times, values
-from streamdrift.core.arrays import Ints
+from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.counts import Batch
 from streamdrift.core.loans import hash_ids
 from streamdrift.core.reference import Reference
@@ -81,41 +81,24 @@ def _struct(fields: _Fields) -> type[msgspec.Struct]:
     return msgspec.defstruct("Message", members, rename=names, gc=False)
 
 
-@dataclass(frozen=True)
-class Decoded:
-    batch: Batch
-    times: Ints
-    rejected: Counter[str]
-    filtered: int
-    corrected: int
-
-
-class Decoder:
-    """Decodes one model's messages straight into its fields, skipping all others.
+class FieldReader:
+    """Decodes messages straight into some of their fields, skipping all others.
 
     A message that the strict, fast decoder refuses goes through `parse` instead.
     """
 
-    def __init__(self, reference: Reference, model: ModelConfig) -> None:
-        self._grid = reference.grid
-        self._time, self._id = reference.baseline.time, reference.baseline.id
-        self._zone = model.timezone
-        self._features_at = model.features_at
-        self._where = where_tests(model)
-
-        self._numeric = {feature.name for feature in self._grid.numeric}
-        names = [
-            *(feature.name for feature in self._grid.features),
-            *self._where,
-            self._time,
-            self._id,
-        ]
-        self._at = {name: at for at, name in enumerate(dict.fromkeys(filter(None, names)))}
-        self._path = model.features_at.split(".") if model.features_at else []
-        self._absent = {name: UNSET if name == self._time else None for name in self._at}
+    def __init__(
+        self,
+        absent: Mapping[str, object],
+        numeric: Collection[str] = (),
+        features_at: str | None = None,
+    ) -> None:
+        """`absent` names the fields, each with what stands in for it in a message without it."""
+        self._absent, self._numeric, self._features_at = absent, numeric, features_at
+        self._path = features_at.split(".") if features_at else []
         # msgspec cannot spell a field whose name needs escaping in JSON.
-        plain = not any(re.search(r'["\\\x00-\x1f]', name) for name in [*self._at, *self._path])
-        plain = plain and not (self._path and self._path[0] in self._at)
+        plain = not any(re.search(r'["\\\x00-\x1f]', name) for name in [*absent, *self._path])
+        plain = plain and not (self._path and self._path[0] in absent)
         self._decode = msgspec.json.Decoder(self._schema()).decode if plain else None
 
     def _schema(self) -> type[msgspec.Struct]:
@@ -127,13 +110,16 @@ class Decoder:
                 for name, default in absent.items()
             }
 
-        level = fields(dict.fromkeys(self._at, UNSET)) if self._path else {}
+        level = fields(dict.fromkeys(self._absent, UNSET)) if self._path else {}
         for key in reversed(self._path):
             nested = _struct(level)
             level = {key: (nested, msgspec.field(default_factory=nested))}
         return _struct(fields(self._absent) | level)
 
-    def decode(self, messages: Sequence[bytes | None], stamps: Ints, now_ms: int) -> Decoded:
+    def read(
+        self, messages: Sequence[bytes | None]
+    ) -> tuple[dict[str, list[Any]], Mask, Counter[str]]:
+        """The columns, which messages they come from, and why the others were rejected."""
         rejected: Counter[str] = Counter()
         keep = np.ones(len(messages), dtype=bool)
         fields: list[Any] = []  # row after row, so that a column is a slice
@@ -143,25 +129,8 @@ class Decoder:
             except RejectedError as error:
                 rejected[error.args[0]] += 1
                 keep[at] = False
-        stamps = stamps[keep]
-        columns = {name: fields[at :: len(self._at)] for name, at in self._at.items()}
-
-        wanted = np.ones(stamps.size, dtype=bool)
-        for name, accepts in self._where.items():
-            wanted &= np.fromiter(map(accepts, columns[name]), bool)
-        settled = times.settle(self._stated_times(columns, stamps.size), stamps, now_ms)
-        rejected["bad_time"] += int((wanted & settled.unreadable).sum())
-        rejected["future_time"] += int((wanted & settled.future).sum())
-        counted = wanted & ~settled.unreadable & ~settled.future
-
-        batch = self._batch(columns, stamps.size)
-        return Decoded(
-            batch=batch.where(counted),
-            times=settled.times[counted],
-            rejected=+rejected,
-            filtered=int((~wanted).sum()),
-            corrected=int((counted & settled.corrected).sum()),
-        )
+        columns = {name: fields[at :: len(self._absent)] for at, name in enumerate(self._absent)}
+        return columns, keep, rejected
 
     def _row(self, message: bytes | None) -> Sequence[object]:
         if self._decode and message and len(message) <= MOST_BYTES:
@@ -194,6 +163,49 @@ class Decoder:
         if name in self._numeric:
             return values.number(value)
         return values.UNREADABLE if isinstance(value, list | dict) else value
+
+
+@dataclass(frozen=True)
+class Decoded:
+    batch: Batch
+    times: Ints
+    rejected: Counter[str]
+    filtered: int
+    corrected: int
+
+
+class Decoder:
+    """Decodes one model's events."""
+
+    def __init__(self, reference: Reference, model: ModelConfig) -> None:
+        self._grid = reference.grid
+        self._time, self._id = reference.baseline.time, reference.baseline.id
+        self._zone = model.timezone
+        self._where = where_tests(model)
+        names = [*(each.name for each in self._grid.features), *self._where, self._time, self._id]
+        absent = {name: UNSET if name == self._time else None for name in names if name}
+        numeric = {feature.name for feature in self._grid.numeric}
+        self._reader = FieldReader(absent, numeric, model.features_at)
+
+    def decode(self, messages: Sequence[bytes | None], stamps: Ints, now_ms: int) -> Decoded:
+        columns, readable, rejected = self._reader.read(messages)
+        stamps = stamps[readable]
+        wanted = np.ones(stamps.size, dtype=bool)
+        for name, accepts in self._where.items():
+            wanted &= np.fromiter(map(accepts, columns[name]), bool)
+        settled = times.settle(self._stated_times(columns, stamps.size), stamps, now_ms)
+        rejected["bad_time"] += int((wanted & settled.unreadable).sum())
+        rejected["future_time"] += int((wanted & settled.future).sum())
+        counted = wanted & ~settled.unreadable & ~settled.future
+
+        batch = self._batch(columns, stamps.size)
+        return Decoded(
+            batch=batch.where(counted),
+            times=settled.times[counted],
+            rejected=+rejected,
+            filtered=int((~wanted).sum()),
+            corrected=int((counted & settled.corrected).sum()),
+        )
 
     def _stated_times(self, columns: Mapping[str, list[Any]], size: int) -> Ints:
         if self._time is None:

@@ -1,4 +1,4 @@
-"""The process: a thread for each model, and the HTTP server."""
+"""The process: a thread for each topic of each model, and the HTTP server."""
 
 import logging
 import threading
@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from streamdrift.api.model import Model
 from streamdrift.config import Address, Config
@@ -15,6 +16,7 @@ from streamdrift.inputs.kafka.choose import make_client
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes
+from streamdrift.service.loop import Loop
 from streamdrift.service.pipeline import Pipeline
 from streamdrift.store.database import Database
 
@@ -40,8 +42,12 @@ class Monitor:
     def snapshots(self) -> list[Snapshot]:
         return [pipeline.snapshot for pipeline in self.pipelines]
 
+    @property
+    def loops(self) -> list[Loop]:
+        return [loop for each in self.pipelines for loop in (each, *each.label_loops)]
+
     def turning(self) -> bool:
-        return all(clock_ms() - pipeline.turned_ms < STUCK_MS for pipeline in self.pipelines)
+        return all(clock_ms() - loop.turned_ms < STUCK_MS for loop in self.loops)
 
 
 @contextmanager
@@ -53,29 +59,36 @@ def running(
     """Run until the block ends. Whatever is wrong at the start raises; later trouble is retried."""
     with ExitStack() as stack:
         listener = stack.enter_context(listen(config.listen))
-        clients = [stack.enter_context(closing(connect(config, model))) for model in models]
-        for model, client in zip(models, clients, strict=True):
-            client.describe(model.config.topic)  # before the state database is made
+
+        def client_of(model: Model) -> Client:
+            return stack.enter_context(closing(connect(config, model)))
+
+        for model in models:  # before the state database is made
+            with closing(connect(config, model)) as client:
+                for topic in model.config.topics:
+                    client.describe(topic)
         database = stack.enter_context(closing(Database.at(config.state)))
         database.set_up()
         pipelines = [
-            Pipeline(model, client, database, config.interval.ms, clock_ms)
-            for model, client in zip(models, clients, strict=True)
+            Pipeline(model, partial(client_of, model), database, config.interval.ms, clock_ms)
+            for model in models
         ]
         monitor = Monitor(Address(config.listen.host, listener.getsockname()[1]), pipelines)
         stack.enter_context(serving(listener, Routes(monitor.snapshots, monitor.turning)))
 
         stop = threading.Event()
-        for model, client, pipeline in zip(models, clients, pipelines, strict=True):
-            log.info("%s: reading %s with %s.", model.config.name, model.config.topic, client.name)
-            thread = threading.Thread(target=_loop, args=(pipeline, stop), name=model.config.name)
+        for model in models:
+            topics = " and ".join(model.config.topics)
+            log.info("%s: reading %s with %s.", model.config.name, topics, client.name)
+        for loop in monitor.loops:
+            thread = threading.Thread(target=_repeat, args=(loop, stop))
             thread.start()
             stack.callback(thread.join)
         stack.callback(stop.set)
         yield monitor
 
 
-def _loop(pipeline: Pipeline, stop: threading.Event) -> None:
-    while not stop.wait(pipeline.step()):
+def _repeat(loop: Loop, stop: threading.Event) -> None:
+    while not stop.wait(loop.step()):
         pass
-    pipeline.finish()
+    loop.finish()

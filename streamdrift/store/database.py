@@ -65,32 +65,32 @@ class Database:
                 "is damaged, restore it, or move it away to count again from what Kafka holds."
             ) from None
 
-    def verify(self) -> bool:
-        """Refuse a database that is not ours to write. Return whether it has been set up."""
+    def verify(self) -> int:
+        """Refuse a database that is not ours. Return its format version, or 0 if it is empty."""
         with self.read() as connection:
-            tables = sa.inspect(connection).get_table_names()
-            if tables and schema.format_version.name not in tables:
+            if not (tables := sa.inspect(connection).get_table_names()):
+                return 0
+            if schema.format_version.name not in tables:
                 raise StoreError(f"{self._name} is another program's database. Change `state`.")
-            if (
-                tables
-                and (found := connection.scalar(sa.select(schema.format_version))) != schema.VERSION
-            ):
-                raise StoreError(
-                    f"The state database {self._name} has format version {found}, and this "
-                    f"release reads version {schema.VERSION}. Upgrade streamdrift."
-                )
-        return bool(tables)
+            found: int = connection.scalar(sa.select(schema.format_version)) or 0
+        if found not in range(1, schema.VERSION + 1):
+            raise StoreError(
+                f"The state database {self._name} has format version {found}, and this "
+                f"release reads up to version {schema.VERSION}. Upgrade streamdrift."
+            )
+        return found
 
     def set_up(self) -> None:
-        if self.verify():
+        """Create the tables, or add those that an earlier version lacks, in one transaction."""
+        if self.verify() == schema.VERSION:
             return
         if self._engine.name == "sqlite":  # lasts in the file, and cannot be set in a transaction
             with self._transaction({"begin": "PRAGMA journal_mode=WAL"}):
                 pass
         with self.write() as connection:
             schema.metadata.create_all(connection)
-            if connection.scalar(sa.select(schema.format_version)) is None:
-                connection.execute(schema.format_version.insert().values(version=schema.VERSION))
+            connection.execute(schema.format_version.delete())
+            connection.execute(schema.format_version.insert().values(version=schema.VERSION))
 
     def close(self) -> None:
         self._engine.dispose()

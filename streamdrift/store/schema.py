@@ -1,4 +1,7 @@
-"""The state database's tables, and the bytes of a pane. Changing either changes a stored format."""
+"""The state database's tables, and the bytes in them. Changing either changes a stored format."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -8,7 +11,7 @@ import zstandard
 from streamdrift.core.counts import Counts
 from streamdrift.core.loans import Loans, Sighting
 
-VERSION = 1
+VERSION = 2  # version 1 lacks the tables from `feeds` on, and is otherwise the same
 
 metadata = sa.MetaData()
 
@@ -36,15 +39,19 @@ def _stream_key() -> sa.Column[int]:
     return sa.Column("stream", sa.ForeignKey(streams.c.id), primary_key=True)
 
 
-offsets = sa.Table(
-    "offsets",
-    metadata,
-    _stream_key(),
-    sa.Column("topic", sa.Text, primary_key=True),
-    sa.Column("topic_id", sa.Text, primary_key=True),
-    sa.Column("partition", sa.Integer, primary_key=True),
-    sa.Column("next_offset", sa.BigInteger, nullable=False),
-)
+def _offsets(name: str, owner: sa.Column[int]) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        owner,
+        sa.Column("topic", sa.Text, primary_key=True),
+        sa.Column("topic_id", sa.Text, primary_key=True),
+        sa.Column("partition", sa.Integer, primary_key=True),
+        sa.Column("next_offset", sa.BigInteger, nullable=False),
+    )
+
+
+offsets = _offsets("offsets", _stream_key())
 
 # The pane sizes being written. One added later lacks the events up to `partial_until_ms`.
 pane_sizes = sa.Table(
@@ -70,6 +77,94 @@ alert_state = sa.Table(
     "alert_state", metadata, _stream_key(), sa.Column("windows", sa.Text, nullable=False)
 )
 
+# A feed is one model's labels, for all of its baselines that mean the same by "bad".
+feeds = sa.Table(
+    "feeds",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("meaning", sa.Text, nullable=False),
+    sa.Column("reading", sa.Text, nullable=False),  # the fields and values that were looked for
+    sa.Column("begun_ms", sa.BigInteger, nullable=False),
+    sa.Column("labels", sa.BigInteger, nullable=False, default=0),  # ever stored
+    sa.Column("sent_ms", sa.BigInteger, nullable=False, default=0),  # the latest Kafka timestamp
+    sa.Column("dated_ms", sa.BigInteger, nullable=False, default=0),  # the latest outcome date
+    sa.Column("whole_from_day", sa.Integer, nullable=False),  # earlier days' labels may be pruned
+    sa.UniqueConstraint("model", "meaning"),
+)
+
+label_offsets = _offsets(
+    "label_offsets", sa.Column("feed", sa.ForeignKey(feeds.c.id), primary_key=True)
+)
+
+
+def _chunks(name: str, owners: sa.Table) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("owner", sa.ForeignKey(owners.c.id), primary_key=True),
+        sa.Column("day", sa.Integer, primary_key=True),
+        sa.Column("part", sa.Integer, primary_key=True),
+        sa.Column("rows", sa.Integer, nullable=False),
+        sa.Column("loans", sa.LargeBinary, nullable=False),  # hashes, which do not compress
+        sa.Column("rest", sa.LargeBinary, nullable=False),
+    )
+
+
+label_chunks = _chunks("label_chunks", feeds)  # by the UTC day on which they were read
+prediction_chunks = _chunks("prediction_chunks", streams)  # by their own local day
+
+# What became of each matured day's predictions.
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    _stream_key(),
+    sa.Column("day", sa.Integer, primary_key=True),
+    sa.Column("version", sa.BigInteger, nullable=False),
+    sa.Column("horizon_days", sa.Integer, nullable=False),  # 0 if the labels were not dated
+    sa.Column("open_since_ms", sa.BigInteger),  # the first join; null once its rows are deleted
+    sa.Column("counts", sa.LargeBinary, nullable=False),
+)
+
+
+def _compressed(value: object) -> bytes:
+    """MessagePack of little-endian arrays, under zstd with a checksum."""
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    return compressor.compress(msgspec.msgpack.encode(value))
+
+
+class _Array(msgspec.Struct, tag="array"):
+    dtype: str
+    shape: tuple[int, ...]
+    data: memoryview
+
+
+class _Sketch(msgspec.Struct, tag="loans"):
+    registers: bytes
+    anonymous: int
+
+
+def pack_fields(fields: Mapping[str, Any]) -> bytes:
+    """Arrays and sketches of loans, by name."""
+
+    def packed(value: Any) -> _Array | _Sketch:
+        if isinstance(value, Loans):
+            return _Sketch(value.registers.tobytes(), value.anonymous)
+        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        return _Array(little.dtype.str, little.shape, little.ravel().data)
+
+    return _compressed({name: packed(value) for name, value in fields.items()})
+
+
+def unpack_fields(blob: bytes) -> dict[str, Any]:
+    fields = msgspec.msgpack.decode(zstandard.decompress(blob), type=dict[str, _Array | _Sketch])
+    return {
+        name: Loans(np.frombuffer(each.registers, np.uint8), each.anonymous)
+        if isinstance(each, _Sketch)
+        else np.frombuffer(each.data, each.dtype).reshape(each.shape)
+        for name, each in fields.items()
+    }
+
 
 class _Packed(msgspec.Struct):
     features: int
@@ -83,7 +178,6 @@ class _Packed(msgspec.Struct):
 
 
 def pack(counts: Counts) -> bytes:
-    """MessagePack of little-endian arrays, under zstd with a checksum."""
     packed = _Packed(
         features=len(counts.cells),
         cells=counts.cells.astype("<i8", copy=False).ravel().data,
@@ -94,8 +188,7 @@ def pack(counts: Counts) -> bytes:
         anonymous=counts.loans.anonymous,
         unseen=list(counts.unseen.items()),
     )
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    return compressor.compress(msgspec.msgpack.encode(packed))
+    return _compressed(packed)
 
 
 def unpack(blob: bytes) -> Counts:

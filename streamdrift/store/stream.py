@@ -8,10 +8,26 @@ import msgspec
 import sqlalchemy as sa
 
 from streamdrift.core.counts import Counts
+from streamdrift.core.outcomes import Outcomes
 from streamdrift.core.panes import Pane
+from streamdrift.core.predictions import Predictions
 from streamdrift.core.tiers import Memory
-from streamdrift.store.database import Database, StoreError
-from streamdrift.store.schema import alert_state, offsets, pack, pane_sizes, panes, streams, unpack
+from streamdrift.core.times import DAY
+from streamdrift.store.chunks import Chunks
+from streamdrift.store.database import Database
+from streamdrift.store.offsets import Move, move_offsets, read_offsets
+from streamdrift.store.schema import (
+    alert_state,
+    offsets,
+    outcomes,
+    pack,
+    pane_sizes,
+    panes,
+    prediction_chunks,
+    streams,
+    unpack,
+    unpack_fields,
+)
 
 _SOME_PANES = sa.and_(panes.c.stream == sa.bindparam("s"), panes.c.size_ms == sa.bindparam("size"))
 _ONE_PANE = sa.and_(_SOME_PANES, panes.c.pane == sa.bindparam("index"))
@@ -24,26 +40,24 @@ _READ_PANE = sa.select(panes.c.counts).where(_ONE_PANE)
 _UPDATE_PANE = panes.update().where(_ONE_PANE)
 _INSERT_PANE = panes.insert()
 _PRUNE = panes.delete().where(_SOME_PANES, panes.c.pane < sa.bindparam("oldest"))
+_PRUNE_OUTCOMES = outcomes.delete().where(
+    outcomes.c.stream == sa.bindparam("s"),
+    outcomes.c.day < sa.bindparam("oldest"),
+    outcomes.c.open_since_ms.is_(None),
+)
 _READ_VERSIONS = sa.select(panes.c.pane, panes.c.version).where(_PANE_RANGE).order_by(panes.c.pane)
 _READ_PANES = sa.select(panes.c.counts).where(_PANE_RANGE).order_by(panes.c.pane)
 
 
-class ConflictError(StoreError):
-    """The stored offsets are no longer those that the batch started from."""
-
-
 @dataclass(frozen=True)
-class Advance:
+class Advance(Move):
     """What one transaction changes."""
 
-    topic: str
-    topic_id: str
-    before: Mapping[int, int]
-    after: Mapping[int, int]
     panes: Iterable[Pane] = ()
     newest_ms: int | None = None  # of these events; with the next two, only if there are any
     arrived_ms: int | None = None
     oldest: Mapping[int, int] | None = None  # by size, the first pane to keep
+    predictions: Iterable[tuple[int, Predictions]] = ()  # by day
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,16 @@ class Progress:
     newest_ms: int  # event time; the other two are the monitor's clock
     advanced_ms: int
     arrived_ms: int
+
+
+def raise_version(connection: sa.Connection, stream: int) -> tuple[int, int | None]:
+    """Take the row lock that orders writers. Without it, additions to a pane are lost.
+
+    Returns the new version, and the newest event's time.
+    """
+    raised = streams.update().filter_by(id=stream).values(version=streams.c.version + 1)
+    version, newest = connection.execute(raised.returning(*streams.c["version", "newest_ms"])).one()
+    return version, newest
 
 
 class View:
@@ -72,6 +96,20 @@ class View:
     def counts(self, size_ms: int, first: int, last: int) -> Iterator[Counts]:
         keys = {"s": self._stream, "size": size_ms, "first": first, "last": last}
         return map(unpack, self._connection.scalars(_READ_PANES, keys).all())
+
+    def matured(self, horizon_days: int) -> list[tuple[int, int]]:
+        """The number and version of each day that was judged over this horizon."""
+        days = sa.select(outcomes.c.day, outcomes.c.version).order_by(outcomes.c.day)
+        ours = days.filter_by(stream=self._stream, horizon_days=horizon_days)
+        return [(day, version) for day, version in self._connection.execute(ours)]
+
+    def outcomes(self, first: int, last: int) -> Iterator[tuple[int, Outcomes]]:
+        """Each matured day in a range, in order. A database of version 1 has none."""
+        if sa.inspect(self._connection).has_table(outcomes.name):
+            days = sa.select(outcomes.c.day, outcomes.c.counts).filter_by(stream=self._stream)
+            wanted = days.where(outcomes.c.day.between(first, last)).order_by(outcomes.c.day)
+            for day, blob in self._connection.execute(wanted).all():
+                yield day, Outcomes(**unpack_fields(blob))
 
     def partial_until_ms(self, size_ms: int) -> int | None:
         found: int | None = self._connection.scalar(
@@ -104,6 +142,7 @@ class Stream:
             for size in set(sizes) - written:
                 row = {"stream": self._id, "size_ms": size, "partial_until_ms": newest}
                 connection.execute(pane_sizes.insert(), row)
+        self._predictions = Chunks(database, prediction_chunks, self._id, Predictions)
 
     @contextmanager
     def view(self) -> Iterator[View]:
@@ -111,15 +150,8 @@ class Stream:
             yield View(connection, self._id)
 
     def offsets(self, topic: str) -> dict[str, dict[int, int]]:
-        """The next offset by partition, for each id that the topic has had."""
         with self._database.read() as connection:
-            return self._offsets(connection, topic)
-
-    def _offsets(self, connection: sa.Connection, topic: str) -> dict[str, dict[int, int]]:
-        found: dict[str, dict[int, int]] = {}
-        for row in connection.execute(offsets.select().filter_by(stream=self._id, topic=topic)):
-            found.setdefault(row.topic_id, {})[row.partition] = row.next_offset
-        return found
+            return read_offsets(connection, offsets, topic, stream=self._id)
 
     def memories(self) -> dict[str, Memory]:
         with self._database.read() as connection:
@@ -135,36 +167,22 @@ class Stream:
     def commit(self, advance: Advance) -> None:
         """Move the offsets and add the counts, both or neither."""
         with self._database.write() as connection:
-            # This takes the row lock that orders writers. Without it, additions to a pane are lost.
-            ours = streams.update().where(streams.c.id == self._id)
-            raise_version = ours.values(version=streams.c.version + 1)
-            returning = raise_version.returning(streams.c.version, streams.c.newest_ms)
-            version, newest = connection.execute(returning).one()
-
-            self._move_offsets(connection, advance)
+            version, newest = raise_version(connection, self._id)
+            move_offsets(connection, offsets, advance, stream=self._id)
+            for day, rows in advance.predictions:
+                self._predictions.append(connection, day, rows)
             for pane in advance.panes:
                 self._add(connection, pane, version)
             for size, oldest in (advance.oldest or {}).items():
                 connection.execute(_PRUNE, {"s": self._id, "size": size, "oldest": oldest})
+                if size == DAY:
+                    connection.execute(_PRUNE_OUTCOMES, {"s": self._id, "oldest": oldest})
             if advance.newest_ms is not None:
+                ours = streams.update().filter_by(id=self._id)
                 connection.execute(ours.values(arrived_ms=advance.arrived_ms))
                 if advance.newest_ms >= (newest or 0):
                     times = {"newest_ms": advance.newest_ms, "advanced_ms": advance.arrived_ms}
                     connection.execute(ours.values(times))
-
-    def _move_offsets(self, connection: sa.Connection, advance: Advance) -> None:
-        stored = self._offsets(connection, advance.topic).get(advance.topic_id, {})
-        key = {"stream": self._id, "topic": advance.topic, "topic_id": advance.topic_id}
-        for partition, offset in advance.after.items():
-            if stored.get(partition) != advance.before.get(partition):
-                raise ConflictError(
-                    "The stored offsets have moved. Is another monitor using this state database?"
-                )
-            if partition not in stored:
-                change: sa.Insert | sa.Update = offsets.insert().values(**key, partition=partition)
-            else:
-                change = offsets.update().filter_by(**key, partition=partition)
-            connection.execute(change, {"next_offset": offset})
 
     def _add(self, connection: sa.Connection, pane: Pane, version: int) -> None:
         keys = {"s": self._id, "size": pane.size_ms, "index": pane.index}

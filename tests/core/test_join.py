@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from xxhash import xxh3_64_intdigest
 
 from streamdrift.core.baseline import Label
-from streamdrift.core.join import Ledger, Terms, last_mature_day, progress_ms
+from streamdrift.core.join import Ledger, Terms, last_mature_day
 from streamdrift.core.labels import read_labels
 from streamdrift.core.loans import NO_ID, hash_ids
 from streamdrift.core.predictions import BAD, GOOD, IN_DEFAULT, UNLABELLED, Predictions
@@ -108,7 +108,7 @@ def test_a_day_matures_when_both_the_clock_and_the_labels_have_passed_it(late):
 
 def test_old_outcomes_sent_today_are_progress_only_up_to_their_dates():
     labels, _ = read_labels(KNOWN, ["a"], [1], [START + 5], UTC, np.array([START + 99 * DAY]))
-    assert progress_ms(labels, dated=True) == START + 5
+    assert labels.dated_ms == START + 5
 
 
 @pytest.mark.parametrize("bins", [2, 10, 100])

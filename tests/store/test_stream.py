@@ -10,7 +10,8 @@ import sqlalchemy as sa
 
 from streamdrift.core.panes import Pane
 from streamdrift.store.database import Database, StoreError
-from streamdrift.store.stream import Advance, ConflictError, Progress, Stream
+from streamdrift.store.offsets import ConflictError
+from streamdrift.store.stream import Advance, Progress, Stream
 from tests.support.build import batch, reference
 
 GRID = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).grid

@@ -12,6 +12,7 @@ from streamdrift.config import Config, ModelConfig
 from streamdrift.inputs.events import table_events
 from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
 from streamdrift.outputs.status import status_json
+from streamdrift.service.label_loop import PAUSE_INTERVALS
 from streamdrift.service.pipeline import Pipeline
 from streamdrift.store import schema
 from streamdrift.store.database import Database
@@ -65,6 +66,7 @@ class Rig:
     def __init__(self, folder, base, partitions=1, poll_size=500, logs=None, **settings):
         self.now, self.base, self.settings = NOW, base, settings
         self.client = MemoryClient(logs or [[] for _ in range(partitions)], poll_size)
+        self.label_logs = [[] for _ in range(partitions)]
         self.database = Database.at(folder / "state.db")
         self.database.set_up()
         self.restart()
@@ -73,19 +75,40 @@ class Rig:
         """As after a crash: only the store and the topic remain."""
         self.base, self.settings = base or self.base, self.settings | settings
         started = model(self.base, **self.settings)
-        self.pipeline = Pipeline(started, self.client, self.database, INTERVAL, lambda: self.now)
+        self.label_clients = [
+            MemoryClient(self.label_logs, self.client.poll_size) for _ in range(3)
+        ]
+        connect = iter([self.client, *self.label_clients]).__next__
+        self.pipeline = Pipeline(started, connect, self.database, INTERVAL, lambda: self.now)
 
-    def send(self, events, partition=0, stamp=None):
+    def send(self, events, partition=0, stamp=None, labels=False):
+        log = (self.label_logs if labels else self.client.logs)[partition]
         for event in events:
             value = json.dumps(event).encode() if isinstance(event, dict) else event
-            self.client.logs[partition].append((value, self.now if stamp is None else stamp))
+            log.append((value, self.now if stamp is None else stamp))
 
     def tick(self, ms=INTERVAL):
         """Poll once, then let an interval pass, so that the pipeline commits and evaluates."""
-        self.pipeline.step()
+        self.step()
         self.now += ms
-        self.pipeline.step()
+        self.step()
         return self.status
+
+    def step(self):
+        for loop in (*self.pipeline.label_loops, self.pipeline):
+            loop.step()
+
+    def settle(self):
+        """Take in both topics, and wait out the pause and the join that follow."""
+        self.drain()
+        for loop in self.pipeline.label_loops:
+            while loop.status.health.lag_messages != 0:
+                self.tick()
+        for _ in range(PAUSE_INTERVALS + 2):
+            self.tick()
+            while any(loop.joining for loop in self.pipeline.label_loops):
+                self.step()
+        return self.tick()
 
     def drain(self):
         while self.tick()["consumer_lag_messages"] != 0:

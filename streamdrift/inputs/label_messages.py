@@ -1,0 +1,39 @@
+"""Turn a label topic's messages into labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from streamdrift.config import LabelsConfig
+from streamdrift.core.arrays import Ints
+from streamdrift.core.baseline import Baseline
+from streamdrift.core.labels import Labels, read_labels
+from streamdrift.core.times import WIDEST_ZONE, trusted_stamps
+from streamdrift.inputs.messages import FieldReader
+
+
+class LabelDecoder:
+    def __init__(self, baseline: Baseline, config: LabelsConfig, zone: tzinfo) -> None:
+        assert baseline.id and baseline.label  # or the config would have been refused
+        self._known, self._zone = baseline.label, zone
+        self.fields = {  # by the setting that names each
+            "id": config.id or baseline.id,
+            "value": config.value or baseline.label.column,
+        } | ({"time": config.time} if config.time else {})
+        self._reader = FieldReader(dict.fromkeys(self.fields.values()))
+
+    def decode(
+        self, messages: Sequence[bytes | None], stamps: Ints, now_ms: int
+    ) -> tuple[Labels, Counter[str]]:
+        columns, readable, unreadable = self._reader.read(messages)
+        cells = {setting: columns[name] for setting, name in self.fields.items()}
+        labels, rejected = read_labels(
+            self._known,
+            cells["id"],
+            cells["value"],
+            cells.get("time"),
+            self._zone,
+            sent=trusted_stamps(stamps[readable], now_ms),
+            latest_ms=now_ms + WIDEST_ZONE,
+        )
+        return labels, rejected + Counter(label_unreadable=unreadable.total())

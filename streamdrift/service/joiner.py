@@ -1,0 +1,129 @@
+"""One round of the label join over the store, in small steps and bounded memory.
+
+A round overwrites every open day, so early, repeated and corrected labels need no special case.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from streamdrift.core.arrays import Mask
+from streamdrift.core.join import Ledger, Terms, find
+from streamdrift.core.labels import Labels
+from streamdrift.core.loans import Hashes
+from streamdrift.core.outcomes import Outcomes
+from streamdrift.core.reference import Reference
+from streamdrift.core.times import DAY
+from streamdrift.store.book import Book
+from streamdrift.store.chunks import Piece
+from streamdrift.store.feed import Feed
+
+SHARD_LABELS = 1_000_000  # more than this are joined in several passes, each for a share of loans
+DAYS_AT_ONCE = 32
+
+
+class Joiner:
+    def __init__(
+        self, feed: Feed, books: Mapping[Book, Reference], terms: Terms, cohort_days: int
+    ) -> None:
+        self._feed, self._books, self._terms = feed, books, terms
+        self._cohort_days = cohort_days
+        self.unmatched: int | None = None
+
+    def mature_rows(self, last_day: int) -> int:
+        pieces = (
+            piece for book in self._books for piece in book.predictions.pieces(last_day=last_day)
+        )
+        return sum(piece.rows for piece in pieces)
+
+    def round(self, last_day: int, now_ms: int) -> Iterator[None]:
+        """Yields between steps, so that the caller can read on, or stop."""
+        for book in self._books:
+            yield from self._settle(book, last_day, now_ms)
+        yield from self._count_unmatched(now_ms)
+        yield from self._prune_labels(last_day)
+
+    def _settle(self, book: Book, last_day: int, now_ms: int) -> Iterator[None]:
+        joined, whole_from = book.joined(), self._feed.heard().whole_from_day
+        pieces = book.predictions.pieces(last_day=last_day)
+        days = {piece.day for piece in pieces}
+        too_late = {day for day in days if day < whole_from or joined.get(day, now_ms) is None}
+        newest_first = sorted(days - too_late, reverse=True)
+        for at in range(0, len(newest_first), DAYS_AT_ONCE):
+            some = newest_first[at : at + DAYS_AT_ONCE]
+            found = yield from self._join(book, [each for each in pieces if each.day in some])
+            book.overwrite(found, self._terms.dated_horizon_days, now_ms)
+
+        # A backfilled day stays open as long as a live one: its labels may still be on the way.
+        opened_by = now_ms - self._cohort_days * DAY
+        left_cohort = (day for day in days if day <= last_day - self._cohort_days)
+        final = {day for day in left_cohort if (joined.get(day) or now_ms) <= opened_by}
+        book.close(final | too_late, last_day)
+
+    def _join(
+        self, book: Book, pieces: Sequence[Piece]
+    ) -> Generator[None, None, dict[int, Outcomes]]:
+        days: dict[int, Outcomes] = {}
+        stored = self._feed.labels.pieces()
+        for in_shard in _shards(stored):
+            ledger = Ledger((yield from self._labels(stored, in_shard)), self._terms)
+            for piece in pieces:
+                rows = book.predictions.read(piece)
+                rows = rows.where(in_shard(rows.loans))
+                found = Outcomes.of(self._books[book], rows, ledger.fates(rows.loans, rows.times))
+                days[piece.day] = days[piece.day] + found if piece.day in days else found
+                yield
+            del ledger  # before the next is built
+        return days
+
+    def _labels(
+        self, pieces: Sequence[Piece], wanted: Callable[[Hashes], Mask]
+    ) -> Generator[None, None, Labels]:
+        parts = [Labels.none()]
+        for labels in map(self._feed.labels.read, pieces):
+            parts.append(labels.where(wanted(labels.loans)))
+            yield
+        return Labels.join(parts)
+
+    def _count_unmatched(self, now_ms: int) -> Iterator[None]:
+        """Only among recent labels: an older one's prediction may rightly have been deleted."""
+        recent = self._feed.labels.pieces(first_day=now_ms // DAY - self._cohort_days + 1)
+        unmatched = 0
+        for in_shard in _shards(recent):
+            labels = yield from self._labels(recent, in_shard)
+            loans, counts = np.unique(labels.loans, return_counts=True)
+            for book in self._books:
+                for piece in book.predictions.pieces() if counts.any() else ():
+                    scored = book.predictions.loans(piece)
+                    at, found = find(loans, scored[in_shard(scored)])
+                    counts[at[found]] = 0
+                    yield
+            unmatched += int(counts.sum())
+        self.unmatched = unmatched
+
+    def _prune_labels(self, last_day: int) -> Iterator[None]:
+        """Labels go by when they arrived, so backfilled ones wait for their predictions too."""
+        kept_days = (piece.day for book in self._books for piece in book.predictions.pieces()[:1])
+        oldest = min([last_day - self._cohort_days, *kept_days])
+        old = self._feed.labels.pieces(last_day=oldest - self._terms.wait_days - 2)
+        # A loan that has ever defaulted keeps its whole story: it may be in default still.
+        defaulted = np.empty(0, np.uint64)
+        for labels in map(self._feed.labels.read, old if self._terms.dated else ()):
+            defaulted = np.union1d(defaulted, labels.loans[labels.bad])
+            yield
+        for piece in old:
+            labels = self._feed.labels.read(piece)
+            kept = labels.where(find(defaulted, labels.loans)[1])
+            if len(kept) < len(labels):
+                self._feed.thin(piece, kept, max(oldest, self._feed.heard().whole_from_day))
+            yield
+
+
+def _shards(labels: Sequence[Piece]) -> Iterator[Callable[[Hashes], Mask]]:
+    count = max(1, -(-sum(piece.rows for piece in labels) // SHARD_LABELS))
+    return (partial(_in_shard, count, number) for number in range(count))
+
+
+def _in_shard(count: int, number: int, loans: Hashes) -> Mask:
+    return np.asarray(loans % np.uint64(count) == number)

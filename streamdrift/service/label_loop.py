@@ -1,0 +1,127 @@
+"""A label topic's loop: read, commit, and decide when to join."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+
+import msgspec
+
+from streamdrift.api.model import Model
+from streamdrift.core.join import last_mature_day
+from streamdrift.core.reference import Reference
+from streamdrift.core.snapshot import Health, LabelStatus
+from streamdrift.core.times import HOUR
+from streamdrift.inputs.baseline_file import loads
+from streamdrift.inputs.kafka.client import Client
+from streamdrift.inputs.label_messages import LabelDecoder
+from streamdrift.service.joiner import Joiner
+from streamdrift.service.loop import POLL_MS, Loop
+from streamdrift.service.workers import LabelWorker
+from streamdrift.store.book import Book, open_books
+from streamdrift.store.database import Database
+from streamdrift.store.feed import Feed
+
+PAUSE_INTERVALS = 3
+LONGEST_WAIT = HOUR
+REST_PER_WORK = 20
+
+
+class LabelLoop(Loop):
+    def __init__(
+        self,
+        model: Model,
+        meaning: str,
+        books: Mapping[Book, Reference],
+        client: Client,
+        database: Database,
+        interval_ms: int,
+        clock_ms: Callable[[], int],
+    ) -> None:
+        name, labels, zone = model.config.name, model.config.labels, model.config.timezone
+        assert labels
+        self._config, self._terms = labels, labels.terms(zone)
+        baseline = next(iter(books.values())).baseline
+        decoder = LabelDecoder(baseline, labels, zone)
+        reading = msgspec.json.encode([decoder.fields, baseline.label]).decode()
+        self._feed = Feed(database, name, meaning, reading, clock_ms())
+        self._joiner = Joiner(self._feed, books, self._terms, labels.cohort)
+        self._round: Iterator[None] | None = None
+        self._seen: Hashable = None
+        self._joined: Hashable = None
+        self._joined_day = self._rested_ms = 0
+        self._changed_ms = self._settled_ms = clock_ms()
+        worker = LabelWorker(name, labels.topic, decoder, client, self._feed)
+        super().__init__(worker, interval_ms, clock_ms)
+        self._refresh()
+
+    def step(self, wait_ms: int = POLL_MS) -> float:
+        if running := self._round:
+            self._round = None  # a round that fails is dropped, and a later one starts afresh
+            with self._surviving("joining", ends_trouble=False):
+                self._round = None if next(running, True) else running
+        return super().step(0 if self._round else wait_ms)
+
+    @property
+    def joining(self) -> bool:
+        return self._round is not None
+
+    def _refresh(self) -> None:
+        worker, heard, now = self._worker, self._feed.heard(), self._clock_ms()
+        progress_ms = heard.dated_ms if self._terms.dated else heard.sent_ms
+        health = Health(
+            totals=dict(worker.totals),
+            rejected=dict(worker.rejected),
+            lag_messages=self._lag_messages,
+            caught_up=self._caught_up(now),
+            silence_ms=max(0, now - (heard.sent_ms or heard.begun_ms)),
+            max_silence_ms=self._config.max_silence.ms,
+            problems=(*self._troubles.values(), *worker.field_problems),
+        )
+        self.status = LabelStatus(self._config.topic, health, progress_ms, self._joiner.unmatched)
+        if health.caught_up and not self._round:
+            last_day = last_mature_day(self._terms, worker.caught_up_ms or 0, progress_ms)
+            # The hour is in it, because what may be pruned changes with the clock alone.
+            state = (heard.labels, last_day, self._joiner.mature_rows(last_day), now // HOUR)
+            if self._ready(state, now) and (last_day != self._joined_day or now >= self._rested_ms):
+                self._round = self._join(state, last_day, now)
+
+    def _ready(self, state: Hashable, now: int) -> bool:
+        """Wait for a pause: the first label of a backlog brings the topic's progress up to date,
+        while the rest are still to come. A topic that never pauses is joined once an hour.
+        """
+        if state == self._joined:
+            self._settled_ms = now
+            return False
+        if state != self._seen or self._lag_messages != 0:
+            if now - self._changed_ms > LONGEST_WAIT:
+                self._settled_ms = now
+            self._seen, self._changed_ms = state, now
+        paused = now - self._changed_ms >= PAUSE_INTERVALS * self._interval_ms
+        return paused or now - self._settled_ms >= LONGEST_WAIT
+
+    def _join(self, state: Hashable, last_day: int, started_ms: int) -> Iterator[None]:
+        yield from self._joiner.round(last_day, started_ms)
+        self._troubles.pop("joining", None)
+        self._joined, self._joined_day, self._settled_ms = state, last_day, self._clock_ms()
+        self._rested_ms = self._settled_ms + REST_PER_WORK * (self._settled_ms - started_ms)
+
+
+def label_loops(
+    model: Model,
+    connect: Callable[[], Client],
+    database: Database,
+    interval_ms: int,
+    clock_ms: Callable[[], int],
+) -> list[LabelLoop]:
+    """The current baseline's loop first. A retired one shares it, unless `bad` meant otherwise."""
+    by_meaning: dict[str, dict[Book, Reference]] = {}
+    for book in open_books(database, model.config.name, model.reference.fingerprint):
+        current = book.fingerprint == model.reference.fingerprint
+        stored = (book.baseline.encode(), "A retired baseline in the state database")
+        reference = model.reference if current else Reference.of(*loads(*stored))
+        label = reference.baseline.label
+        assert label  # or no prediction would have been kept
+        meaning = msgspec.json.encode([label.column, label.bad]).decode()
+        by_meaning.setdefault(meaning, {})[book] = reference
+    return [
+        LabelLoop(model, meaning, books, connect(), database, interval_ms, clock_ms)
+        for meaning, books in by_meaning.items()
+    ]

@@ -1,0 +1,99 @@
+"""What is stored of each kind of topic: counts and predictions, or labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from streamdrift.api.model import Model
+from streamdrift.core.counts import Batch
+from streamdrift.core.labels import Labels
+from streamdrift.core.predictions import Predictions
+from streamdrift.core.times import DAY, LOCAL_TIME_ADVICE
+from streamdrift.inputs.field_names import field_problems, label_field_problems
+from streamdrift.inputs.kafka.client import Client, Records
+from streamdrift.inputs.label_messages import LabelDecoder
+from streamdrift.inputs.messages import Decoded, Decoder
+from streamdrift.service.worker import Worker
+from streamdrift.store.feed import Feed
+from streamdrift.store.offsets import Move
+from streamdrift.store.stream import Advance, Stream
+
+BATCH_VALUES = 2_000_000
+BATCH_LABELS = 50_000
+
+
+class EventWorker(Worker):
+    def __init__(self, model: Model, client: Client, stream: Stream) -> None:
+        most = BATCH_VALUES // (len(model.reference.grid.features) + 4)
+        super().__init__(model.config.name, model.config.topic, client, stream.offsets, most)
+        self._model, self._stream, self._ladder = model, stream, model.ladder
+        self._decoder = Decoder(model.reference, model.config)
+
+    def _start_over(self) -> None:
+        self._held: list[Decoded] = []
+        with self._stream.view() as view:
+            self._newest_ms = view.progress.newest_ms if view.progress else 0
+
+    def _hold(self, records: Records, now_ms: int) -> None:
+        self._held.append(self._decoder.decode(records.messages, records.stamps, now_ms))
+
+    def _store(self, move: Move, now_ms: int) -> None:
+        held, self._held = self._held, []
+        times = np.concatenate([np.empty(0, np.int64), *(each.times for each in held)])
+        advance, expired = Advance(**vars(move)), 0
+        if times.size:
+            reference, config = self._model.reference, self._model.config
+            newest = self._newest_ms = max(self._newest_ms, int(times.max()))
+            batch = Batch.join([each.batch for each in held])
+            advance = replace(
+                advance,
+                panes=self._ladder.split(reference.grid, batch, times, newest),
+                newest_ms=int(times.max()),
+                arrived_ms=now_ms,
+                oldest=self._ladder.oldest(newest),
+            )
+            if config.labels:
+                kept = Predictions.of(reference, batch, times)
+                advance = replace(advance, predictions=kept.by_day(config.timezone))
+            expired = int((times < self._ladder.history_start(newest)).sum())
+        self._stream.commit(advance)
+
+        corrected = sum(each.corrected for each in held)
+        if corrected and not self.totals["time_corrected_total"]:
+            self._warn(LOCAL_TIME_ADVICE)
+        self._count_rejected(sum((each.rejected for each in held), Counter[str]()))
+        self.totals.update(
+            events_total=times.size,
+            expired_total=expired,
+            filtered_total=sum(each.filtered for each in held),
+            time_corrected_total=corrected,
+        )
+
+    def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
+        return field_problems(sample, self._model.reference, self._model.config)
+
+
+class LabelWorker(Worker):
+    def __init__(
+        self, model: str, topic: str, decoder: LabelDecoder, client: Client, feed: Feed
+    ) -> None:
+        super().__init__(f"{model}, labels", topic, client, feed.offsets, BATCH_LABELS)
+        self._decoder, self._feed = decoder, feed
+
+    def _start_over(self) -> None:
+        self._held: list[tuple[Labels, Counter[str]]] = []
+
+    def _hold(self, records: Records, now_ms: int) -> None:
+        self._held.append(self._decoder.decode(records.messages, records.stamps, now_ms))
+
+    def _store(self, move: Move, now_ms: int) -> None:
+        held, self._held = self._held, []
+        labels = Labels.join([Labels.none(), *(labels for labels, _ in held)])
+        self._feed.commit(move, labels, now_ms // DAY)
+        self._count_rejected(sum((rejected for _, rejected in held), Counter[str]()))
+        self.totals["labels_total"] += len(labels)
+
+    def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
+        return label_field_problems(sample, self._decoder.fields)

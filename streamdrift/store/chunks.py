@@ -1,0 +1,99 @@
+"""Rows that wait for the label join, kept by day as compressed columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+import sqlalchemy as sa
+
+from streamdrift.core.labels import Labels
+from streamdrift.core.loans import Hashes
+from streamdrift.core.predictions import Predictions
+from streamdrift.store.database import Database
+from streamdrift.store.schema import pack_fields, unpack_fields
+
+SMALL_ROWS = 1024  # a chunk under this is added to, or a trickle would be mostly overhead
+PIECE_ROWS = 50_000
+EVER = 10**6  # days, on either side of 1970
+
+Rows = TypeVar("Rows", Labels, Predictions)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """As many of one day's chunks as are read at once."""
+
+    day: int
+    first: int
+    last: int
+    rows: int
+
+
+class Chunks(Generic[Rows]):
+    """Each read is a transaction of its own: SQLite's log grows while a reader is open."""
+
+    def __init__(self, database: Database, table: sa.Table, owner: int, kind: type[Rows]) -> None:
+        self._database, self._table, self._owner = database, table, owner
+        self._kind: type[Rows] = kind
+        self._ours = table.c.owner == owner
+
+    def pieces(self, first_day: int = -EVER, last_day: int = EVER) -> list[Piece]:
+        listed = sa.select(*self._table.c["day", "part", "rows"]).order_by("day", "part")
+        wanted = listed.where(self._ours, self._table.c.day.between(first_day, last_day))
+        pieces: list[Piece] = []
+        with self._database.read() as connection:
+            for day, part, rows in connection.execute(wanted):
+                if pieces and pieces[-1].day == day and pieces[-1].rows + rows <= PIECE_ROWS:
+                    pieces[-1] = Piece(day, pieces[-1].first, part, pieces[-1].rows + rows)
+                else:
+                    pieces.append(Piece(day, part, part, rows))
+        return pieces
+
+    def read(self, piece: Piece) -> Rows:
+        with self._database.read() as connection:
+            return self._read(connection, piece)
+
+    def loans(self, piece: Piece) -> Hashes:
+        with self._database.read() as connection:
+            blobs = connection.scalars(sa.select(self._table.c.loans).where(self._in(piece)))
+            return np.frombuffer(b"".join(blobs), "<u8")
+
+    def append(self, connection: sa.Connection, day: int, rows: Rows) -> None:
+        newest = sa.select(*self._table.c["part", "rows"]).order_by(self._table.c.part.desc())
+        found = connection.execute(newest.where(self._ours).filter_by(day=day).limit(1)).first()
+        part, size = found or (0, SMALL_ROWS)
+        if size < SMALL_ROWS:
+            tail = Piece(day, part, part, size)
+            self.replace(connection, tail, self._kind.join([self._read(connection, tail), rows]))
+        else:
+            self._insert(connection, day, part + 1, rows)
+
+    def replace(self, connection: sa.Connection, piece: Piece, rows: Rows) -> None:
+        connection.execute(self._table.delete().where(self._in(piece)))
+        if len(rows):
+            self._insert(connection, piece.day, piece.first, rows)
+
+    def drop(self, connection: sa.Connection, day: int) -> None:
+        connection.execute(self._table.delete().where(self._ours).filter_by(day=day))
+
+    def _in(self, piece: Piece) -> sa.ColumnElement[bool]:
+        columns = self._table.c
+        return (
+            self._ours & (columns.day == piece.day) & columns.part.between(piece.first, piece.last)
+        )
+
+    def _read(self, connection: sa.Connection, piece: Piece) -> Rows:
+        def chunks() -> Iterator[Rows]:
+            both = sa.select(*self._table.c["loans", "rest"]).where(self._in(piece))
+            for loans, rest in connection.execute(both.order_by("part")):
+                yield self._kind(np.frombuffer(loans, "<u8"), **unpack_fields(rest))
+
+        return self._kind.join(list(chunks()))
+
+    def _insert(self, connection: sa.Connection, day: int, part: int, rows: Rows) -> None:
+        rest = dict(vars(rows))
+        loans = rest.pop("loans").astype("<u8", copy=False).tobytes()
+        key = {"owner": self._owner, "day": day, "part": part}
+        values = {"rows": len(rows), "loans": loans, "rest": pack_fields(rest)}
+        connection.execute(self._table.insert(), key | values)

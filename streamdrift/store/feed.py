@@ -1,0 +1,74 @@
+"""A model's labels, which outlive its baselines, and the offsets that they account for."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from streamdrift.core.labels import Labels
+from streamdrift.store.chunks import EVER, Chunks, Piece
+from streamdrift.store.database import Database
+from streamdrift.store.offsets import Move, move_offsets, read_offsets
+from streamdrift.store.schema import feeds, label_chunks, label_offsets
+
+
+@dataclass(frozen=True)
+class Heard:
+    """What a feed has brought so far."""
+
+    begun_ms: int
+    labels: int
+    sent_ms: int
+    dated_ms: int
+    whole_from_day: int
+
+
+class Feed:
+    def __init__(
+        self, database: Database, model: str, meaning: str, reading: str, now_ms: int
+    ) -> None:
+        """Find the feed or start it.
+
+        With another `reading` the topic is read again, since labels may have been rejected for a
+        misnamed field. Those that are stored twice do no harm.
+        """
+        self._database = database
+        key = {"model": model, "meaning": meaning}
+        find = sa.select(feeds.c.id, feeds.c.reading).filter_by(**key)
+        with database.write() as connection:
+            if not connection.execute(find).first():
+                new = {"reading": reading, "begun_ms": now_ms, "whole_from_day": -EVER}
+                connection.execute(feeds.insert(), key | new)
+            self._id, read_as = connection.execute(find).one()
+            self._update = feeds.update().filter_by(id=self._id)
+            if read_as != reading:
+                connection.execute(self._update, {"reading": reading})
+                connection.execute(label_offsets.delete().filter_by(feed=self._id))
+        self.labels = Chunks(database, label_chunks, self._id, Labels)
+
+    def heard(self) -> Heard:
+        columns = feeds.c["begun_ms", "labels", "sent_ms", "dated_ms", "whole_from_day"]
+        with self._database.read() as connection:
+            return Heard(*connection.execute(sa.select(*columns).filter_by(id=self._id)).one())
+
+    def offsets(self, topic: str) -> dict[str, dict[int, int]]:
+        with self._database.read() as connection:
+            return read_offsets(connection, label_offsets, topic, feed=self._id)
+
+    def commit(self, move: Move, labels: Labels, today: int) -> None:
+        """Move the offsets and append the labels, both or neither."""
+        with self._database.write() as connection:
+            # As with a stream, the row lock comes first.
+            counted = self._update.values(labels=feeds.c.labels + len(labels))
+            sent, dated = connection.execute(
+                counted.returning(*feeds.c["sent_ms", "dated_ms"])
+            ).one()
+            move_offsets(connection, label_offsets, move, feed=self._id)
+            if len(labels):
+                self.labels.append(connection, today, labels)
+                sent, dated = max(sent, labels.sent_ms), max(dated, labels.dated_ms)
+                connection.execute(self._update, {"sent_ms": sent, "dated_ms": dated})
+
+    def thin(self, piece: Piece, kept: Labels, whole_from_day: int) -> None:
+        with self._database.write() as connection:
+            connection.execute(self._update, {"whole_from_day": whole_from_day})
+            self.labels.replace(connection, piece, kept)
