@@ -35,6 +35,7 @@ class _Feature(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field=
     rows: Tally = Tally()
     good: Tally | None = None
     bad: Tally | None = None
+    by_band: tuple[tuple[int, ...], ...] = ()  # labelled rows by score band, then PSI bin
 
 
 class Numeric(_Feature, frozen=True, kw_only=True, tag="numeric"):

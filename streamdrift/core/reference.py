@@ -10,8 +10,10 @@ import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints
 from streamdrift.core.baseline import Baseline
+from streamdrift.core.counts import Counts
 from streamdrift.core.drift import Profile, drift, profile
 from streamdrift.core.grid import Grid
+from streamdrift.core.scale import Scale, Yardstick
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,35 @@ class Reference:
     def score_row(self) -> int | None:
         names = [feature.name for feature in self.baseline.features]
         return None if self.baseline.score is None else names.index(self.baseline.score)
+
+    @cached_property
+    def scale(self) -> Scale | None:
+        return None if self.score_row is None else Scale.of(self.grid, self.score_row)
+
+    @cached_property
+    def labelled(self) -> tuple[Counts, Counts] | None:
+        """The counts of the good rows and of the bad ones."""
+        if self.baseline.label is None:
+            return None
+        features, counted = self.baseline.features, self.grid.from_tallies
+        good, bad = [f.good for f in features if f.good], [f.bad for f in features if f.bad]
+        return counted(good), counted(bad)
+
+    @cached_property
+    def yardstick(self) -> Yardstick | None:
+        if self.scale is None or self.labelled is None:
+            return None
+        good, bad = (side.cells[self.score_row] for side in self.labelled)
+        return Yardstick.of(self.scale, self.baseline.higher_is, good, bad)
+
+    @cached_property
+    def banded_bins(self) -> Ints | None:
+        """Labelled rows by feature, score band and bin, if the baseline has them."""
+        tables = [feature.by_band for feature in self.baseline.features]
+        if not all(tables):
+            return None
+        bins = self.profile.bins.shape[1]
+        return np.array([np.pad(each, ((0, 0), (0, bins - len(each[0])))) for each in tables])
 
     @cached_property
     def statistics(self) -> dict[str, Floats]:

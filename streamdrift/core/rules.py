@@ -14,6 +14,11 @@ from streamdrift.core.window import PREDICTION
 TIERS = ("info", "warning", "critical")
 KINDS = ("data_fault", "covariate", "prediction")
 
+COHORT = "cohort"  # the window, for rules on matured outcomes
+COHORT_METRICS = {"bad_rate_excess": "prior", "auc_drop": "concept", "diagnosis": "concept"}
+# A `diagnosis` rule's threshold is one of these, and is met by that finding or a graver one.
+FINDINGS = {"prior": 1.0, "concept": 2.0}
+
 # The metrics that a rule can watch.
 KIND_OF = {
     **dict.fromkeys(
@@ -26,7 +31,9 @@ KIND_OF = {
     ),
     **dict.fromkeys(["mean_shift", "mean", "median", "stddev"], "covariate"),
     **dict.fromkeys(PREDICTION, "prediction"),
+    **COHORT_METRICS,
 }
+_OF_THE_MODEL = (*PREDICTION, *COHORT_METRICS)  # kept under the score, even if that is excluded
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,11 @@ def default_rules(windows_ms: Mapping[str, int]) -> list[Rule]:
         Rule("ks", {"info": 0.10}, long),
         Rule("mean_shift", {"info": 0.2}, long),
         Rule("prediction_shift", {"warning": 0.2, "critical": 0.5}, long),
+        Rule("bad_rate_excess", {"warning": 0.2, "critical": 0.5}, [COHORT]),
+        Rule("auc_drop", {"warning": 0.03, "critical": 0.05}, [COHORT]),
+        Rule(
+            "diagnosis", {"warning": FINDINGS["prior"], "critical": FINDINGS["concept"]}, [COHORT]
+        ),
     ]
 
 
@@ -67,7 +79,7 @@ def matches(name: str, pattern: str) -> bool:
 def watchable(reference: Reference, metric: str) -> dict[str, int]:
     """The features that have this metric, with their rows. Excluded ones are among them."""
     grid = reference.grid
-    if metric in PREDICTION:
+    if metric in _OF_THE_MODEL:
         rows = [] if reference.score_row is None else [reference.score_row]
     elif metric == "unseen_ratio":
         rows = grid.categorical_rows.tolist()
@@ -102,7 +114,7 @@ def compile_rules(reference: Reference, tiers: Sequence[str], rules: Sequence[Ru
         rows = [
             row
             for name, row in watchable(reference, rule.metric).items()
-            if (name in reference.reported or rule.metric in PREDICTION)
+            if (name in reference.reported or rule.metric in _OF_THE_MODEL)
             and any(matches(name, pattern) for pattern in rule.features)
         ]
         for window in rule.windows:

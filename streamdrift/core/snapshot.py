@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from streamdrift.core.cohort import Cohort
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
 from streamdrift.core.tiers import Alert
@@ -46,3 +47,5 @@ class Snapshot:
     main_window: str  # the shortest on which drift is judged by default
     alerts: tuple[Alert, ...]  # worst first
     health: Health
+    cohort: Cohort | None = None  # the newest matured days
+    cohort_history: tuple[Cohort, ...] = ()  # earlier ones, oldest first
