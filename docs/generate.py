@@ -24,9 +24,11 @@ def metrics():
 
 
 def rules():
+    def kind(rule):
+        return "as found" if rule.metric == "diagnosis" else f"`{KIND_OF[rule.metric]}`"
+
     rows = (
-        [f"`{rule.metric}`", f"`{KIND_OF[rule.metric]}`", *rule.windows]
-        + [str(rule.thresholds.get(tier, "")) for tier in TIERS]
+        [f"`{rule.metric}`", kind(rule), *rule.windows, *map(rule.limit, TIERS)]
         for rule in default_rules({"shortest": HOUR, "long": DAY})
     )
     return table(["Metric", "Kind", "Windows", *TIERS], *rows)

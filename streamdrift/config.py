@@ -16,9 +16,10 @@ from pydantic import (
     PlainValidator,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
-from streamdrift.core.rules import KIND_OF, TIERS
+from streamdrift.core.rules import FINDINGS, KIND_OF, TIERS
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.errors import nearest, suggest
 
@@ -141,6 +142,17 @@ class RuleConfig(Section):
     wait: Annotated[Duration | None, PlainValidator(_wait)] = Field(None, alias="for")
     significant: bool = True
     enabled: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _findings_as_thresholds(cls, rule: object) -> object:
+        if not isinstance(rule, dict) or rule.get("metric") != "diagnosis":
+            return rule
+        given = {key: str(value) for key, value in rule.items() if key not in RULE_KEYS}
+        for key, finding in given.items():
+            if finding not in FINDINGS:
+                raise ValueError(f"a diagnosis rule's {key!r} must be prior or concept")
+        return rule | {key: FINDINGS[finding] for key, finding in given.items()}
 
     @property
     def thresholds(self) -> dict[str, float]:

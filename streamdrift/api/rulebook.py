@@ -7,6 +7,8 @@ from itertools import pairwise
 from streamdrift.config import RULE_KEYS, AlertsConfig, Config, Duration, ModelConfig, RuleConfig
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import (
+    COHORT,
+    COHORT_METRICS,
     TIERS,
     Rule,
     Rulebook,
@@ -28,6 +30,7 @@ def rulebook(config: Config, model: ModelConfig, reference: Reference) -> Rulebo
     for rule in alerts.rules:
         patterns = rule.windows
         windows = [w.text for w in model.windows if any(_is_window(w, p) for p in patterns)]
+        windows = [COHORT] if rule.metric in COHORT_METRICS else windows
         thresholds = rule.thresholds if rule.enabled else {}
         wait_ms = rule.wait.ms if rule.wait else 0
         rules.append(
@@ -75,13 +78,15 @@ def _threshold_problems(place: Place, rule: RuleConfig, tiers: Sequence[str]) ->
     given = [(tier, rule.thresholds[tier]) for tier in tiers if tier in rule.thresholds]
     is_pvalue = rule.metric.endswith("_pvalue")
     for (milder, low), (tier, high) in pairwise(given):
-        if (high >= low) if is_pvalue else (high <= low):
+        if rule.metric == "diagnosis" and high <= low:
+            yield (*place, tier), "give prior one tier, and concept a higher one."
+        elif (high >= low) if is_pvalue else (high <= low):
             side = "below" if is_pvalue else "above"
             yield (
                 (*place, tier),
                 f"thresholds are out of order: it must be {side} {milder}'s {low:g}.",
             )
-    is_share = rule.metric.endswith("_ratio") or rule.metric in ("ks", "missing_shift")
+    is_share = rule.metric.endswith("_ratio") or rule.metric in ("ks", "missing_shift", "auc_drop")
     for tier, threshold in given:
         if (is_pvalue and not 0 < threshold < 1) or (is_share and threshold >= 1):
             yield (*place, tier), f"{rule.metric} lies between 0 and 1, and so must its threshold."
@@ -92,7 +97,10 @@ def _threshold_problems(place: Place, rule: RuleConfig, tiers: Sequence[str]) ->
 def _window_problems(place: Place, rule: RuleConfig, models: Sequence[ModelConfig]) -> Problems:
     windows = {window for model in models for window in model.windows}
     for at, pattern in enumerate(rule.windows):
-        if not any(_is_window(window, pattern) for window in windows):
+        if rule.metric in COHORT_METRICS:
+            if not matches(COHORT, pattern):
+                yield (*place, "windows", at), f"{rule.metric} has only the window {COHORT!r}."
+        elif not any(_is_window(window, pattern) for window in windows):
             known = ", ".join(window.text for window in sorted(windows, key=lambda w: w.ms))
             yield (*place, "windows", at), f"{pattern!r} matches no window. There are {known}."
     if rule.enabled and rule.metric in SCANS and all(model.batch_gap for model in models):
@@ -100,6 +108,10 @@ def _window_problems(place: Place, rule: RuleConfig, models: Sequence[ModelConfi
 
 
 def _feature_problems(place: Place, rule: RuleConfig, references: Sequence[Reference]) -> Problems:
+    if rule.metric in COHORT_METRICS and not any(each.yardstick for each in references):
+        if rule.enabled:
+            yield (*place, "metric"), f"{rule.metric} needs a baseline with --score and --label."
+        return
     names = {name: None for each in references for name in watchable(each, rule.metric)}
     for at, pattern in enumerate(rule.features):
         if not any(matches(name, pattern) for name in names):

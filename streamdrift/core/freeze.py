@@ -21,6 +21,7 @@ from streamdrift.core.columns import Column, Levels, Skipped, guess_kind
 from streamdrift.core.counts import Batch
 from streamdrift.core.grid import INVALID, Grid
 from streamdrift.core.recipe import Recipe, resolve
+from streamdrift.core.scale import rows_by_band
 from streamdrift.core.values import UNREADABLE, category
 from streamdrift.errors import InputError, listing
 
@@ -44,12 +45,15 @@ class _Outcomes:
     label: Label
     good: Ints  # row numbers
     bad: Ints
+    by_band: Sequence[Ints] = ()  # both, by the score's band
 
 
 def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) -> Frozen:
     """Build a baseline. Columns are read one at a time, and only if they are needed."""
     recipe = resolve(recipe, names)
     outcomes = _outcomes(read(recipe.label), recipe.bad) if recipe.label else None
+    if outcomes and recipe.score:
+        outcomes = _banded(outcomes, read(recipe.score), recipe)
     features: list[Feature] = []
     skipped: dict[str, str] = {}
     for name in names:
@@ -84,6 +88,13 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
         features=tuple(features),
     )
     return Frozen(baseline, skipped, auc)
+
+
+def _banded(outcomes: _Outcomes, column: Column, recipe: Recipe) -> _Outcomes:
+    score, rows = _feature(column, recipe, None), np.sort(np.append(outcomes.good, outcomes.bad))
+    assert not isinstance(score, Skipped)
+    by_band = rows_by_band(score, column.numbers, rows)
+    return _Outcomes(outcomes.label, outcomes.good, outcomes.bad, by_band)
 
 
 def _feature(column: Column, recipe: Recipe, outcomes: _Outcomes | None) -> Feature | Skipped:
@@ -152,6 +163,9 @@ def _counted(
             return Tally(cells)
         return Tally(cells, tuple(counts.sums[0, :INVALID].tolist()), float(counts.squares[0]))
 
+    def bins(rows: Ints) -> tuple[int, ...]:
+        return tuple(grid.bins(grid.count(batch.take(rows)).cells)[0].tolist())
+
     rows = tally(batch, with_sums=isinstance(feature, Numeric))
     return replace(
         feature,
@@ -159,6 +173,7 @@ def _counted(
         rows=rows,
         good=tally(batch.take(outcomes.good), is_score) if outcomes else None,
         bad=tally(batch.take(outcomes.bad), is_score) if outcomes else None,
+        by_band=tuple(map(bins, outcomes.by_band)) if outcomes else (),
     )
 
 

@@ -45,6 +45,13 @@ class Rule:
     for_ms: int = 0
     significant: bool = True
 
+    def limit(self, tier: str) -> str:
+        """The tier's threshold as a config would give it, or nothing."""
+        if (threshold := self.thresholds.get(tier)) is None:
+            return ""
+        names = {rank: kind for kind, rank in FINDINGS.items() if self.metric == "diagnosis"}
+        return names.get(threshold, f"{threshold:g}")
+
 
 def long_windows(windows_ms: Mapping[str, int]) -> list[str]:
     """Those of a day or more, over which night and day even out; failing that, the longest."""
@@ -79,7 +86,9 @@ def matches(name: str, pattern: str) -> bool:
 def watchable(reference: Reference, metric: str) -> dict[str, int]:
     """The features that have this metric, with their rows. Excluded ones are among them."""
     grid = reference.grid
-    if metric in _OF_THE_MODEL:
+    if metric in COHORT_METRICS and reference.baseline.label is None:
+        rows: list[int] = []
+    elif metric in _OF_THE_MODEL:
         rows = [] if reference.score_row is None else [reference.score_row]
     elif metric == "unseen_ratio":
         rows = grid.categorical_rows.tolist()

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.baseline import Direction
+from streamdrift.core.baseline import Direction, Feature
 from streamdrift.core.bins import bin_index, bin_labels
+from streamdrift.core.counts import Batch
 from streamdrift.core.grid import Grid
 from streamdrift.core.ranking import auc
 
@@ -83,3 +84,12 @@ class Yardstick:
 def band_rates(bad: Floats, rows: Floats) -> Floats:
     """Half a bad and half a good loan more, so that no rate is 0 or 1."""
     return (bad + 0.5) / (rows + 1)
+
+
+def rows_by_band(score: Feature, values: Floats, rows: Ints) -> list[Ints]:
+    """Those of the baseline's rows whose score is in each band."""
+    grid = Grid([score])
+    scale, scores = Scale.of(grid, 0), values[np.newaxis, rows]
+    cells = grid.cells_of(Batch.anonymous(scores, np.empty((0, rows.size), np.int64)))
+    bands = scale.band_of_cell.astype(np.uint8)[cells[0]]
+    return [rows[bands == band] for band in range(len(scale.labels) + 1)]

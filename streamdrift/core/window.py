@@ -69,13 +69,16 @@ def measure(
     scans = scan(reference, timeline.span, timeline.briefs) if timeline and timeline.scanned else {}
     for metric in SCANS:
         by_feature[metric] = scans[metric].value if scans else np.full(len(counts.cells), np.nan)
-    score = reference.score_row
+    score, yardstick = reference.score_row, reference.yardstick
+    bad_rate, auc = yardstick.expect(counts.cells[score]) if yardstick else (math.nan, math.nan)
     overall = {
         "window_events": counts.events,
         **{
             metric: math.nan if score is None else float(by_feature[own][score])
             for metric, own in PREDICTION.items()
         },
+        "expected_bad_rate": bad_rate,
+        "expected_auc": auc,
     }
     bin_psi = psi_by_bin(window.bins, reference.profile.bins)
     return Window(name, timeline, window, bin_psi, scans, by_feature, overall)

@@ -16,7 +16,7 @@ VERSION = 2
 MOST_BYTES = 256 << 20
 
 # A baseline with none of these keys is written as version 1, which keeps its fingerprint.
-_NEWER = {"card"}
+_NEWER = {"card", "by_band"}
 _READING_ORDER = ("name", "kind", "bins", "binning", "categories", "special")
 
 

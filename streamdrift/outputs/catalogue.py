@@ -46,6 +46,8 @@ CATALOGUE = (
         window_partial="1 while a newly added window lacks panes from before it was added.",
         prediction_mean="Mean score.",
         prediction_shift="Mean score minus the baseline's, in baseline standard deviations.",
+        expected_bad_rate="Bad rate of these scores, if each means what it did in the baseline.",
+        expected_auc="AUC of these scores, if each means what it did in the baseline.",
     ),
     *_group(
         MODEL,

@@ -143,10 +143,7 @@ def rules_in_force(reference: Reference, rulebook: Rulebook) -> RenderableType:
                 notes += ["plain threshold"] * (not rule.significant) + ["off"] * (
                     not rule.thresholds
                 )
-                limit = [
-                    f"{rule.thresholds[t]:g}" if t in rule.thresholds else ""
-                    for t in rulebook.tiers
-                ]
+                limit = map(rule.limit, rulebook.tiers)
                 table.add_row(
                     *map(plain, [window, metric, listing(names, most=2), ", ".join(notes), *limit])
                 )

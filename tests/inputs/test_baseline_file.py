@@ -45,7 +45,7 @@ def test_reformatting_the_file_keeps_it_valid():
         ('{"a": 1}', "not a baseline"),
         ("[]", "not a baseline"),
         (TEXT.replace('"rows": 2000', '"rows": 2001'), "edited or damaged"),
-        (TEXT.replace('"version": 1', '"version": 99'), "format version 99.*Upgrade"),
+        (TEXT.replace('"version": 2', '"version": 99'), "format version 99.*Upgrade"),
     ],
     ids=lambda value: value[:16],
 )

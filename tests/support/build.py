@@ -6,7 +6,10 @@ import numpy as np
 import polars as pl
 
 from streamdrift.api.baseline import build_baseline
+from streamdrift.core.cohort import assess
 from streamdrift.core.loans import hash_ids
+from streamdrift.core.outcomes import Outcomes
+from streamdrift.core.predictions import Predictions
 from streamdrift.core.recipe import Recipe
 from streamdrift.core.reference import Reference
 from streamdrift.core.window import measure
@@ -32,6 +35,17 @@ def batch(grid, columns):
 
 def window(base, columns):
     return measure(base, "all", base.grid.count(batch(base.grid, columns)))
+
+
+def outcomes(base, columns):
+    """The column `bad` holds each prediction's fate."""
+    events = batch(base.grid, columns)
+    predictions = Predictions.of(base, events, np.zeros(len(events), np.int64))
+    return Outcomes.of(base, predictions, np.asarray(columns["bad"]).astype(np.uint8))
+
+
+def cohort(base, columns, start_ms=None, end_ms=None):
+    return assess(base, "all", outcomes(base, columns), start_ms, end_ms)
 
 
 def statistics(before, after, **recipe):

@@ -1,0 +1,152 @@
+"""Which kinds of drift there are, on what evidence, and what to do. Several can hold at once.
+
+A shifted book moves the bad rate and the AUC by itself. So the cohort is judged against what the
+baseline expects of its mix of scores, and never against the baseline's own figures.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamdrift.core.cohort import FEWEST_FOR_RESIDUALS, Cohort
+from streamdrift.core.evidence import Evidence, fault_shares, weigh, while_faulty
+from streamdrift.core.findings import Finding, candidates
+from streamdrift.core.reference import Reference
+from streamdrift.core.rules import KIND_OF, TIERS, compile_rules, default_rules
+from streamdrift.core.significance import MOST_LOOKS, alpha
+from streamdrift.core.times import DAY, HOUR
+from streamdrift.core.window import Window
+from streamdrift.errors import listing
+
+DIAGNOSES = ("data_fault", "covariate", "prior", "concept", "undetermined")
+WIDEST_DOUBT = 0.4  # in log-odds: a prior shift this large must be ruled out to call it none
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    kinds: tuple[str, ...]  # in the order of DIAGNOSES; none means that the model holds
+    evidence: tuple[str, ...]
+    action: str
+
+
+def diagnose(
+    reference: Reference, cohort: Cohort | None, shortest: Window, long: Sequence[Window]
+) -> Diagnosis:
+    """Faults and shifts come from the windows, by the default rules. A period is both of them."""
+    broken, shifted = _features_affected(reference, shortest, long)
+    findings = candidates(cohort) if cohort else []
+    found = [each for each in findings if each.found]
+    evidence: dict[str, list[str]] = {}
+    if broken:
+        names = listing(broken, MOST_NAMED)
+        evidence["data_fault"] = [f"Missing, invalid or unknown values have changed in {names}."]
+    if shifted:
+        names = listing(shifted, MOST_NAMED)
+        evidence["covariate"] = [
+            f"The distribution has moved in {names}: PSI up to {max(shifted.values()):.2f}."
+        ]
+    if cohort is None or cohort.untested:
+        evidence["undetermined"] = [str(cohort.untested) if cohort else "No outcome has matured."]
+    elif not found and not (doubt := _largest_plausible(cohort)) <= WIDEST_DOUBT:
+        evidence["undetermined"] = [
+            "The outcomes show no change, but are too few to rule one out"
+            + (f": the odds may have moved by {math.expm1(doubt):.0%}." if doubt > 0 else ".")
+        ]
+    for each in found[: 2 + MOST_NAMED] if cohort else []:
+        evidence.setdefault(each.kind, []).append(_describe(reference, each))
+
+    kinds = tuple(kind for kind in DIAGNOSES if kind in evidence)
+    lines = [line for kind in kinds for line in evidence[kind]]
+    if cohort and not cohort.untested:
+        lines += _context(reference, cohort)
+    return Diagnosis(kinds, tuple(lines), _action(reference, cohort, kinds))
+
+
+def _features_affected(
+    reference: Reference, shortest: Window, long: Sequence[Window]
+) -> tuple[list[str], dict[str, float]]:
+    """Those with a fault, and the PSI of those that have shifted, worst first."""
+    rules = default_rules({"shortest": HOUR, "long": DAY})
+    limits = compile_rules(reference, TIERS, rules).limits
+    level = alpha(max(len(reference.reported), 1), MOST_LOOKS if shortest.timeline else 1)
+
+    def weighed(window: Window, role: str, metric: str) -> Evidence:
+        return weigh(reference, window, metric, limits[role][metric], level)
+
+    broken, psi = np.zeros(len(reference.rows), dtype=bool), np.zeros(len(reference.rows))
+    for metric in limits.get("shortest", {}):
+        if KIND_OF[metric] == "data_fault":
+            broken |= weighed(shortest, "shortest", metric).met.any(axis=0)
+    for window in long if reference.reported else ():
+        evidence, faulty = weighed(window, "long", "psi"), fault_shares(reference, window) > 0.5
+        if window is not shortest:
+            evidence = while_faulty(evidence, faulty, reference, shortest)
+        broken |= evidence.met.any(axis=0) & faulty
+        psi = np.maximum(psi, np.where(evidence.met.any(axis=0) & ~faulty, evidence.values, 0))
+    worst = sorted(reference.reported.items(), key=lambda feature: -psi[feature[1]])
+    return (
+        [name for name, row in worst if broken[row]],
+        {name: float(psi[row]) for name, row in worst if psi[row]},
+    )
+
+
+def _largest_plausible(cohort: Cohort) -> float:
+    level = cohort.effects["intercept_shift"]
+    return abs(level.size) + 2 * level.error
+
+
+def _describe(reference: Reference, finding: Finding) -> str:
+    size = finding.size
+    if finding.row is not None:
+        return (
+            f"At the same score, {reference.grid.features[finding.row].name!r} no longer means "
+            f"the risk that it did: its bins have moved by about {size:.2f} in log-odds."
+        )
+    if finding.kind == "prior":
+        return (
+            f"At the same score, the odds of default are {math.exp(size):.2f} times what they were."
+        )
+    if size < -1:
+        return (
+            f"The score's order of risk is gone or reversed: its slope is {1 + size:.0%} of before."
+        )
+    return f"Risk rises with the score {1 + size:.0%} as steeply as it did."
+
+
+def _context(reference: Reference, cohort: Cohort) -> list[str]:
+    figures = cohort.overall
+    lines = [
+        f"The {words} is {figures[f'cohort_{name}']:{form}}, against "
+        f"{figures[f'cohort_expected_{name}']:{form}} expected of this mix and "
+        f"{figures[f'baseline_{name}']:{form}} at baseline."
+        for name, words, form in (("bad_rate", "bad rate", ".2%"), ("auc", "AUC", ".3f"))
+        if not math.isnan(figures[f"cohort_{name}"] + figures[f"cohort_expected_{name}"])
+    ]
+    unchecked = "Features were not checked for changes that the score cannot show"
+    if reference.banded_bins is None:
+        lines.append(f"{unchecked}: make the baseline again with this release.")
+    elif figures["bad_loans"] < FEWEST_FOR_RESIDUALS:
+        lines.append(f"{unchecked}: that takes {FEWEST_FOR_RESIDUALS} bad loans.")
+    return lines
+
+
+def _action(reference: Reference, cohort: Cohort | None, kinds: Sequence[str]) -> str:
+    """The one that comes first: each of these makes those after it pointless for now."""
+    if "data_fault" in kinds:
+        return "Mend the feed first. Judge the model once its inputs are sound."
+    if "concept" in kinds:
+        return "Retrain the model. Moving the cut-off or the intercept cannot mend this."
+    if "prior" in kinds and cohort:
+        shift = cohort.overall["intercept_shift"]
+        return f"Recalibrate: add {shift:+.2f} to the log-odds of default, and review the cut-offs."
+    if "covariate" in kinds:
+        holds = "" if "undetermined" in kinds else "The model still holds on the new mix. "
+        return f"{holds}Review the features named, and reweight or retrain if the shift lasts."
+    if "undetermined" not in kinds:
+        return "None. The model performs as expected."
+    if reference.yardstick is None:
+        return "Make the baseline with --score and --label."
+    return "Wait for more outcomes, or judge a longer period."
