@@ -14,7 +14,8 @@ from streamdrift.core.drift import undefined_is_nan
 from streamdrift.core.sample import Sample
 from streamdrift.core.scale import Scale, band_rates
 
-_RIDGE = 1e-3  # keeps a band without bad loans from running off
+_STRATUM = 0.25  # standard deviations wide
+_RIDGE = 1e-3  # keeps a stratum without bad loans from running off
 _MOST_STEPS = 50
 
 
@@ -35,50 +36,56 @@ class Effect:
 
 
 def level_and_slope(scale: Scale, now: Sample, then: Sample) -> tuple[Effect, Effect]:
-    """The d and g of: logit P(bad | band j) = a(j) in the baseline, a(j) + d + g z(j) now."""
-    counts = np.array([scale.by_band(s.cells)[:, :-1] * s.weight for s in (then, now)])
-    counts = counts[..., counts[0].any(axis=0)]
+    """The d and g of: logit P(bad | stratum j) = a(j) in the baseline, a(j) + d + g z(j) now.
+
+    z is the baseline's log-odds, centred and smoothed. Unsmoothed, a stratum that was high by
+    chance would fall back in any later sample, and that reads as a flatter slope.
+    """
+    counts, ranks = _strata(np.array([s.cells[:, scale.ordinary] * s.weight for s in (then, now)]))
     rows, bad = counts.sum(axis=1), counts[:, 1]
     pooled = bad.sum(axis=0) / rows.sum(axis=0)
     weights = pooled * (1 - pooled) * rows.prod(axis=0) / rows.sum(axis=0)
     if not weights.any():
         return Effect(), Effect()
-    z = _smooth_log_odds(bad[0], rows[0])
+    parabola = np.vander(ranks, 3)
+    z = parabola @ _logistic(parabola, rows[0], bad[0], np.zeros(3))[0]
     z -= np.average(z, weights=weights)
-    sloped = weights @ z**2 > 1e-6
-    terms = np.array([np.ones(z.size), z][: 1 + sloped]).T
+    terms = np.vander(z, 2 if weights @ z**2 > 1e-6 else 1, increasing=True)
 
-    start = special.logit(band_rates(bad.sum(axis=0), rows.sum(axis=0)))
     own = np.eye(z.size)
-    design = np.block([[own, 0 * terms], [own, terms]])
-    centre = np.append(start, np.zeros(terms.shape[1]))
-    fitted, rows, bad = centre.copy(), rows.ravel(), bad.ravel()
-    for _ in range(_MOST_STEPS):
-        rate = special.expit(design @ fitted)
-        information = design.T * (rows * rate * (1 - rate)) @ design + _RIDGE * np.eye(centre.size)
-        gradient = design.T @ (bad - rows * rate) - _RIDGE * (fitted - centre)
-        step = np.linalg.solve(information, gradient)
-        fitted += step / max(1, np.abs(design @ step).max())
-        if np.abs(step).max() < 1e-8:
-            break
-    errors = np.sqrt(np.linalg.inv(information).diagonal())
-    level, *slope = map(Effect.two_sided, fitted[z.size :].tolist(), errors[z.size :].tolist())
+    start = special.logit(band_rates(bad.sum(axis=0), rows.sum(axis=0)))
+    design, start = np.block([[own, 0 * terms], [own, terms]]), np.append(start, 0 * terms[0])
+    sizes, errors = _logistic(design, rows.ravel(), bad.ravel(), start)
+    level, *slope = map(Effect.two_sided, sizes[z.size :].tolist(), errors[z.size :].tolist())
     return level, slope[0] if slope else Effect()
 
 
-def _smooth_log_odds(bad: Floats, rows: Floats) -> Floats:
-    """A parabola through the bands' log-odds, over the normal scores of their ranks.
+def _strata(counts: Floats) -> tuple[Floats, Floats]:
+    """Pool cells in even steps of their normal score in the baseline, and give those scores.
 
-    The raw log-odds would not do: a band that was high by chance falls back in any later sample,
-    which reads as a flatter slope.
+    Bands of equal size would not do. The riskiest spans so much that a riskier book raises the
+    bad rate within it, which reads as a new level and slope.
     """
-    rates = band_rates(bad, rows)
-    powers = np.vander(special.ndtri((rows.cumsum() - rows / 2) / rows.sum()), 3)
-    root = np.sqrt(rows * rates * (1 - rates))
-    smooth: Floats = (
-        powers @ np.linalg.lstsq(powers * root[:, None], special.logit(rates) * root)[0]
-    )
-    return smooth
+    rows = counts[0].sum(axis=0)
+    middles = (rows.cumsum() - rows / 2 + 0.5) / (rows.sum() + 1)
+    steps, stratum = np.unique(np.rint(special.ndtri(middles) / _STRATUM), return_inverse=True)
+    pooled = counts @ np.eye(steps.size)[stratum]
+    used = pooled[0].any(axis=0)
+    return pooled[..., used], steps[used] * _STRATUM
+
+
+def _logistic(design: Floats, rows: Floats, bad: Floats, start: Floats) -> tuple[Floats, Floats]:
+    """Coefficients and their standard errors, by Newton's steps of one logit at most."""
+    fitted = start.copy()
+    for _ in range(_MOST_STEPS):
+        rate = special.expit(design @ fitted)
+        information = design.T * (rows * rate * (1 - rate)) @ design + _RIDGE * np.eye(start.size)
+        gradient = design.T @ (bad - rows * rate) - _RIDGE * (fitted - start)
+        step = np.linalg.solve(information, gradient)
+        if (reach := np.abs(design @ step).max()) < 1e-6:
+            break
+        fitted += step / max(1, reach)
+    return fitted, np.sqrt(np.linalg.inv(information).diagonal())
 
 
 @undefined_is_nan
