@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from streamdrift.core.cohort import Cohort
 from streamdrift.core.labels import LABEL_REJECTIONS
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
@@ -65,3 +66,5 @@ class Snapshot(Result):
     main_window: str  # the shortest on which drift is judged by default
     health: Health
     labels: LabelStatus | None = None
+    cohort: Cohort | None = None  # the newest matured days
+    cohort_history: tuple[Cohort, ...] = ()  # earlier ones, oldest first
