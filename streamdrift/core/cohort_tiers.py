@@ -20,7 +20,7 @@ from streamdrift.core.findings import SMALLEST_SHIFT, Finding, candidates
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import COHORT, FINDINGS, KIND_OF, Rulebook
 from streamdrift.core.significance import FALSE_ALARMS, HOLDING_ALPHA
-from streamdrift.core.tiers import Alert, Episode, Memory
+from streamdrift.core.tiers import Alert, Episode, Memory, worst_first
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def alerts(
         for test in _tests(reference, rulebook, cohort)
         if (episode := raised.get((test.metric, test.kind, test.tier)))
     }
-    return tuple(sorted(highest.values(), key=lambda alert: (-alert.level, -alert.excess)))
+    return worst_first(highest.values())
 
 
 def look(reference: Reference, rulebook: Rulebook, cohort: Cohort) -> tuple[Alert, ...]:

@@ -1,4 +1,4 @@
-"""What became of each prediction, and which days are old enough to say."""
+"""What became of each prediction."""
 
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -9,7 +9,7 @@ from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.labels import Labels
 from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.predictions import BAD, GOOD, IN_DEFAULT, UNLABELLED, Fates
-from streamdrift.core.times import DAY, day_of
+from streamdrift.core.times import DAY
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,6 @@ class Terms:
     def dated_horizon_days(self) -> int:
         """The horizon as far as it decides who is bad. Undated labels have decided that already."""
         return self.horizon_days * self.dated
-
-
-def last_mature_day(terms: Terms, clock_ms: int, progress_ms: int) -> int:
-    """The newest day whose end, horizon and grace lie behind both the clock and the labels."""
-    return day_of(min(clock_ms, progress_ms) - terms.wait_days * DAY, terms.zone) - 1
 
 
 def find(ordered: Hashes, loans: Hashes) -> tuple[Ints, Mask]:

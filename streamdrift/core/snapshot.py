@@ -42,6 +42,7 @@ class LabelStatus:
     health: Health
     progress_ms: int  # 0 before the first label
     unmatched: int | None  # None before the first join
+    held_days: int = 0  # matured, but still short of labels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -104,9 +104,17 @@ def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
     return Settled(np.where(corrected, trusted, times), corrected, stated == UNREADABLE, future)
 
 
+def date_of(day: int) -> date:
+    return date.fromordinal(day + _EPOCH_DAY)
+
+
+def day_of(when: date) -> int:
+    return when.toordinal() - _EPOCH_DAY
+
+
 def day_start(day: int, zone: tzinfo) -> int:
     """When a local date begins. Dates are numbered from 1970-01-01."""
-    midnight = datetime.combine(date.fromordinal(day + _EPOCH_DAY), time(), zone)
+    midnight = datetime.combine(date_of(day), time(), zone)
     return int(midnight.timestamp()) * SECOND
 
 
@@ -119,7 +127,7 @@ def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
     return days[at], starts[at] == times
 
 
-def day_of(moment: int, zone: tzinfo) -> int:
+def local_day(moment: int, zone: tzinfo) -> int:
     return int(local_days(np.array([moment]), zone)[0][0])
 
 
@@ -131,5 +139,5 @@ def time_outside(weekdays: Collection[int], start: int, end: int, zone: tzinfo) 
     return sum(
         min(end, day_start(day + 1, zone)) - max(start, day_start(day, zone))
         for day in range(first, last + 1)
-        if date.fromordinal(day + _EPOCH_DAY).weekday() not in weekdays
+        if date_of(day).weekday() not in weekdays
     )

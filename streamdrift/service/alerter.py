@@ -4,8 +4,11 @@ import logging
 from functools import partial
 
 from streamdrift.api.model import Model
+from streamdrift.core import cohort_tiers
+from streamdrift.core.cohort import Cohort
 from streamdrift.core.panes import LONGEST_BATCH
-from streamdrift.core.tiers import Alert, Judge, Memory
+from streamdrift.core.rules import COHORT
+from streamdrift.core.tiers import Alert, Judge, Memory, worst_first
 from streamdrift.service.evaluator import Reading
 from streamdrift.store.stream import Stream
 
@@ -21,6 +24,7 @@ class Alerter:
     def __init__(self, model: Model, stream: Stream, interval_ms: int) -> None:
         self._config, self._stream = model.config, stream
         self._judge = Judge(model.reference, model.rulebook, interval_ms)
+        self._ruled = (model.reference, model.rulebook)
         self._stored = stream.memories()
         self._memories = {
             window: self._judge.still_ruled(window, self._stored.get(window, Memory()))
@@ -31,19 +35,33 @@ class Alerter:
         self.problems: tuple[str, ...] = ()
 
     def step(
-        self, reading: Reading, caught_up: bool, silence_ms: int, clock_ms: int
+        self,
+        reading: Reading,
+        cohort: Cohort | None,
+        caught_up: bool,
+        silence_ms: int,
+        clock_ms: int,
     ) -> tuple[Alert, ...]:
         memories = self._memories
         if caught_up and self._between_batches(silence_ms, clock_ms):
             decide = partial(self._judge.decide, now_ms=reading.stream_ms)
             memories = {
-                window.name: decide(window, reading.windows[0], length.ms, memories[window.name])
+                window.name: decide(
+                    window, lambda: reading.windows[0], length.ms, memories[window.name]
+                )
                 for window, length in zip(reading.windows, self._config.windows, strict=True)
             }
+        matured: tuple[Alert, ...] = ()
+        if self._config.labels:  # a cohort changes only by whole joins, so it needs no waiting
+            before = self._stored.get(COHORT, Memory())
+            memories = memories | {
+                COHORT: cohort_tiers.decide(*self._ruled, cohort, before, clock_ms)
+            }
+            matured = cohort_tiers.alerts(*self._ruled, cohort, memories[COHORT])
         if memories != self._stored:
             self._stream.remember(memories)  # first, so that a crash cannot take back an alert
         self._memories = self._stored = memories
-        alerts = self._judge.alerts(reading.windows, memories)
+        alerts = worst_first([*self._judge.alerts(reading.windows, memories), *matured])
         self._log_changes({(each.feature, each.metric, each.window): each.tier for each in alerts})
         return alerts
 

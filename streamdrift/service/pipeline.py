@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from streamdrift.api.model import Model
 from streamdrift.core.rules import long_windows
@@ -10,6 +11,7 @@ from streamdrift.core.times import HOUR, time_outside
 from streamdrift.inputs.baseline_file import dumps
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.service.alerter import Alerter
+from streamdrift.service.cohorts import Cohorts
 from streamdrift.service.evaluator import Evaluator
 from streamdrift.service.label_loop import label_loops
 from streamdrift.service.loop import Loop
@@ -32,6 +34,7 @@ class Pipeline(Loop):
         baseline, fingerprint = dumps(model.reference.baseline), model.reference.fingerprint
         stream = Stream(database, model.config.name, fingerprint, baseline, model.ladder.sizes)
         self._evaluator = Evaluator(model, stream)
+        self._cohorts = Cohorts(model, stream)
         self._alerter = Alerter(model, stream, interval_ms)
         super().__init__(EventWorker(model, connect(), stream), interval_ms, clock_ms)
         self.label_loops = (
@@ -48,7 +51,11 @@ class Pipeline(Loop):
         now, heard_until = self._clock_ms(), worker.caught_up_ms or 0
         caught_up = self._caught_up(now)
         heard_last = reading.progress.arrived_ms if reading.progress else self._started_ms
-        alerts = self._alerter.step(reading, caught_up, max(0, heard_until - heard_last), now)
+        matured = self._cohorts.step(now)
+        cohort = matured.cohorts[-1] if matured.cohorts else None
+        alerts = self._alerter.step(
+            reading, cohort, caught_up, max(0, heard_until - heard_last), now
+        )
         usual_silence_ms = 26 * HOUR if reading.whole_days else HOUR
         labels = self.label_loops[0].status if self.label_loops else None
         theirs = labels.health if labels else Health()
@@ -78,5 +85,7 @@ class Pipeline(Loop):
             main_window=long_windows(config.windows_ms)[0],
             alerts=alerts,
             health=health,
-            labels=labels,
+            labels=labels and replace(labels, held_days=matured.held_days),
+            cohort=cohort,
+            cohort_history=matured.cohorts[:-1],
         )

@@ -22,7 +22,7 @@ class Book:
         """By day, when it was first joined, or None once it is final."""
         days = sa.select(outcomes.c.day, outcomes.c.open_since_ms).filter_by(stream=self._id)
         with self._database.read() as connection:
-            return dict(connection.execute(days).tuples().all())
+            return {each.day: each.open_since_ms for each in connection.execute(days)}
 
     def overwrite(self, days: Mapping[int, Outcomes], horizon_days: int, now_ms: int) -> None:
         blobs = {day: pack_fields(vars(each)) for day, each in days.items()}
@@ -30,7 +30,9 @@ class Book:
             version, _ = raise_version(connection, self._id)
             for day, blob in blobs.items():
                 key = {"stream": self._id, "day": day}
+                good, bad, unlabelled, _ = days[day].fates.tolist()
                 new = {"version": version, "horizon_days": horizon_days, "counts": blob}
+                new |= {"labelled": good + bad, "unlabelled": unlabelled}
                 old = connection.execute(outcomes.select().filter_by(**key)).first()
                 if old is None:
                     connection.execute(outcomes.insert(), key | new | {"open_since_ms": now_ms})

@@ -122,6 +122,8 @@ outcomes = sa.Table(
     sa.Column("day", sa.Integer, primary_key=True),
     sa.Column("version", sa.BigInteger, nullable=False),
     sa.Column("horizon_days", sa.Integer, nullable=False),  # 0 if the labels were not dated
+    sa.Column("labelled", sa.BigInteger, nullable=False),
+    sa.Column("unlabelled", sa.BigInteger, nullable=False),
     sa.Column("open_since_ms", sa.BigInteger),  # the first join; null once its rows are deleted
     sa.Column("counts", sa.LargeBinary, nullable=False),
 )
