@@ -67,18 +67,18 @@ def check(config_file: ConfigFile) -> None:
             f"windows {', '.join(window.text for window in model.config.windows)}"
         )
         with closing(kafka_client(config, model)) as client:
-            found = check_model(model, client)
-        partitions = f"{len(found.topic.end)} partition{'s' * (len(found.topic.end) != 1)}"
-        passed(f"{name}: topic {found.topic.name}, {partitions}, read with {client.name}")
-        problems += [f"{name}: {problem}" for problem in found.problems]
-        if not found.sampled:
-            passed(f"{name}: the topic is empty, so no message was checked")
-        elif not found.problems:
-            fates = {"filtered": found.filtered, **found.rejected}
-            others = "".join(f", {count:,} {fate}" for fate, count in fates.items() if count)
-            passed(
-                f"{name}: of the newest {found.sampled:,} messages, {found.counted:,} count{others}"
-            )
+            findings = check_model(model, client)
+        for found in findings:
+            partitions = f"{len(found.topic.end)} partition{'s' * (len(found.topic.end) != 1)}"
+            passed(f"{name}: topic {found.topic.name}, {partitions}, read with {client.name}")
+            problems += [f"{name}: {problem}" for problem in found.problems]
+            if not found.sampled:
+                passed(f"{name}: the topic is empty, so no message was checked")
+            elif not found.problems:
+                fates = {"filtered": found.filtered, **found.rejected}
+                others = "".join(f", {count:,} {fate}" for fate, count in fates.items() if count)
+                newest = f"of the newest {found.sampled:,} messages"
+                passed(f"{name}: {newest}, {found.counted:,} count{others}")
         console().print("", rules_table(reference, model.rulebook), "")
     if problems:
         raise InputError("\n".join(problems))

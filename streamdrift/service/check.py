@@ -1,4 +1,4 @@
-"""Try a model against its topic without changing anything."""
+"""Try a model against its topics without changing anything."""
 
 import time
 from collections import Counter
@@ -7,15 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamdrift.api.model import Model
+from streamdrift.config import LabelsConfig
 from streamdrift.core.snapshot import REJECTIONS
 from streamdrift.core.times import LOCAL_TIME_ADVICE
 from streamdrift.core.window import measure
-from streamdrift.inputs.field_names import field_problems
+from streamdrift.inputs.field_names import field_problems, label_field_problems
 from streamdrift.inputs.kafka.client import TIMEOUT_S, Client, Topic
+from streamdrift.inputs.label_messages import LabelDecoder
 from streamdrift.inputs.messages import Decoder
 from streamdrift.service.monitor import clock_ms
 
 SAMPLE_MESSAGES = 1000
+FEWEST_TO_TELL = 20
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,31 @@ class Findings:
     problems: list[str]
 
 
-def check_model(model: Model, client: Client) -> Findings:
+def check_model(model: Model, client: Client) -> list[Findings]:
+    """One for each of its topics."""
+    labels = model.config.labels
+    return [
+        _check_events(model, client),
+        *([_check_labels(model, labels, client)] if labels else []),
+    ]
+
+
+def _check_labels(model: Model, config: LabelsConfig, client: Client) -> Findings:
+    topic = client.describe(config.topic)
+    messages, stamps = _newest_messages(client, topic)
+    decoder = LabelDecoder(model.reference.baseline, config, model.config.timezone)
+    labels, rejected = decoder.decode(messages, np.array(stamps, dtype=np.int64), clock_ms())
+    problems = label_field_problems(messages, decoder.fields) or [
+        f"Many labels are rejected: {REJECTIONS[reason]}."
+        for reason, count in rejected.items()
+        if count > 0.01 * len(messages) + 1  # so few may be all of the defaults
+    ]
+    if len(labels) >= FEWEST_TO_TELL and labels.bad.all() and not config.if_absent:
+        problems.append("Every label is bad. If only defaults are sent, set `labels.if_absent`.")
+    return Findings(topic, len(messages), len(labels), 0, rejected, problems)
+
+
+def _check_events(model: Model, client: Client) -> Findings:
     topic = client.describe(model.config.topic)
     messages, stamps = _newest_messages(client, topic)
     reference = model.reference

@@ -119,3 +119,28 @@ def test_aliases_cannot_blow_up(read):
 def test_a_file_that_is_no_config(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_labels_need_only_a_topic(read):
+    labels = read(SMALLEST + "    labels: {topic: outcomes}\n").models[0].labels
+    assert (labels.horizon, labels.grace, labels.cohort, labels.time) == (90, 14, 30, None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("topic: o, horizon: 3w", "labels.horizon: '3w' is not a number of days"),
+        ("topic: o, grace: 36h", "labels.grace: '36h' is not a number of days"),
+        ("topic: o, cohort: 0d", "labels.cohort: must be at least 1d"),
+        ("topic: o, if_absent: good", "`if_absent` needs `complete_from`"),
+        ("topic: o, if_absent: bad, complete_from: 2026-01-01", "if_absent: must be 'good'"),
+        ("topic: o, if_absent: good, complete_from: May", "'May' is not a date"),
+        ("topic: o, complete_from: 2026-01-01", "no effect without `if_absent: good`"),
+        ("topic: loan.scores", "labels need a topic of their own"),
+        ("topic: o, horizn: 9d", "Did you mean 'horizon'"),
+        ("horizon: 9d", "labels.topic: this key is required"),
+    ],
+)
+def test_label_settings_that_cannot_work(read, settings, message):
+    with pytest.raises(InputError, match=f"line 8: .*{message}"):
+        read(SMALLEST + f"    labels: {{{settings}}}\n")

@@ -64,3 +64,15 @@ def fate(loan, time, labels, horizon=None, complete_from=None):
     if any(bad and time < date <= time + horizon for date, bad in own.items()):
         return "bad"
     return "good" if len(earlier) < len(own) else silent
+
+
+def fates_by_day(predictions, labels, horizon=None, complete_from=None):
+    """For each UTC day, how many (loan, time) are good, bad, unlabelled and in default."""
+    own, days = {}, {}
+    for label in labels:
+        own.setdefault(label[0], []).append(label)
+    for loan, time in predictions:
+        found = fate(loan, time, own.get(loan, []), horizon, complete_from)
+        days.setdefault(time // 86_400_000, Counter())[found] += 1
+    names = ("good", "bad", "unlabelled", "in default")
+    return {day: [counts[name] for name in names] for day, counts in days.items()}

@@ -140,6 +140,18 @@ class Rig:
         return {each["window"]: each["window_events"] for each in self.status["windows"]}
 
 
+def stored_fates(database):
+    """By stream and day: the predictions that are good, bad, unlabelled and in default."""
+    with database.read() as connection:
+        rows = connection.execute(sa.select(schema.outcomes))
+        return {(r.stream, r.day): schema.unpack_fields(r.counts)["fates"].tolist() for r in rows}
+
+
+def stored_rows(database, table):
+    with database.read() as connection:
+        return connection.scalar(sa.select(sa.func.sum(table.c.rows))) or 0
+
+
 def stored_panes(database):
     with database.read() as connection:
         rows = connection.execute(sa.select(schema.panes))

@@ -13,9 +13,9 @@ from streamdrift.core.recipe import fold
 from streamdrift.core.scorecard import Characteristic
 from streamdrift.core.values import category, number
 from streamdrift.errors import InputError, listing
+from streamdrift.inputs.reading import Reading
 from streamdrift.inputs.scorecard_file.characteristics import characteristic
 from streamdrift.inputs.scorecard_file.makers import Maker, recognise
-from streamdrift.inputs.reading import Reading
 from streamdrift.inputs.tables import read_tables
 
 MOST_BYTES = 2_000_000
