@@ -4,6 +4,8 @@
 every event. CPU time and peak memory are those of the whole monitor process, all threads included.
 
     python -m benchmarks.ingest [--events N] [--features N] [--messages KIND] [--servers HOST:PORT]
+
+With --labels, runs that keep predictions for the label join alternate with runs that do not.
 """
 
 import argparse
@@ -85,25 +87,31 @@ def gauge(port, name):
     return float(found[1]) if found else 0.0
 
 
+def peak_megabytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return round(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024)
+
+
 def run_once(folder, config, events):
-    """CPU seconds, wall seconds and peak megabytes, from start to exit."""
+    """CPU seconds and peak megabytes from start to exit, and the bytes of the state database."""
     port = free_port()
     settings = config | {"listen": f"127.0.0.1:{port}", "state": f"{uuid.uuid4()}.db"}
     (folder / "config.yaml").write_text(yaml.safe_dump(settings))
-    before, started = os.times(), time.monotonic()
+    before = os.times()
     command = [sys.executable, "-m", "streamdrift", "run", "-c", folder / "config.yaml"]
     monitor = subprocess.Popen(command, stderr=subprocess.DEVNULL)
     try:
         wait_for(lambda: listening(port))
         while gauge(port, "streamdrift_events_total") < events:
             time.sleep(0.5)
-        wall = time.monotonic() - started
-        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{monitor.pid}/status").read_text())
+        peak = peak_megabytes(monitor)
     finally:
         end(monitor)
     after = os.times()
     cpu = after.children_user + after.children_system
-    return cpu - before.children_user - before.children_system, wall, int(peak[1]) / 1024
+    size = (folder / settings["state"]).stat().st_size
+    (folder / settings["state"]).unlink()
+    return cpu - before.children_user - before.children_system, peak, size
 
 
 def benchmark(servers, folder, options):
@@ -111,12 +119,15 @@ def benchmark(servers, folder, options):
     reference, recipe = table(rng, 50_000, options.features), Recipe(score="feature_002")
     if options.messages in ("timed", "backfill"):
         reference = with_roles(reference, 0, options.events, options.messages)
-        recipe = Recipe(score="feature_002", id="loan", time="at")
+        reference = reference.with_columns(bad=rng.random(reference.height) < 0.04)
+        recipe = Recipe(score="feature_002", id="loan", time="at", label="bad")
     save_baseline(build_baseline(reference, recipe).baseline, folder / "baseline.json")
 
     topic = f"benchmark-{uuid.uuid4()}"
     with contextlib.closing(make_client("auto", [servers], "unused")) as producer:
         producer.send(topic, messages(rng, options.events, options.features, options.messages))
+        if options.labels:
+            producer.send(f"{topic}-labels", [b'{"loan": "L0", "bad": false}'])
     size = statistics.mean(map(len, messages(rng, 1000, options.features, options.messages)))
     model = {"name": "benchmark", "topic": topic, "baseline": "baseline.json"}
     if options.messages == "nested":
@@ -125,16 +136,22 @@ def benchmark(servers, folder, options):
     for client in options.clients:
         kafka = {"bootstrap_servers": servers, "client": client}
         config = {"version": 1, "kafka": kafka, "models": [model]}
-        runs = [run_once(folder, config, options.events) for _ in range(options.runs)]
-        cpu, _, megabytes = zip(*runs, strict=True)
+        # Under so long a horizon, every prediction stays pending.
+        labels = {"labels": {"topic": f"{topic}-labels", "horizon": "9000d"}}
+        configs = [config, config | {"models": [model | labels]}][: 1 + options.labels]
+        runs = [[run_once(folder, c, options.events) for c in configs] for _ in range(options.runs)]
+        cpu, megabytes, stored = np.array(runs).T  # each by config, then run
         result = {
             "client": client,
             "messages": options.messages,
             "features": options.features,
             "bytes": round(size),
-            "events_per_cpu_second": sorted(round(options.events / each) for each in cpu),
-            "peak_mb": round(max(megabytes)),
+            "events_per_cpu_second": sorted(round(options.events / each) for each in cpu[-1]),
+            "peak_mb": round(megabytes[-1].max()),
         }
+        if options.labels:
+            result["share_of_speed_lost"] = sorted((1 - cpu[0] / cpu[1]).round(3).tolist())
+            result["bytes_per_prediction"] = round((stored[1] - stored[0]).max() / options.events)
         print(json.dumps(result), flush=True)
 
 
@@ -147,7 +164,10 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--servers", help="a running broker; by default one is started")
+    parser.add_argument("--labels", action="store_true", help="implies --messages timed")
     options = parser.parse_args()
+    if options.labels:
+        options.messages = "timed"
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with contextlib.ExitStack() as stack:
         servers = options.servers or stack.enter_context(running_broker()).address

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
 
 from streamdrift.core.panes import Pane
 from streamdrift.store.database import Database, StoreError
@@ -18,12 +17,8 @@ GRID = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).grid
 ONE = GRID.count(batch(GRID, {"x": [1.25], "c": ["b"]}))
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def open_stream(request, tmp_path):
-    if request.param == "sqlite":
-        url = sa.URL.create("sqlite", database=str(tmp_path / "state.db"))
-    else:
-        url = request.getfixturevalue("postgres_url")
+@pytest.fixture
+def open_stream(url):
     model, opened = uuid.uuid4().hex, []
 
     def open_stream(fingerprint="f", sizes=(1000,)):
