@@ -57,10 +57,11 @@ def test_the_join_equals_brute_force_across_kill_9(folder, topics, topic, outcom
             return [stored_rows(database, table) for table in (prediction_chunks, label_chunks)]
 
         for done in range(0, rounds * size, size):
-            predictions += loans_at(40, 20)
+            predictions.extend(loans_at(40, 20))
             # One outcome for each loan and date in a round, so that only later rounds correct it.
             told = {each: bool(rng.random() < 0.2) for each in loans_at(45, 1)}
-            before, labels = len(labels), labels + [(*each, bad) for each, bad in told.items()]
+            before = len(labels)
+            labels.extend((*each, bad) for each, bad in told.items())
             scores = [{"loan": loan, "at": at, "pd": 0.5} for loan, at in predictions[done:]]
             results = [{"loan": loan, "on": on, "y": int(bad)} for loan, on, bad in labels[before:]]
             sending = producers.map(topics.send, (topic, outcomes), (scores, results))
@@ -71,7 +72,7 @@ def test_the_join_equals_brute_force_across_kill_9(folder, topics, topic, outcom
             interrupted += kept() != [len(predictions), len(labels)]
             list(sending)
             monitor.start()
-            wait_for(lambda sent=(len(predictions), len(labels)): tuple(kept()) >= sent)
+            wait_for(lambda: sum(kept()) >= len(predictions) + len(labels))
 
         topics.send(outcomes, [{"loan": "SECRET", "on": now, "y": "SECRET"}, b'{"SECRET'])
         monitor.until(lambda s: s["rejected_total"]["label_unknown_value"])
