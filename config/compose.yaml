@@ -1,4 +1,4 @@
-# The monitor's config in docker-compose.yml: the demo's book, on windows short enough to watch.
+# The monitor's config in docker-compose.yml: the demo's book, whose calendar runs fast.
 version: 1
 
 kafka:
@@ -12,4 +12,11 @@ models:
   - name: behaviour
     topic: loan.scores
     baseline: /data/baseline.json
-    windows: [30s, 2m]
+    windows: [7d, 30d]
+    labels:
+      topic: loan.outcomes
+      time: defaulted_on
+      horizon: 30d
+      grace: 5d
+      if_absent: good
+      complete_from: "2000-01-01"

@@ -1,6 +1,7 @@
 """A stand-in for Kafka, for the demo without the `fast` extra."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,19 +11,18 @@ from streamdrift.service.monitor import clock_ms
 
 
 class DirectClient:
-    """A topic of one partition, in memory."""
+    """Topics of one partition each, in memory."""
 
     name = "a queue in memory (the `fast` extra adds a broker)"
 
-    def __init__(self) -> None:
-        self._log: list[tuple[bytes, int]] = []
-        self._position = 0
+    def __init__(self, topics: defaultdict[str, list[tuple[bytes, int]]]) -> None:
+        self._topics = topics
 
     def describe(self, topic: str) -> Topic:
-        return Topic(topic, "", {0: 0}, {0: len(self._log)})
+        return Topic(topic, "", {0: 0}, {0: len(self._topics[topic])})
 
     def read_from(self, topic: str, offsets: Offsets) -> None:
-        self._position = offsets[0]
+        self._log, self._position = self._topics[topic], offsets[0]
 
     def poll(self, timeout_s: float) -> Records:
         if self._position == len(self._log):
@@ -36,7 +36,7 @@ class DirectClient:
         """There is no group to report to."""
 
     def send(self, topic: str, messages: Iterable[bytes]) -> None:
-        self._log += [(message, clock_ms()) for message in messages]
+        self._topics[topic].extend([(message, clock_ms()) for message in messages])
 
     def close(self) -> None:
         """There is no connection to drop."""

@@ -7,19 +7,21 @@ from confluent_kafka import Producer
 from streamdrift.inputs.kafka.librdkafka import LibrdkafkaClient
 
 
-class EmbeddedClient(LibrdkafkaClient):
-    """Brings its own broker, on loopback, which lasts for as long as the client does."""
+def start_broker() -> Producer:
+    """It listens on loopback, for as long as this producer lasts."""
+    return Producer({"test.mock.num.brokers": 1, "log_level": 0})
 
-    def __init__(self, topic: str) -> None:
-        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-        cluster = self._producer.list_topics(topic, timeout=10)
-        self._partition_ids = list(cluster.topics[topic].partitions)
-        (broker,) = cluster.brokers.values()
+
+class EmbeddedClient(LibrdkafkaClient):
+    def __init__(self, producer: Producer) -> None:
+        self._producer = producer
+        (broker,) = producer.list_topics(timeout=10).brokers.values()
         self.name = f"an embedded Kafka broker on {broker.host}:{broker.port}"
         super().__init__([f"{broker.host}:{broker.port}"], "streamdrift.demo")
 
     def _identify(self, topic: str) -> tuple[str, list[int]]:
-        return "", self._partition_ids  # this broker has no controller to ask
+        """This broker has no controller to ask. It makes a topic when one is named."""
+        return "", list(self._producer.list_topics(topic, timeout=10).topics[topic].partitions)
 
     def send(self, topic: str, messages: Iterable[bytes]) -> None:
         for message in messages:

@@ -1,9 +1,12 @@
 """The demo in one process: the book, a broker, the monitor and the terminal."""
 
 import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import yaml
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -11,65 +14,83 @@ from rich.text import Text
 
 from streamdrift.api.model import load
 from streamdrift.config import Address
+from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.times import DAY, date_of
+from streamdrift.demo import script
 from streamdrift.demo.direct import DirectClient
-from streamdrift.demo.script import SCRIPT, SEED, TOPIC, Act, perform, write_baseline
+from streamdrift.demo.script import ACT_DAYS, SCRIPT
 from streamdrift.inputs.kafka.choose import has_librdkafka
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.outputs.terminal import console, drift_table
-from streamdrift.service.monitor import Monitor, running
+from streamdrift.service.monitor import Monitor, clock_ms, running
+
+VERDICT_S = 30  # the longest that an act's end waits for the monitor
 
 
 def play(listen: Address, seconds: int) -> None:
-    rng = np.random.default_rng(SEED)
-    client = _client()
+    connect, first_day = _broker(), clock_ms() // DAY - script.SCRIPT_DAYS
+    client = connect()
     with tempfile.TemporaryDirectory(prefix="streamdrift-demo-") as folder:
-        config, models = load(_set_up(Path(folder), rng, listen, seconds))
-        with running(config, models, lambda *_: client) as monitor:
+        config, models = load(_set_up(Path(folder), listen, seconds))
+        with running(config, models, lambda *_: connect()) as monitor:
             print(f"A simulated loan book, sent to the monitor through {client.name}.")
             print(f"Open the status page: http://{monitor.address}/", flush=True)
-            for act in SCRIPT:
-                _perform(act, seconds / len(SCRIPT), rng, client, monitor)
+            started = time.monotonic()
+            for act in range(len(SCRIPT)):
+                ends = started + (act + 1) * seconds / len(SCRIPT)
+                _perform(first_day, act * ACT_DAYS, ends, client, monitor)
 
 
-def _client() -> Client:
+def _broker() -> Callable[[], Client]:
     if not has_librdkafka():
-        return DirectClient()
-    from streamdrift.demo.embedded import EmbeddedClient
+        return partial(DirectClient, defaultdict(list))
+    from streamdrift.demo.embedded import EmbeddedClient, start_broker
 
-    return EmbeddedClient(TOPIC)
+    return partial(EmbeddedClient, start_broker())
 
 
-def _perform(
-    act: Act, seconds: float, rng: np.random.Generator, client: Client, monitor: Monitor
-) -> None:
-    with Live(console=console(), auto_refresh=False) as live:
-        for messages, seconds_left in perform(act, seconds, rng):
-            client.send(TOPIC, messages)
-            live.update(_scene(act, seconds_left, monitor), refresh=True)
+def _perform(first_day: int, start: int, ends: float, client: Client, monitor: Monitor) -> None:
+    def scene() -> RenderableType:
+        return _scene(first_day, number, monitor.snapshots()[0])
+
+    number, stop = start, start + ACT_DAYS
+    with Live(console=console(), get_renderable=scene, refresh_per_second=3) as live:
+        for number in range(start, stop):
+            for topic, messages in script.messages(first_day, number):
+                client.send(topic, messages)
+            time.sleep(max(0, ends - time.monotonic()) / (stop - number))
+        patience = time.monotonic() + VERDICT_S
+        while not _judged(monitor.snapshots()[0], first_day + number) and time.monotonic() < patience:
+            time.sleep(0.05)
     if not live.console.is_terminal:
         print(flush=True)
 
 
-def _set_up(folder: Path, rng: np.random.Generator, listen: Address, seconds: int) -> Path:
-    """A baseline and a config, as a user would make them. Windows scale with the script."""
-    write_baseline(rng, folder / "baseline.json")
-    short = max(1, seconds // 18)
-    model = {"name": "behaviour", "topic": TOPIC, "baseline": "baseline.json"}
+def _judged(snapshot: Snapshot, today: int) -> bool:
+    """Whether today's scores and the last report of defaults have both been taken in."""
+    before_report = (today - script.HORIZON_DAYS - script.REPORT_DAYS) * DAY
+    matured = snapshot.cohort and snapshot.cohort.end_ms
+    return snapshot.last_event_ms == today * DAY and (matured or 0) > before_report
+
+
+def _set_up(folder: Path, listen: Address, seconds: int) -> Path:
+    """A baseline and a config, as a user would make them."""
+    script.write_baseline(folder / "baseline.json")
     config = {
         "version": 1,
         "kafka": {"bootstrap_servers": "unused"},  # the demo brings its own client
         "listen": str(listen),
-        "interval": f"{min(max(seconds * 10, 200), 1000)}ms",
-        "models": [model | {"windows": [f"{short}s", f"{3 * short}s"]}],
+        "interval": f"{min(max(seconds * 2, 100), 1000)}ms",
+        "models": [script.MODEL | {"baseline": "baseline.json"}],
     }
     path = folder / "config.yaml"
     path.write_text(yaml.safe_dump(config))
     return path
 
 
-def _scene(act: Act, seconds_left: int, monitor: Monitor) -> RenderableType:
-    (snapshot,) = monitor.snapshots()
+def _scene(first_day: int, number: int, snapshot: Snapshot) -> RenderableType:
+    act = script.act_on(number)
     title = Text(f"\nAct {SCRIPT.index(act) + 1} of {len(SCRIPT)}: {act.title}", "bold")
-    if seconds_left:
-        title.append(f"  {seconds_left} s left", "not bold dim")
+    when = f"  {date_of(first_day + number)}, day {number % ACT_DAYS + 1} of {ACT_DAYS}"
+    title.append(when, "not bold dim")
     return Group(title, Text(act.story + "\n"), drift_table(snapshot))

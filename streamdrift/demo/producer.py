@@ -1,33 +1,44 @@
 """Plays the demo's script into a real broker, over and over. Docker Compose runs this.
 
 python -m streamdrift.demo.producer HOST:PORT BASELINE_FILE SECONDS_PER_ACT
+
+The calendar starts years ago, and slows to real time when it reaches today. A file beside the
+baseline keeps its place across restarts.
 """
 
 import signal
 import sys
-from collections.abc import Iterator
+import time
 from contextlib import closing, suppress
-from itertools import cycle
+from itertools import count
 from pathlib import Path
 
-import numpy as np
-
-from streamdrift.demo.script import SCRIPT, SEED, TOPIC, perform, write_baseline
+from streamdrift.core.times import DAY
+from streamdrift.demo import script
 from streamdrift.inputs.kafka.choose import make_client
+from streamdrift.outputs.saving import save
+from streamdrift.service.monitor import clock_ms
+
+PLAYS = 10
 
 
 def produce(servers: str, baseline: Path, act_seconds: float) -> None:
-    rng = np.random.default_rng(SEED)
-
-    def events() -> Iterator[bytes]:
-        write_baseline(rng, baseline)  # only now does the topic exist, so the monitor may start
-        for act in cycle(SCRIPT):
-            print(act.title, flush=True)
-            for messages, _ in perform(act, act_seconds, rng):
-                yield from messages
-
+    place = baseline.with_name("calendar.txt")
+    first_day, start = clock_ms() // DAY - PLAYS * script.SCRIPT_DAYS, 0
+    if place.exists():
+        first_day, start = map(int, place.read_text().split())
     with closing(make_client("auto", [servers], "unused")) as client:
-        client.send(TOPIC, events())
+        for topic in (script.SCORES, script.OUTCOMES):
+            client.send(topic, [])
+        script.write_baseline(baseline)  # only now do the topics exist, so the monitor may start
+        for number in count(start):
+            due = max(time.time() + act_seconds / script.ACT_DAYS, (first_day + number + 1) * 86_400)
+            if number % script.ACT_DAYS == 0:
+                print(script.act_on(number).title, flush=True)
+            for topic, messages in script.messages(first_day, number):
+                client.send(topic, messages)
+            save(f"{first_day} {number + 1}", place)
+            time.sleep(max(0, due - time.time()))
 
 
 if __name__ == "__main__":

@@ -1,61 +1,107 @@
-"""What happens to the demo's book, and when."""
+"""What happens to the demo's book, day by day. The calendar lies in the past, and runs fast."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from streamdrift.api.baseline import build_baseline, save_baseline
 from streamdrift.core.recipe import Recipe
-from streamdrift.demo.book import loans
+from streamdrift.core.times import date_of
+from streamdrift.demo.book import Conditions, loans
 from streamdrift.inputs.events import table_events
 
 SEED = 7
-TOPIC = "loan.scores"
+SCORES, OUTCOMES = "loan.scores", "loan.outcomes"
 BASELINE_LOANS = 50_000
-LOANS_PER_ACT = 24_000
-TICK_S = 0.2
+LOANS_PER_DAY = 400
+ACT_DAYS = 90
+HORIZON_DAYS = 30
+REPORT_DAYS = 15  # defaults are sent this often
+
+MODEL = {
+    "name": "behaviour",
+    "topic": SCORES,
+    "windows": ["7d", "30d"],
+    "labels": {
+        "topic": OUTCOMES,
+        "time": "defaulted_on",
+        "horizon": f"{HORIZON_DAYS}d",
+        "grace": "5d",
+        "if_absent": "good",
+        "complete_from": "2000-01-01",
+    },
+}
 
 
 @dataclass(frozen=True)
 class Act:
     title: str
     story: str
-    shift: tuple[float, float]  # at its start, and from half-way on
-    bureau_outage: float = 0.0
+    conditions: Conditions
+    from_day: int = 0
 
 
 SCRIPT = (
-    Act("A stable book", "Loans look as they did in the baseline, so PSI stays near zero.", (0, 0)),
+    Act(
+        "A stable book",
+        "Loans look as they did in the baseline, and default as often as the model says.",
+        Conditions(),
+    ),
     Act(
         "The book shifts",
-        "Brokers bring customers who earn less and borrow more, and the mean PD climbs.",
-        (0, 1),
+        "Brokers bring customers who earn less and borrow more. The model sees their risk.",
+        Conditions(shift=1),
+    ),
+    Act(
+        "A downturn",
+        "The usual customers are back and PSI is calm, but the odds of default have doubled.",
+        Conditions(downturn=0.7),
+    ),
+    Act(
+        "Debt changes its meaning",
+        "Interest-free offers make sound customers carry balances. Only outcomes can show it.",
+        Conditions(debt_weight=-2.5),
     ),
     Act(
         "A feed breaks",
         "Four in ten bureau look-ups fail. The mean PD even improves, but bureau_score shows it.",
-        (1, 1),
-        bureau_outage=0.4,
+        Conditions(bureau_outage=0.4),
+        from_day=55,
     ),
 )
+SCRIPT_DAYS = len(SCRIPT) * ACT_DAYS
 
 
-def write_baseline(rng: np.random.Generator, path: Path) -> None:
-    frozen = build_baseline(loans(rng, BASELINE_LOANS), Recipe(score="pd", id="loan_id"))
-    save_baseline(frozen.baseline, path)
+def act_on(number: int) -> Act:
+    return SCRIPT[number // ACT_DAYS % len(SCRIPT)]
 
 
-def perform(
-    act: Act, seconds: float, rng: np.random.Generator
-) -> Iterator[tuple[Iterator[bytes], int]]:
-    """In real time, each moment's messages and the seconds that are left."""
-    ticks, started = round(seconds / TICK_S), time.monotonic()
-    per_tick = min(max(LOANS_PER_ACT // ticks, 20), 1000)
-    for tick in range(1, ticks + 1):
-        shift = float(np.interp(tick / ticks, (0, 0.5), act.shift))
-        book = loans(rng, per_tick, shift, act.bureau_outage)
-        yield table_events(book), int((ticks - tick) * TICK_S)
-        time.sleep(max(0, started + tick * TICK_S - time.monotonic()))
+def write_baseline(path: Path) -> None:
+    book = loans(np.random.default_rng(SEED), BASELINE_LOANS, Conditions())
+    recipe = Recipe(score="pd", id="loan_id", label="defaulted", time="scored_on")
+    save_baseline(build_baseline(book.with_columns(scored_on=date_of(0)), recipe).baseline, path)
+
+
+def messages(first_day: int, number: int) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """By topic, what is sent on the script's day of that number."""
+    yield SCORES, table_events(_book(first_day, number).drop("defaulted", "defaulted_on"))
+    if (number + 1) % REPORT_DAYS == 0:
+        today, oldest = first_day + number, max(0, number - REPORT_DAYS - HORIZON_DAYS)
+        lately = pl.col("defaulted_on").is_between(date_of(today - REPORT_DAYS + 1), date_of(today))
+        book = pl.concat(_book(first_day, each) for each in range(oldest, number))
+        defaults = book.filter("defaulted", lately).select("loan_id", "defaulted", "defaulted_on")
+        yield OUTCOMES, table_events(defaults)
+
+
+@lru_cache(maxsize=2 * HORIZON_DAYS)
+def _book(first_day: int, number: int) -> pl.DataFrame:
+    rng, act, today = np.random.default_rng([SEED, number, 1]), act_on(number), first_day + number
+    begun = number % ACT_DAYS >= act.from_day
+    return loans(rng, LOANS_PER_DAY, act.conditions if begun else Conditions()).with_columns(
+        scored_on=date_of(today),
+        defaulted_on=pl.Series(today + rng.integers(1, HORIZON_DAYS, LOANS_PER_DAY)).cast(pl.Date),
+    )
