@@ -25,6 +25,11 @@ inhibit_rules:
   - source_matchers: ['kind = "covariate"', 'severity = "critical"']
     target_matchers: ['kind = "prediction"']
     equal: [model]
+  # A model that must be retrained needs no recalibration. Both kinds come from loans that were
+  # scored months ago, so nothing in today's feed explains them.
+  - source_matchers: ['kind = "concept"', 'severity = "critical"']
+    target_matchers: ['kind = "prior"']
+    equal: [model]
   - source_matchers: ['alertname =~ "StreamdriftDown|StreamdriftFailing"']
     target_matchers: ['alertname =~ "StreamdriftBehind|StreamdriftNotEvaluating"']
     equal: [model]

@@ -136,6 +136,110 @@ def feature():
     ]
 
 
+def performance():
+    def cohort(**legends):
+        return {gauge(name, MODEL): legend for name, legend in legends.items()}
+
+    def latest(title, description, unit, name, bands=None):
+        return number(title, description, unit, gauge(name, MODEL), bands)
+
+    return [
+        latest("Bad rate", "Of the matured cohort.", "percentunit", "cohort_bad_rate"),
+        latest(
+            "Bad rate excess",
+            "Over the rate expected of the cohort's scores, in the default rule's colours.",
+            "percentunit",
+            "bad_rate_excess",
+            {None: "green", 0.2: "orange", 0.5: "red"},
+        ),
+        latest("AUC", "Of the matured cohort.", "none", "cohort_auc"),
+        latest(
+            "Label coverage",
+            "Share of the cohort's predictions that have an outcome.",
+            "percentunit",
+            "label_coverage_ratio",
+            {None: "orange", 0.9: "green"},
+        ),
+        timeline(
+            "Diagnosis",
+            "Data fault and covariate come from the current windows, the rest from the cohort.",
+            {gauge("diagnosis", MODEL, "kind"): "{{kind}}"},
+            {"no": "green", "yes": "orange"},
+        ),
+        lines(
+            "Bad rate",
+            "A gap to the expected rate is the model's. One to the baseline may be the book's.",
+            "percentunit",
+            cohort(
+                cohort_bad_rate="observed",
+                cohort_expected_bad_rate="expected",
+                baseline_bad_rate="baseline",
+            ),
+            dashed="B",
+        ),
+        lines(
+            "AUC",
+            "With its 95% interval, against what the cohort's mix of scores should give.",
+            "none",
+            cohort(
+                cohort_auc="observed",
+                cohort_expected_auc="expected",
+                baseline_auc="baseline",
+                cohort_auc_low="95% low",
+                cohort_auc_high="95% high",
+            ),
+            dashed="B",
+        ),
+        paired_bars(
+            "Calibration",
+            "The predicted and the observed bad rate in each score band, safest first.",
+            "band",
+            gauge("band_predicted_bad_rate", MODEL, "band"),
+            gauge("band_bad_rate", MODEL, "band"),
+            legends=("Predicted", "Observed"),
+        ),
+        lines(
+            "Level and slope",
+            "A change of level is prior shift, and one of slope is concept drift, beyond 0.15.",
+            "none",
+            cohort(intercept_shift="level", slope_shift="slope"),
+        ),
+        lines(
+            "Gini and KS",
+            "How well the score parts good from bad loans.",
+            "none",
+            cohort(cohort_gini="Gini", cohort_ks="KS"),
+        ),
+        lines(
+            "Brier score and mean residual",
+            "Only where the score is a probability. A residual above 0 is risk understated.",
+            "none",
+            cohort(cohort_brier="Brier score", cohort_mean_residual="mean residual"),
+        ),
+        lines(
+            "Information value, against baseline",
+            "The cohort's minus the baseline's, for the ten features where it has fallen most.",
+            "none",
+            {
+                f"bottomk(10, {gauge('information_value', MODEL, 'feature')} - "
+                f"{gauge('baseline_information_value', MODEL, 'feature')})": "{{feature}}"
+            },
+        ),
+        lines(
+            "Bad rate to expect of today's scores",
+            "Needs no labels, and so cannot see prior shift or concept drift.",
+            "percentunit",
+            {gauge("expected_bad_rate", MODEL, "window"): "{{window}}"},
+        ),
+        lines(
+            "AUC to expect of today's scores",
+            "Needs no labels, and so cannot see prior shift or concept drift.",
+            "none",
+            {gauge("expected_auc", MODEL, "window"): "{{window}}"},
+        ),
+    ]
+
+
 def health():
     evaluated = gauge("evaluated_timestamp_seconds", MODEL)
     ours = f"and on (job, instance) streamdrift_evaluated_timestamp_seconds{{{MODEL}}}"
@@ -224,6 +328,7 @@ def dashboards():
     boards = [
         ("overview", "overview", ["model", "window"], overview()),
         ("feature", "one feature", ["model", "window", "feature"], feature()),
+        ("performance", "performance", ["model"], performance()),
         ("health", "the monitor's health", ["model"], health()),
     ]
     encoder = JSONEncoder(sort_keys=True, indent=2)

@@ -101,10 +101,10 @@ def listing(title, description, expression):
     )
 
 
-def paired_bars(title, description, label, baseline, current):
+def paired_bars(title, description, label, baseline, current, legends=("Baseline", "Window")):
     queries = {baseline: None, current: None}
     panel = _panel(barchart, title, description, "percentunit", queries, 24, 9, instant=True)
-    names = {"Value #A": "Baseline", "Value #B": "Window"}
+    names = dict(zip(("Value #A", "Value #B"), legends, strict=True))
     steps = [
         _step("filterFieldsByName", include={"names": [label, *names]}),
         _step("joinByField", byField=label, mode="outerTabular"),

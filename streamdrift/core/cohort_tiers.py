@@ -136,5 +136,5 @@ def alerts(
 def look(reference: Reference, rulebook: Rulebook, cohort: Cohort) -> tuple[Alert, ...]:
     """The rules that the cohort meets, without waiting out any `for`."""
     met = (test for test in _tests(reference, rulebook, cohort) if test.met)
-    episodes = (replace(_begin(reference, test, cohort.end_ms or 0), raised=True) for test in met)
+    episodes = (replace(_begin(reference, test, 0), raised=True) for test in met)
     return alerts(reference, rulebook, cohort, Memory(tuple(episodes)))

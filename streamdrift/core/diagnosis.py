@@ -12,9 +12,9 @@ import numpy as np
 
 from streamdrift.core.cohort import FEWEST_FOR_RESIDUALS, Cohort
 from streamdrift.core.evidence import Evidence, fault_shares, weigh, while_faulty
-from streamdrift.core.findings import Finding, candidates
+from streamdrift.core.findings import candidates
 from streamdrift.core.reference import Reference
-from streamdrift.core.rules import KIND_OF, TIERS, compile_rules, default_rules
+from streamdrift.core.rules import FINDINGS, KIND_OF, TIERS, compile_rules, default_rules
 from streamdrift.core.significance import MOST_LOOKS, alpha
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.core.window import Window
@@ -37,9 +37,8 @@ def diagnose(
 ) -> Diagnosis:
     """Faults and shifts come from the windows, by the default rules. A period is both of them."""
     broken, shifted = _features_affected(reference, shortest, long)
-    findings = candidates(cohort) if cohort else []
-    found = [each for each in findings if each.found]
-    evidence: dict[str, list[str]] = {}
+    evidence = {kind: describe(reference, cohort, kind) for kind in FINDINGS} if cohort else {}
+    found = any(evidence.values())
     if broken:
         names = listing(broken, MOST_NAMED)
         evidence["data_fault"] = [f"Missing, invalid or unknown values have changed in {names}."]
@@ -55,10 +54,8 @@ def diagnose(
             "The outcomes show no change, but are too few to rule one out"
             + (f": the odds may have moved by {math.expm1(doubt):.0%}." if doubt > 0 else ".")
         ]
-    for each in found[: 2 + MOST_NAMED] if cohort else []:
-        evidence.setdefault(each.kind, []).append(_describe(reference, each))
 
-    kinds = tuple(kind for kind in DIAGNOSES if kind in evidence)
+    kinds = tuple(kind for kind in DIAGNOSES if evidence.get(kind))
     lines = [line for kind in kinds for line in evidence[kind]]
     if cohort and not cohort.untested:
         lines += _context(reference, cohort)
@@ -98,22 +95,23 @@ def _largest_plausible(cohort: Cohort) -> float:
     return abs(level.size) + 2 * level.error
 
 
-def _describe(reference: Reference, finding: Finding) -> str:
-    size = finding.size
-    if finding.row is not None:
-        return (
-            f"At the same score, {reference.grid.features[finding.row].name!r} no longer means "
-            f"the risk that it did: its bins have moved by about {size:.2f} in log-odds."
+def describe(reference: Reference, cohort: Cohort, kind: str) -> list[str]:
+    """What was found of prior or of concept drift, if anything."""
+    found = [each for each in candidates(cohort) if each.found and each.kind == kind]
+    sizes = {each.metric: each.size for each in reversed(found)}
+    lines = []
+    if (level := sizes.get("intercept_shift")) is not None:
+        odds = math.exp(level)
+        lines.append(f"At the same score, the odds of default are {odds:.2f} times what they were.")
+    if (slope := sizes.get("slope_shift")) is not None:
+        way = "rises" if slope > -1 else "no longer rises but falls"
+        lines.append(f"Risk {way} with the score, {abs(1 + slope):.0%} as steeply as before.")
+    if names := [reference.grid.features[each.row].name for each in found if each.row is not None]:
+        lines.append(
+            f"At the same score, risk now depends differently on {listing(names, MOST_NAMED)}: "
+            f"by up to {sizes['residual_shift']:.2f} in log-odds."
         )
-    if finding.kind == "prior":
-        return (
-            f"At the same score, the odds of default are {math.exp(size):.2f} times what they were."
-        )
-    if size < -1:
-        return (
-            f"The score's order of risk is gone or reversed: its slope is {1 + size:.0%} of before."
-        )
-    return f"Risk rises with the score {1 + size:.0%} as steeply as it did."
+    return lines
 
 
 def _context(reference: Reference, cohort: Cohort) -> list[str]:
@@ -143,7 +141,7 @@ def _action(reference: Reference, cohort: Cohort | None, kinds: Sequence[str]) -
         shift = cohort.overall["intercept_shift"]
         return f"Recalibrate: add {shift:+.2f} to the log-odds of default, and review the cut-offs."
     if "covariate" in kinds:
-        holds = "" if "undetermined" in kinds else "The model still holds on the new mix. "
+        holds = "" if "undetermined" in kinds else "Outcomes so far are as expected. "
         return f"{holds}Review the features named, and reweight or retrain if the shift lasts."
     if "undetermined" not in kinds:
         return "None. The model performs as expected."

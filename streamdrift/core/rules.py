@@ -12,7 +12,7 @@ from streamdrift.core.times import DAY
 from streamdrift.core.window import PREDICTION
 
 TIERS = ("info", "warning", "critical")
-KINDS = ("data_fault", "covariate", "prediction")
+KINDS = ("data_fault", "covariate", "prediction", "prior", "concept")
 
 COHORT = "cohort"  # the window, for rules on matured outcomes
 COHORT_METRICS = {"bad_rate_excess": "prior", "auc_drop": "concept", "diagnosis": "concept"}

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import cached_property
 
+from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.cohort import Cohort
+from streamdrift.core.diagnosis import Diagnosis, diagnose
 from streamdrift.core.labels import LABEL_REJECTIONS
 from streamdrift.core.reference import Reference
-from streamdrift.core.rules import Rulebook
+from streamdrift.core.rules import COHORT, Rulebook
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 
@@ -53,7 +56,12 @@ class Result:
     reference: Reference
     rulebook: Rulebook
     windows: tuple[Window, ...]
-    alerts: tuple[Alert, ...]  # worst first
+    alerts: tuple[Alert, ...]  # worst first; those of cohorts among them
+    appraisals: tuple[Appraisal, ...] = ()  # oldest first
+
+    @property
+    def feature_alerts(self) -> list[Alert]:
+        return [alert for alert in self.alerts if alert.window != COHORT]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,3 +76,13 @@ class Snapshot(Result):
     labels: LabelStatus | None = None
     cohort: Cohort | None = None  # the newest matured days
     cohort_history: tuple[Cohort, ...] = ()  # earlier ones, oldest first
+
+    def __post_init__(self) -> None:
+        alerts = tuple(alert for alert in self.alerts if alert.window == COHORT)
+        rolling = (Appraisal(self.cohort, self.diagnosis, alerts),) if self.cohort else ()
+        object.__setattr__(self, "appraisals", rolling)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        main = [window.name for window in self.windows].index(self.main_window)
+        return diagnose(self.reference, self.cohort, self.windows[0], self.windows[main:])

@@ -20,6 +20,28 @@ def _group(labels: tuple[str, ...], **helps: str) -> list[Metric]:
     return [Metric(name, labels, text) for name, text in helps.items()]
 
 
+OF_COHORT = _group(
+    MODEL,
+    cohort_bad_rate="Share of bad outcomes among the matured cohort's labelled predictions.",
+    cohort_expected_bad_rate="The bad rate that the baseline gives for the cohort's scores.",
+    baseline_bad_rate="The baseline's own bad rate.",
+    bad_rate_excess="The cohort's bad rate over the expected one, minus 1.",
+    cohort_auc="Chance that a bad loan of the cohort is scored riskier than a good one.",
+    cohort_auc_low="Lower end of that AUC's 95% interval.",
+    cohort_auc_high="Upper end of that AUC's 95% interval.",
+    cohort_expected_auc="The AUC that the baseline gives for the cohort's scores.",
+    baseline_auc="The baseline's own AUC.",
+    auc_drop="The expected AUC minus the cohort's.",
+    cohort_gini="Twice the cohort's AUC, minus 1.",
+    cohort_ks="Largest gap between the cumulative shares of good and of bad loans, by score.",
+    cohort_brier="Mean squared gap between outcome and score, if that is a probability.",
+    cohort_mean_residual="Bad rate minus mean predicted probability of default.",
+    hosmer_lemeshow_pvalue="P-value of the test that every score band is calibrated.",
+    intercept_shift="Change in the log-odds of default at the same score.",
+    slope_shift="Relative change in how steeply the log-odds rise with the score.",
+    label_coverage_ratio="Share of the cohort's predictions that have an outcome.",
+)
+
 CATALOGUE = (
     *_group(
         FEATURE,
@@ -68,6 +90,18 @@ CATALOGUE = (
         ("model", "topic"), consumer_lag_messages="Offsets between the store and the topic's end."
     ),
     *_group(("model", "reason"), rejected_total="Messages that could not be read."),
+    *OF_COHORT,
+    *_group(
+        ("model", "feature"),
+        information_value="How well the feature's bins part the cohort's good and bad loans.",
+        baseline_information_value="The same in the baseline.",
+    ),
+    *_group(
+        ("model", "band"),
+        band_bad_rate="The cohort's bad rate in the score band.",
+        band_predicted_bad_rate="The band's mean probability or, for points, baseline bad rate.",
+    ),
+    *_group(("model", "kind"), diagnosis="1 while that kind of drift is found; else 0."),
     *_group(("model", "fingerprint"), baseline_info="Always 1. Names the baseline in use."),
     *_group(
         (*FEATURE, "metric", "kind", "tier"), alert="1 while that tier or a higher one is active."

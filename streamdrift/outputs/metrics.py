@@ -9,9 +9,10 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from streamdrift.core.diagnosis import DIAGNOSES
 from streamdrift.core.rules import KINDS
 from streamdrift.core.snapshot import Snapshot
-from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
+from streamdrift.outputs.catalogue import CATALOGUE, OF_COHORT, PREFIX
 from streamdrift.outputs.figures import (
     Figures,
     bins,
@@ -22,6 +23,7 @@ from streamdrift.outputs.figures import (
     window_figures,
     worst_by_feature,
 )
+from streamdrift.outputs.outcomes import cohort_feature_figures, cohort_figures
 
 WORST_NAMED = 5
 FEATURES_WITH_BINS = 60
@@ -42,6 +44,23 @@ def _series(snapshot: Snapshot) -> Series:
             yield [model, window.name, feature], figures
     yield from _alert_series(snapshot)
     yield from _bin_series(snapshot)
+    yield from _cohort_series(snapshot)
+
+
+def _cohort_series(snapshot: Snapshot) -> Series:
+    model, cohort = snapshot.model, snapshot.cohort
+    for kind in DIAGNOSES:
+        yield [model, kind], {"diagnosis": kind in snapshot.diagnosis.kinds}
+    if cohort is None:
+        return
+    overall = cohort_figures(cohort)
+    yield [model], {metric.name: overall[metric.name] for metric in OF_COHORT}
+    for feature, figures in cohort_feature_figures(snapshot, cohort).items():
+        yield [model, feature], {k: v for k, v in figures.items() if "information_value" in k}
+    for at, band in enumerate(cohort.bands, start=1):
+        rates = {"band_bad_rate": band.bad_rate}
+        predicted = {"band_predicted_bad_rate": defined(band.predicted_bad_rate)}
+        yield [model, f"{at:03} {band.label}"], rates | predicted
 
 
 def _alert_series(snapshot: Snapshot) -> Series:
@@ -69,7 +88,7 @@ def _bin_series(snapshot: Snapshot) -> Series:
     """Bins would triple a wide model's series, so only the features that moved most have them."""
     reference, longest = snapshot.reference, snapshot.windows[-1]
     psi = np.nan_to_num(longest.by_feature["psi"])
-    alerting = worst_by_feature(snapshot.alerts)
+    alerting = worst_by_feature(snapshot.feature_alerts)
     ranked = sorted(reference.reported.items(), key=lambda f: (f[0] not in alerting, -psi[f[1]]))
     for feature, row in ranked[:FEATURES_WITH_BINS]:
         for window in snapshot.windows:

@@ -62,8 +62,9 @@ def _drift_rules(ours: str, url: str) -> Iterator[Rule]:
         "expr": f"last_over_time({_RECORDED}{ours}[1d]) > 0",
         "labels": {"severity": "{{ $labels.tier }}"},
         "annotations": {
-            "summary": f"{{{{ $labels.model }}}}: {_by_kind('headline')} "
-            "({{ $value }} feature{{ if gt $value 1.0 }}s{{ end }})",
+            "summary": f"{{{{ $labels.model }}}}: {_by_kind('headline')}"
+            '{{ if not (eq $labels.kind "prior" "concept") }} '
+            "({{ $value }} feature{{ if gt $value 1.0 }}s{{ end }}){{ end }}",
             "description": f"Worst: {_WORST}. {_by_kind('action')}",
             "runbook_url": f"{url}/runbook#{{{{ $labels.kind }}}}",
             "status_url": f"{url}/?model={{{{ $labels.model | urlquery }}}}",

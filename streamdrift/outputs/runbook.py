@@ -42,6 +42,30 @@ RUNBOOK = {
             "Compare with early arrears. If they have not moved with the score, recalibrate.",
         ),
     ),
+    "prior": Entry(
+        "The bad rate no longer matches the score",
+        "Recalibrate the score, and review cut-offs and provisions.",
+        (
+            "Check the label coverage, and that the definition of default has not changed.",
+            "If there is a concept alert too, follow that one: a new intercept will not be enough.",
+            "Look for a cause that touches every loan: the economy, collections or a payment "
+            "holiday.",
+            "Add `intercept_shift` to the model's log-odds of default, and review the cut-offs. "
+            "Then make a new baseline from recent matured loans.",
+        ),
+    ),
+    "concept": Entry(
+        "The model no longer ranks risk as it did",
+        "Retrain the model. A new cut-off or intercept cannot mend this.",
+        (
+            "Check that no feed was broken on the days when the cohort was scored, and that the "
+            "baseline's rows were not the ones that the model was fitted on.",
+            "On the status page, see which features the diagnosis names, and whose information "
+            "value has changed. Ask whether their definition or the policy around them has.",
+            "Lean less on the score in automatic decisions until there is a new model.",
+            "Retrain on recent matured loans, validate, and make a new baseline.",
+        ),
+    ),
     "monitor": Entry(
         "The monitor cannot see everything",
         "Read its log. Drift alerts stay as they were until it is counting again.",

@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 
+from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.snapshot import Result, Snapshot
+from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs.figures import (
     bins,
@@ -15,6 +17,7 @@ from streamdrift.outputs.figures import (
     rejections,
     window_figures,
 )
+from streamdrift.outputs.outcomes import band_figures, cohort_feature_figures, cohort_figures
 
 VERSION = 1
 
@@ -35,35 +38,53 @@ def _model(snapshot: Snapshot) -> dict[str, Any]:
         "rejected_total": rejections(snapshot),
         "problems": snapshot.health.problems,
         "windows": [_window(snapshot, window) for window in snapshot.windows],
+        "cohorts": [_cohort(snapshot, each) for each in snapshot.appraisals],
+        "diagnosis": snapshot.diagnosis,
+    }
+
+
+def _moment(result: Result, ms: int | None) -> str | None:
+    if ms is None:
+        return None
+    return datetime.fromtimestamp(ms / 1000, result.zone).isoformat(timespec="seconds")
+
+
+def _alert(result: Result, alert: Alert) -> dict[str, Any]:
+    return {
+        **{key: getattr(alert, key) for key in _ALERT_KEYS},
+        "since": _moment(result, alert.since_ms or None),
+        "began": _moment(result, alert.began_ms),
     }
 
 
 def _window(result: Result, window: Window) -> dict[str, Any]:
-    def moment(ms: int | None) -> str | None:
-        if ms is None:
-            return None
-        return datetime.fromtimestamp(ms / 1000, result.zone).isoformat(timespec="seconds")
-
     def details(row: int) -> dict[str, Any]:
         listed = [each._asdict() for each in bins(result, window, row)]
         return {"bins": listed, "unseen": window.unseen_names(row)}
 
     return {
         "window": window.name,
-        "start": moment(window.extent.start_ms),
-        "end": moment(window.extent.end_ms),
+        "start": _moment(result, window.extent.start_ms),
+        "end": _moment(result, window.extent.end_ms),
         **window_figures(window),
         "features": {
             name: figures | details(result.reference.reported[name])
             for name, figures in feature_figures(result, window).items()
         },
-        "alerts": [
-            {
-                **{key: getattr(alert, key) for key in _ALERT_KEYS},
-                "since": moment(alert.since_ms or None),
-                "began": moment(alert.began_ms),
-            }
-            for alert in result.alerts
-            if alert.window == window.name
-        ],
+        "alerts": [_alert(result, each) for each in result.alerts if each.window == window.name],
+    }
+
+
+def _cohort(result: Result, appraisal: Appraisal) -> dict[str, Any]:
+    cohort = appraisal.cohort
+    return {
+        "cohort": cohort.name,
+        "start": _moment(result, cohort.start_ms),
+        "end": _moment(result, cohort.end_ms),
+        **cohort_figures(cohort),
+        "features": cohort_feature_figures(result, cohort),
+        "bands": band_figures(cohort),
+        "notes": cohort.notes,
+        "alerts": [_alert(result, each) for each in appraisal.alerts],
+        "diagnosis": appraisal.diagnosis,
     }

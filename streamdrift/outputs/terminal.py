@@ -9,13 +9,15 @@ from rich.text import Text
 
 from streamdrift.core.baseline import Baseline, Categorical, Feature
 from streamdrift.core.bins import show_number
+from streamdrift.core.cohort import Cohort
 from streamdrift.core.freeze import Frozen
 from streamdrift.core.grid import INVALID, MISSING
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
-from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.errors import listing, printable
 from streamdrift.outputs.figures import feature_figures, worst_by_feature
+from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES, cohort_figures, days
 from streamdrift.outputs.wording import duration, findings, tone
 
 _FEW_ROWS = 1000
@@ -36,6 +38,10 @@ def _table(*headers: str, figures_from: int) -> Table:
     for at, header in enumerate(headers):
         table.add_column(header, justify="right" if at >= figures_from else "left", overflow="fold")
     return table
+
+
+def _cell(value: float | None, form: str) -> Text:
+    return Text("-", "dim") if value is None else Text(format(value, form))
 
 
 def baseline_summary(frozen: Frozen, columns: Sequence[str]) -> RenderableType:
@@ -100,20 +106,17 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
     windows = [feature_figures(snapshot, window) for window in snapshot.windows]
     headers = [f"PSI {window.name}" for window in snapshot.windows]
     table = _table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
-    worst = worst_by_feature(snapshot.alerts)
-
-    def cell(value: float | None, form: str) -> Text:
-        return Text("-", "dim") if value is None else Text(format(value, form))
+    worst = worst_by_feature(snapshot.feature_alerts)
 
     for name, shortest in windows[0].items():
         alert = worst.get(name)
         table.add_row(
             plain(name),
             plain(alert.tier if alert else ""),
-            *(cell(window[name]["psi"], ".3f") for window in windows),
-            cell(shortest["ks"], ".3f"),
-            cell(shortest["mean_shift"], "+z.2f"),
-            cell(shortest["missing_ratio"], ".1%"),
+            *(_cell(window[name]["psi"], ".3f") for window in windows),
+            _cell(shortest["ks"], ".3f"),
+            _cell(shortest["mean_shift"], "+z.2f"),
+            _cell(shortest["missing_ratio"], ".1%"),
             style=_STYLES[tone(snapshot, alert.level if alert else 0)],
         )
     overall = snapshot.windows[0].overall
@@ -124,7 +127,36 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             f"{snapshot.reference.prediction_mean:.4f} in the baseline."
         )
     verdicts = (plain(f"{f.tier}: {f.headline}.", _STYLES[f.tone]) for f in findings(snapshot))
-    return Group(table, Text(), plain(footer), *verdicts)
+    outcomes = [Text(), cohort_table(snapshot)] if snapshot.appraisals else []
+    return Group(table, Text(), plain(footer), *verdicts, *outcomes)
+
+
+def cohort_table(result: Result) -> RenderableType:
+    """A row for each cohort, of which there must be one, and the last one's diagnosis in full."""
+    columns = {
+        "labelled": ("Outcomes", ","),
+        "cohort_bad_rate": ("Bad rate", ".2%"),
+        "cohort_expected_bad_rate": ("Expected", ".2%"),
+        "cohort_auc": ("AUC", ".4f"),
+        "cohort_expected_auc": ("Expected", ".4f"),
+    }
+
+    def name(cohort: Cohort) -> str:
+        return days(cohort, result.zone) if isinstance(result, Snapshot) else cohort.name
+
+    table = _table("Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2)
+    for each in result.appraisals:
+        figures, kinds = cohort_figures(each.cohort), each.diagnosis.kinds
+        table.add_row(
+            plain(name(each.cohort)),
+            plain(", ".join(DIAGNOSIS_NAMES[kind] for kind in kinds) or "the model holds"),
+            *(_cell(figures[key], form) for key, (_, form) in columns.items()),
+            style=_STYLES[tone(result, each.alerts[0].level if each.alerts else 0)],
+        )
+    last = result.appraisals[-1]
+    heading = [f"{name(last.cohort)}:"] * (len(result.appraisals) > 1)
+    lines = [*last.diagnosis.evidence, *last.cohort.notes, f"What to do: {last.diagnosis.action}"]
+    return Group(table, Text(), *map(plain, heading + lines))
 
 
 def rules_in_force(reference: Reference, rulebook: Rulebook) -> RenderableType:

@@ -6,15 +6,17 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
+from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.baseline import Numeric
 from streamdrift.core.grid import INVALID
-from streamdrift.core.rules import KINDS, TIERS
+from streamdrift.core.rules import COHORT, KINDS, TIERS
 from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.core.window import Window
 from streamdrift.errors import listing
 from streamdrift.outputs.figures import bins, worst_by_feature
+from streamdrift.outputs.outcomes import explain_outcome
 from streamdrift.outputs.runbook import RUNBOOK
 
 MOST_NAMED = 5
@@ -29,6 +31,8 @@ METRIC_NAMES = {
     "ks_pvalue": "KS p-value",
     "chi2_pvalue": "Chi-square p-value",
     "stddev": "Standard deviation",
+    "auc_drop": "AUC drop",
+    "diagnosis": "Shift",
 }
 
 
@@ -60,8 +64,8 @@ def title(window: Window) -> str:
 
 
 def figure(alert: Alert) -> str:
-    measured = f"{metric_name(alert.metric)} {alert.value:.3g} over {alert.window}"
-    return f"{measured}, limit {alert.threshold:g}"
+    over = "" if alert.window == COHORT else f" over {alert.window}"
+    return f"{metric_name(alert.metric)} {alert.value:.3g}{over}, limit {alert.threshold:g}"
 
 
 def duration(ms: int) -> str:
@@ -85,10 +89,16 @@ def tone(result: Result, level: int) -> str:
     return "critical" if level == len(tiers) else "warning"
 
 
+def diagnosis_tone(result: Result, appraisal: Appraisal, kind: str) -> str:
+    """That of the kind's worst alert. A finding that no rule watches is only a note."""
+    alerts = (*appraisal.alerts, *result.feature_alerts)
+    return next((tone(result, each.level) for each in alerts if each.kind == kind), "info")
+
+
 def findings(result: Result) -> list[Finding]:
     """One for each kind with an alert, and one for the monitor's own trouble. Worst first."""
     found = [*_monitor_finding(result)] if isinstance(result, Snapshot) else []
-    serious = {each.feature for each in result.alerts if each.tier != "info"}
+    serious = {each.feature for each in result.feature_alerts if each.tier != "info"}
     for kind in KINDS:
         alerts = [alert for alert in result.alerts if alert.kind == kind]
         if any(each.tier != "info" or each.feature not in serious for each in alerts):
@@ -105,15 +115,18 @@ def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Findin
     entry = RUNBOOK[kind]
     if kind == "covariate" and list(features) == [result.reference.baseline.score]:
         entry = replace(RUNBOOK["prediction"], headline="The score has shifted, but no input has")
-    named = list(features.values())[:MOST_NAMED]
+    listed = list(features.values())
+    if of_cohort := worst.window == COHORT:
+        listed = list({each.metric: each for each in reversed(alerts)}.values())[::-1]
+    named = listed[:MOST_NAMED]
     return Finding(
         kind=kind,
         tier=worst.tier,
         tone=colour,
         headline="Some movement, below the level for action" if mild else entry.headline,
         since=moment(since, result.zone) if since else "",
-        details=[(each.feature, explain(result, each), figure(each)) for each in named],
-        more=len(features) - len(named),
+        details=[("" if of_cohort else a.feature, explain(result, a), figure(a)) for a in named],
+        more=len(listed) - len(named),
         action="Nothing yet. Look again if it grows." if mild else entry.action,
     )
 
@@ -138,7 +151,9 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def explain(result: Result, alert: Alert) -> str:
-    """What changed, to follow the feature's name."""
+    """What changed, to follow the feature's name. A cohort's alert gets whole sentences."""
+    if alert.window == COHORT:
+        return explain_outcome(result, alert)
     window = next(each for each in result.windows if each.name == alert.window)
     row = result.reference.rows[alert.feature]
     if not window.profile.counts.events:

@@ -37,7 +37,7 @@ def test_metrics_and_json_give_the_same_figures(rig):
     status, found = rig.status, samples(rig)
     for (name, labels), value in found.items():
         labels, place = dict(labels), status
-        if labels.keys() & {"fingerprint", "tier", "bin"}:
+        if labels.keys() & {"fingerprint", "tier", "bin", "kind"}:
             continue
         if "window" in labels:
             (place,) = (each for each in status["windows"] if each["window"] == labels["window"])

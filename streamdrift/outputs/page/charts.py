@@ -25,11 +25,11 @@ class Chart:
     figure: Json
 
 
-def _figure(*traces: Json, **layout: Any) -> Json:
+def plotted(*traces: Json, **layout: Any) -> Json:
     return {"data": traces, "layout": layout}
 
 
-def _pvalue(value: float) -> str:
+def p_is(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
@@ -55,7 +55,7 @@ def _bin_charts(result: Result, window: Window, row: int) -> list[Chart]:
 
     then = [each.baseline_count / result.reference.baseline.rows for each in used]
     now = [each.count / window.profile.counts.events for each in used]
-    shares = _figure(
+    shares = plotted(
         bars("Baseline", then, BASELINE, ".1%", width=0.84, opacity=0.55),
         bars(title(window), now, CURRENT, ".1%", width=0.44),
         barmode="overlay",
@@ -63,13 +63,13 @@ def _bin_charts(result: Result, window: Window, row: int) -> list[Chart]:
         yaxis={"tickformat": ".0%"},
     )
     terms = [each.psi or 0 for each in used]
-    contributions = _figure(
+    contributions = plotted(
         bars("PSI", terms, CURRENT, ".4f"),
         xaxis=axis,
         yaxis={"range": [0, max(0.02, 1.05 * max(terms))]},  # so that noise looks small
         showlegend=False,
     )
-    chi_square = f"Chi-square {_pvalue(window.by_feature['chi2_pvalue'][row])}"
+    chi_square = f"Chi-square {p_is(window.by_feature['chi2_pvalue'][row])}"
     return [
         Chart("Share of events by bin", chi_square, shares),
         Chart("Each bin's part of PSI", f"Total {sum(terms):.3f}", contributions),
@@ -108,7 +108,7 @@ def _cdfs(result: Result, window: Window, row: int) -> Chart:
         "line": {"color": CRITICAL, "width": 3},
         "hoverinfo": "skip",
     }
-    figure = _figure(
+    figure = plotted(
         steps("Baseline", before, BASELINE),
         steps(title(window), after, CURRENT),
         marker,
@@ -116,7 +116,7 @@ def _cdfs(result: Result, window: Window, row: int) -> Chart:
         yaxis={"tickformat": ".0%", "range": [-0.02, 1.03]},
     )
     ks, pvalue = (window.by_feature[name][row] for name in ("ks", "ks_pvalue"))
-    return Chart("Cumulative share", f"KS {ks:.3f}, {_pvalue(pvalue)}", figure)
+    return Chart("Cumulative share", f"KS {ks:.3f}, {p_is(pvalue)}", figure)
 
 
 def trend_chart(window: Window, ends: Ints, psi: Floats, limits: dict[str, float]) -> Chart:
@@ -143,7 +143,7 @@ def trend_chart(window: Window, ends: Ints, psi: Floats, limits: dict[str, float
         for tone, limit in limits.items()
     ]
     top = 1.1 * max(0.1, *limits.values(), float(np.nanmax(psi, initial=0)))
-    figure = _figure(
+    figure = plotted(
         line, shapes=shapes, showlegend=False, xaxis={"nticks": 5}, yaxis={"range": [0, top]}
     )
     note = "Limits " + " and ".join(f"{limit:g}" for limit in limits.values()) if limits else ""

@@ -13,9 +13,17 @@ from streamdrift.core.scans import trend
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
-from streamdrift.outputs import wording
-from streamdrift.outputs.figures import Figures, bins, defined, feature_figures, worst_by_feature
+from streamdrift.outputs import outcomes, wording
+from streamdrift.outputs.figures import (
+    Figures,
+    bins,
+    defined,
+    feature_figures,
+    window_figures,
+    worst_by_feature,
+)
 from streamdrift.outputs.page.charts import charts, trend_chart
+from streamdrift.outputs.page.performance import performance_charts
 from streamdrift.outputs.runbook import RUNBOOK
 
 _templates = jinja2.Environment(
@@ -25,7 +33,11 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"wording": wording}
+_templates.globals |= {
+    "wording": wording,
+    "outcomes": outcomes,
+    "performance_charts": performance_charts,
+}
 _templates.filters |= {
     "amount": wording.amount,
     "show": lambda value, form: "\N{EN DASH}" if value is None else format(value, form),
@@ -69,6 +81,7 @@ def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: s
     return _templates.get_template("status.html").render(
         snapshot=snapshot,
         window=window,
+        figures=window_figures(window),
         tones=tones,
         findings=wording.findings(snapshot),
         rows=_rows(snapshot, window),
@@ -76,7 +89,7 @@ def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: s
 
 
 def _rows(snapshot: Snapshot, window: Window) -> list[Row]:
-    reference, worst = snapshot.reference, worst_by_feature(snapshot.alerts)
+    reference, worst = snapshot.reference, worst_by_feature(snapshot.feature_alerts)
     history = _trend(snapshot, window.name)
     rows = []
     for name, figures in feature_figures(snapshot, window).items():
@@ -121,7 +134,7 @@ def feature_panel(snapshot: Snapshot, window_name: str | None, name: str) -> str
     return _templates.get_template("feature.html").render(
         snapshot=snapshot,
         window=window,
-        alerts=[alert for alert in snapshot.alerts if alert.feature == name],
+        alerts=[alert for alert in snapshot.feature_alerts if alert.feature == name],
         now={metric: defined(values[row]) for metric, values in window.by_feature.items()},
         then={metric: defined(values[row]) for metric, values in reference.statistics.items()},
         unseen=window.unseen_names(row),

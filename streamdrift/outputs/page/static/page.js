@@ -3,6 +3,7 @@
 const REFRESH_MS = 3000;
 const rows = document.getElementById("rows");
 const filter = document.getElementById("filter");
+const outcomes = document.getElementById("performance");
 const query = rows.dataset.query;
 let plotly;
 
@@ -12,7 +13,7 @@ async function load(path) {
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
-// The chart library is large, so it is fetched when the first feature is opened.
+// The chart library is large, so it is fetched when there is first something to draw.
 function loadPlotly() {
   return (plotly ??= new Promise((onload, fail) => {
     const onerror = (error) => { plotly = undefined; fail(error); };
@@ -49,22 +50,30 @@ function draw(plot, { data, layout }) {
   }, { displayModeBar: false, responsive: true });
 }
 
-async function fill(feature) {
-  const [fresh] = await Promise.all([load(`feature?${query}&name=${feature.dataset.key}`), loadPlotly()]);
-  const panel = feature.querySelector(".panel");
+// Text is patched in `parts`, and charts are redrawn where they stand.
+async function update(panel, fresh, parts) {
   const plots = () => [...panel.querySelectorAll(".plot")];
   const figures = [...fresh.querySelectorAll(".plot")].map((plot) => JSON.parse(plot.dataset.figure));
+  if (figures.length) await loadPlotly();
+  const [old, wanted] = [panel, fresh].map((each) => each.querySelectorAll(parts));
   keepingPlace(() => {
-    if (panel.childElementCount && plots().length === figures.length) {
-      const parts = ".facts, figcaption, .bins table";
-      const freshParts = fresh.querySelectorAll(parts);
-      panel.querySelectorAll(parts).forEach((part, at) => patch(part, freshParts[at]));
+    if (old.length === wanted.length && plots().length === figures.length) {
+      old.forEach((part, at) => patch(part, wanted[at]));
     } else {
-      plots().forEach((plot) => Plotly.purge(plot));
-      panel.replaceChildren(...fresh.body.childNodes);
+      plots().forEach((plot) => window.Plotly?.purge(plot));
+      panel.replaceChildren(...fresh.childNodes);
     }
   });
   await Promise.all(plots().map((plot, at) => draw(plot, figures[at])));
+}
+
+async function fill(feature) {
+  const [fresh] = await Promise.all([load(`feature?${query}&name=${feature.dataset.key}`), loadPlotly()]);
+  await update(feature.querySelector(".panel"), fresh.body, ".facts, figcaption, .bins table");
+}
+
+function showOutcomes(page) {
+  return update(outcomes, page.getElementById(outcomes.id), "[data-part]");
 }
 
 // What is above may grow or shrink. The first feature in view stays where it is.
@@ -109,7 +118,7 @@ async function refresh() {
     for (const part of document.querySelectorAll("[data-live]")) patch(part, fresh.getElementById(part.id));
     patchRows([...fresh.getElementById("rows").children]);
   });
-  await Promise.all([...rows.querySelectorAll(".feature[open]")].map(fill));
+  await Promise.all([showOutcomes(fresh), ...[...rows.querySelectorAll(".feature[open]")].map(fill)]);
 }
 
 async function reportingFailure(work) {
@@ -134,4 +143,5 @@ document.addEventListener("click", ({ target }) => {
   row.open = true;
   row.scrollIntoView();
 });
+reportingFailure(showOutcomes(document));
 setTimeout(keepRefreshing, REFRESH_MS);

@@ -1,0 +1,82 @@
+"""A cohort's figures and words, for the gauges, the JSON, the page and the terminal."""
+
+from dataclasses import asdict
+from datetime import datetime, tzinfo
+from typing import Any, NamedTuple
+
+from streamdrift.core.cohort import Cohort
+from streamdrift.core.diagnosis import describe
+from streamdrift.core.snapshot import Result
+from streamdrift.core.tiers import Alert
+from streamdrift.outputs.figures import Figures, defined
+
+DIAGNOSIS_NAMES = {
+    "data_fault": "data fault",
+    "covariate": "covariate shift",
+    "prior": "prior shift",
+    "concept": "concept drift",
+    "undetermined": "undetermined",
+}
+_FIGURES = (
+    ("bad_rate", "Bad rate", ".2%"),
+    ("auc", "AUC", ".3f"),
+    ("gini", "Gini", ".3f"),
+    ("ks", "Good/bad KS", ".3f"),
+    ("brier", "Brier score", ".4f"),
+    ("mean_residual", "Mean residual", "+z.4f"),
+)
+
+
+class Comparison(NamedTuple):
+    title: str
+    form: str
+    observed: float | None
+    expected: float | None
+    baseline: float | None
+
+
+def cohort_figures(cohort: Cohort) -> Figures:
+    return {name: defined(value) for name, value in cohort.overall.items()}
+
+
+def cohort_feature_figures(result: Result, cohort: Cohort) -> dict[str, Figures]:
+    return {
+        name: {metric: defined(float(values[row])) for metric, values in cohort.by_feature.items()}
+        for name, row in result.reference.reported.items()
+    }
+
+
+def band_figures(cohort: Cohort) -> list[dict[str, Any]]:
+    return [
+        {key: value if key == "label" else defined(value) for key, value in asdict(band).items()}
+        for band in cohort.bands
+    ]
+
+
+def comparisons(cohort: Cohort) -> list[Comparison]:
+    """Each figure that the cohort has, beside its expectation and the baseline's."""
+    figures, sides = cohort_figures(cohort), ("cohort", "cohort_expected", "baseline")
+    return [
+        Comparison(title, form, *(figures[f"{side}_{name}"] for side in sides))
+        for name, title, form in _FIGURES
+        if figures[f"cohort_{name}"] is not None
+    ]
+
+
+def days(cohort: Cohort, zone: tzinfo) -> str:
+    """When its predictions were made or, if that is not known, its name."""
+    if cohort.start_ms is None or cohort.end_ms is None:
+        return cohort.name
+    ends = (cohort.start_ms, cohort.end_ms - 1)
+    return " to ".join({f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d}": 0 for ms in ends})
+
+
+def explain_outcome(result: Result, alert: Alert) -> str:
+    """What a cohort's alert rests on, as whole sentences."""
+    if alert.metric == "bad_rate_excess":
+        return f"The bad rate is {alert.value:.0%} higher than these scores should give."
+    if alert.metric == "auc_drop":
+        return f"The AUC is {alert.value:.3f} lower than this mix of scores should give."
+    cohorts = (each.cohort for each in result.appraisals if alert in each.alerts)
+    lines = [line for each in cohorts for line in describe(result.reference, each, alert.kind)]
+    return " ".join(lines) or "Earlier outcomes showed this, and the latest do not rule it out."
