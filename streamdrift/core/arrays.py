@@ -22,6 +22,9 @@ class Columnar:
     def take(self, rows: Ints) -> Self:
         return type(self)(*(array.take(rows, axis=-1) for array in vars(self).values()))
 
+    def between(self, start: int, stop: int) -> Self:
+        return type(self)(*(array[..., start:stop] for array in vars(self).values()))
+
     def where(self, wanted: Mask) -> Self:
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 

@@ -1,17 +1,20 @@
-"""Snapshots as JSON. Keys carry the metrics' names, and an undefined statistic is null."""
+"""Results as JSON. Keys carry the metrics' names, and an undefined statistic is null."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from streamdrift.core.appraisal import Appraisal
+from streamdrift.core.review import Replay, Review
 from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs.figures import (
     bins,
+    defined,
     feature_figures,
     model_figures,
     rejections,
@@ -24,36 +27,68 @@ VERSION = 1
 _ALERT_KEYS = ("feature", "metric", "kind", "tier", "value", "threshold")
 
 
-def status_json(snapshots: Sequence[Snapshot]) -> bytes:
-    return msgspec.json.encode({"version": VERSION, "models": list(map(_model, snapshots))})
+def status_json(results: Sequence[Snapshot | Review]) -> bytes:
+    return msgspec.json.encode({"version": VERSION, "models": list(map(_model, results))})
 
 
-def _model(snapshot: Snapshot) -> dict[str, Any]:
+def iso(ms: int | None, zone: tzinfo) -> str | None:
+    return datetime.fromtimestamp(ms / 1000, zone).isoformat(timespec="seconds") if ms else None
+
+
+def _model(result: Snapshot | Review) -> dict[str, Any]:
+    model = {
+        "name": result.model,
+        "fingerprint": result.reference.fingerprint,
+        **(_monitor(result) if isinstance(result, Snapshot) else _source(result)),
+        "windows": [_window(result, window) for window in result.windows],
+        "cohorts": [_cohort(result, each) for each in result.appraisals],
+    }
+    return model | {"transitions": _transitions(result)} if isinstance(result, Replay) else model
+
+
+def _monitor(snapshot: Snapshot) -> dict[str, Any]:
     return {
-        "name": snapshot.model,
         "topic": snapshot.topic,
-        "fingerprint": snapshot.reference.fingerprint,
         **model_figures(snapshot),
         "consumer_lag_messages": snapshot.health.lag_messages,
         "rejected_total": rejections(snapshot),
         "problems": snapshot.health.problems,
-        "windows": [_window(snapshot, window) for window in snapshot.windows],
-        "cohorts": [_cohort(snapshot, each) for each in snapshot.appraisals],
         "diagnosis": snapshot.diagnosis,
     }
 
 
-def _moment(result: Result, ms: int | None) -> str | None:
-    if ms is None:
-        return None
-    return datetime.fromtimestamp(ms / 1000, result.zone).isoformat(timespec="seconds")
+def _source(review: Review) -> dict[str, Any]:
+    return {
+        "source": review.source.name,
+        "retired": review.source.retired,
+        "baseline_prediction_mean": defined(review.reference.prediction_mean),
+        "events_total": review.source.events,
+        "filtered_total": review.source.filtered,
+        "rejected_total": review.source.rejected,
+        "problems": review.source.problems,
+    }
+
+
+def _transitions(replay: Replay) -> list[dict[str, Any]]:
+    tiers = [None, *replay.rulebook.tiers]
+    return [
+        {
+            "time": iso(each.time_ms, replay.zone),
+            **{key: getattr(each, key) for key in ("window", "feature", "metric", "kind")},
+            "from": tiers[each.before],
+            "to": tiers[each.after],
+            "value": each.value,
+        }
+        for each in replay.transitions
+        if each.before != each.after
+    ]
 
 
 def _alert(result: Result, alert: Alert) -> dict[str, Any]:
     return {
         **{key: getattr(alert, key) for key in _ALERT_KEYS},
-        "since": _moment(result, alert.since_ms or None),
-        "began": _moment(result, alert.began_ms),
+        "since": iso(alert.since_ms, result.zone),
+        "began": iso(alert.began_ms, result.zone),
     }
 
 
@@ -64,8 +99,8 @@ def _window(result: Result, window: Window) -> dict[str, Any]:
 
     return {
         "window": window.name,
-        "start": _moment(result, window.extent.start_ms),
-        "end": _moment(result, window.extent.end_ms),
+        "start": iso(window.extent.start_ms, result.zone),
+        "end": iso(window.extent.end_ms, result.zone),
         **window_figures(window),
         "features": {
             name: figures | details(result.reference.reported[name])
@@ -79,8 +114,8 @@ def _cohort(result: Result, appraisal: Appraisal) -> dict[str, Any]:
     cohort = appraisal.cohort
     return {
         "cohort": cohort.name,
-        "start": _moment(result, cohort.start_ms),
-        "end": _moment(result, cohort.end_ms),
+        "start": iso(cohort.start_ms, result.zone),
+        "end": iso(cohort.end_ms, result.zone),
         **cohort_figures(cohort),
         "features": cohort_feature_figures(result, cohort),
         "bands": band_figures(cohort),

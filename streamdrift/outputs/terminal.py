@@ -1,7 +1,5 @@
 """Tables for the terminal. Users' text is never read as markup or as an escape sequence."""
 
-from collections.abc import Sequence
-
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
@@ -18,10 +16,10 @@ from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.errors import listing, printable
 from streamdrift.outputs.figures import feature_figures, worst_by_feature
 from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES, cohort_figures, days
-from streamdrift.outputs.wording import duration, findings, tone
+from streamdrift.outputs.wording import findings, rules_in_force, tone
 
 _FEW_ROWS = 1000
-_STYLES = {"ok": "", "info": "cyan", "warning": "yellow", "critical": "bold red"}
+STYLES = {"ok": "", "info": "cyan", "warning": "yellow", "critical": "bold red"}
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -33,18 +31,18 @@ def console() -> Console:
     return screen if screen.is_terminal else Console(highlight=False, width=200)
 
 
-def _table(*headers: str, figures_from: int) -> Table:
+def new_table(*headers: str, figures_from: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for at, header in enumerate(headers):
         table.add_column(header, justify="right" if at >= figures_from else "left", overflow="fold")
     return table
 
 
-def _cell(value: float | None, form: str) -> Text:
+def cell(value: float | None, form: str) -> Text:
     return Text("-", "dim") if value is None else Text(format(value, form))
 
 
-def baseline_summary(frozen: Frozen, columns: Sequence[str]) -> RenderableType:
+def baseline_summary(frozen: Frozen) -> RenderableType:
     baseline = frozen.baseline
     rows = {name: ["skipped", reason] for name, reason in frozen.skipped.items()}
     rows |= {feature.name: _describe(feature, baseline) for feature in baseline.features}
@@ -57,8 +55,8 @@ def baseline_summary(frozen: Frozen, columns: Sequence[str]) -> RenderableType:
     if baseline.time:
         rows[baseline.time] = ["time", "the messages' event time"]
 
-    table = _table("Column", "Used as", "Details", "Missing", "Invalid", figures_from=3)
-    for name in columns:
+    table = new_table("Column", "Used as", "Details", "Missing", "Invalid", figures_from=3)
+    for name in frozen.columns:
         table.add_row(
             *map(plain, [name, *rows[name]]), style="dim" if name in frozen.skipped else ""
         )
@@ -105,7 +103,7 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
     """PSI in every window, and the other main figures in the shortest."""
     windows = [feature_figures(snapshot, window) for window in snapshot.windows]
     headers = [f"PSI {window.name}" for window in snapshot.windows]
-    table = _table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
+    table = new_table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
     worst = worst_by_feature(snapshot.feature_alerts)
 
     for name, shortest in windows[0].items():
@@ -113,11 +111,11 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
         table.add_row(
             plain(name),
             plain(alert.tier if alert else ""),
-            *(_cell(window[name]["psi"], ".3f") for window in windows),
-            _cell(shortest["ks"], ".3f"),
-            _cell(shortest["mean_shift"], "+z.2f"),
-            _cell(shortest["missing_ratio"], ".1%"),
-            style=_STYLES[tone(snapshot, alert.level if alert else 0)],
+            *(cell(window[name]["psi"], ".3f") for window in windows),
+            cell(shortest["ks"], ".3f"),
+            cell(shortest["mean_shift"], "+z.2f"),
+            cell(shortest["missing_ratio"], ".1%"),
+            style=STYLES[tone(snapshot, alert.level if alert else 0)],
         )
     overall = snapshot.windows[0].overall
     footer = f"{overall['window_events']:,} events in the last {snapshot.windows[0].name}."
@@ -126,7 +124,7 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             f" Mean prediction {overall['prediction_mean']:.4f}, against "
             f"{snapshot.reference.prediction_mean:.4f} in the baseline."
         )
-    verdicts = (plain(f"{f.tier}: {f.headline}.", _STYLES[f.tone]) for f in findings(snapshot))
+    verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.tone]) for f in findings(snapshot))
     outcomes = [Text(), cohort_table(snapshot)] if snapshot.appraisals else []
     return Group(table, Text(), plain(footer), *verdicts, *outcomes)
 
@@ -144,14 +142,14 @@ def cohort_table(result: Result) -> RenderableType:
     def name(cohort: Cohort) -> str:
         return days(cohort, result.zone) if isinstance(result, Snapshot) else cohort.name
 
-    table = _table("Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2)
+    table = new_table("Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2)
     for each in result.appraisals:
         figures, kinds = cohort_figures(each.cohort), each.diagnosis.kinds
         table.add_row(
             plain(name(each.cohort)),
             plain(", ".join(DIAGNOSIS_NAMES[kind] for kind in kinds) or "the model holds"),
-            *(_cell(figures[key], form) for key, (_, form) in columns.items()),
-            style=_STYLES[tone(result, each.alerts[0].level if each.alerts else 0)],
+            *(cell(figures[key], form) for key, (_, form) in columns.items()),
+            style=STYLES[tone(result, each.alerts[0].level if each.alerts else 0)],
         )
     last = result.appraisals[-1]
     heading = [f"{name(last.cohort)}:"] * (len(result.appraisals) > 1)
@@ -159,24 +157,8 @@ def cohort_table(result: Result) -> RenderableType:
     return Group(table, Text(), *map(plain, heading + lines))
 
 
-def rules_in_force(reference: Reference, rulebook: Rulebook) -> RenderableType:
-    """Each rule that governs something, in each window, after precedence."""
-    table = _table("Window", "Metric", "Features", "Notes", *rulebook.tiers, figures_from=4)
-    for window, by_metric in rulebook.limits.items():
-        for metric, limits in by_metric.items():
-            for number in sorted(set(limits.rule.tolist()) - {-1}):
-                rule = rulebook.rules[number]
-                names = [
-                    f.name
-                    for f, won in zip(reference.grid.features, limits.rule, strict=True)
-                    if won == number
-                ]
-                notes = [f"for {duration(rule.for_ms)}"] * bool(rule.for_ms)
-                notes += ["plain threshold"] * (not rule.significant) + ["off"] * (
-                    not rule.thresholds
-                )
-                limit = map(rule.limit, rulebook.tiers)
-                table.add_row(
-                    *map(plain, [window, metric, listing(names, most=2), ", ".join(notes), *limit])
-                )
+def rules_table(reference: Reference, rulebook: Rulebook) -> RenderableType:
+    table = new_table("Window", "Metric", "Features", "Notes", *rulebook.tiers, figures_from=4)
+    for *texts, limits in rules_in_force(reference, rulebook):
+        table.add_row(*(plain(str(text)) for text in (*texts, *limits)))
     return table

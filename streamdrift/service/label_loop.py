@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 import msgspec
 
 from streamdrift.api.model import Model
-from streamdrift.core.join import last_mature_day
+from streamdrift.core.maturity import last_mature_day
 from streamdrift.core.reference import Reference
 from streamdrift.core.snapshot import Health, LabelStatus
 from streamdrift.core.times import HOUR

@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from streamdrift.core.counts import Counts
+from streamdrift.core.maturity import MaturedDay
 from streamdrift.core.outcomes import Outcomes
 from streamdrift.core.panes import Pane
 from streamdrift.core.predictions import Predictions
@@ -97,11 +98,11 @@ class View:
         keys = {"s": self._stream, "size": size_ms, "first": first, "last": last}
         return map(unpack, self._connection.scalars(_READ_PANES, keys).all())
 
-    def matured(self, horizon_days: int) -> list[tuple[int, int]]:
-        """The number and version of each day that was judged over this horizon."""
-        days = sa.select(outcomes.c.day, outcomes.c.version).order_by(outcomes.c.day)
+    def matured(self, horizon_days: int) -> list[MaturedDay]:
+        """The days that were judged over this horizon, in order."""
+        days = sa.select(*outcomes.c[MaturedDay._fields]).order_by(outcomes.c.day)
         ours = days.filter_by(stream=self._stream, horizon_days=horizon_days)
-        return [(day, version) for day, version in self._connection.execute(ours)]
+        return [MaturedDay(*row) for row in self._connection.execute(ours)]
 
     def outcomes(self, first: int, last: int) -> Iterator[tuple[int, Outcomes]]:
         """Each matured day in a range, in order. A database of version 1 has none."""
@@ -116,6 +117,12 @@ class View:
             sa.select(pane_sizes.c.partial_until_ms).filter_by(stream=self._stream, size_ms=size_ms)
         )
         return found
+
+
+def stored_baselines(connection: sa.Connection, model: str) -> list[tuple[int, str]]:
+    """The id and the baseline's text of each of a model's streams, newest first."""
+    found = sa.select(streams.c.id, streams.c.baseline).filter_by(model=model)
+    return [(id_, text) for id_, text in connection.execute(found.order_by(streams.c.id.desc()))]
 
 
 class Stream:

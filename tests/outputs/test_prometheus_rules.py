@@ -107,6 +107,27 @@ def test_one_alert_names_the_worst_features_as_text(promtool_test):
     promtool_test(inputs, alert_rule_test=[check])
 
 
+def test_a_cohorts_alert_counts_no_features(promtool_test):
+    which = {"kind": "concept", "tier": "critical"}
+    worst = {"rank": "1", "feature": "pd", "metric": "auc_drop", "window": "cohort"}
+    inputs = [
+        series("alerting_features", "1x5", **which),
+        series("worst_alert_value", "0.08x5", **worst, **which),
+    ]
+    entry = RUNBOOK["concept"]
+    expected = {
+        "exp_labels": {"model": MODEL, "severity": "critical", **which},
+        "exp_annotations": {
+            "summary": f"{MODEL}: {entry.headline}",
+            "description": f"Worst: pd (auc_drop 0.08 over cohort). {entry.action}",
+            "runbook_url": "http://monitor/runbook#concept",
+            "status_url": "http://monitor/?model=%E5%8D%A1+%22a.b%22+%7B%7B+1+%7D%7D+%28%5C%29",
+        },
+    }
+    check = {"alertname": "StreamdriftDrift", "eval_time": "2m", "exp_alerts": [expected]}
+    promtool_test(inputs, alert_rule_test=[check])
+
+
 def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_test):
     which = {"kind": "covariate", "tier": "critical"}
     inputs = [
