@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
-from functools import partial
 from typing import Any
 
 import msgspec

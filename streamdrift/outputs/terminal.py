@@ -142,7 +142,9 @@ def cohort_table(result: Result) -> RenderableType:
     def name(cohort: Cohort) -> str:
         return days(cohort, result.zone) if isinstance(result, Snapshot) else cohort.name
 
-    table = new_table("Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2)
+    table = new_table(
+        "Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2
+    )
     for each in result.appraisals:
         figures, kinds = cohort_figures(each.cohort), each.diagnosis.kinds
         table.add_row(

@@ -120,7 +120,10 @@ def test_a_rule_that_cannot_work_is_refused_with_its_line(rulebook, rule, messag
         ("alerts: {defaults: false, tiers: [a, for]}", "'for' cannot name a tier"),
         ("    quiet_days: [weekend]", "line 8: .*not a day of the week"),
         ("    batch_gap: 5m\n    alerts: {rules: [{metric: recent_psi, info: 1}]}", "batch_gap"),
-        ("alerts: {rules: [{metric: auc_drop, windows: 1d, info: 0.1}]}", "only the window 'cohort'"),
+        (
+            "alerts: {rules: [{metric: auc_drop, windows: 1d, info: 0.1}]}",
+            "only the window 'cohort'",
+        ),
         ("alerts: {rules: [{metric: auc_drop, info: 3}]}", "between 0 and 1"),
         ("alerts: {rules: [{metric: diagnosis, info: concept, warning: prior}]}", "a higher one"),
     ],

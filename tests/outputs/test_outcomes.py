@@ -44,7 +44,9 @@ def test_the_json_and_the_gauges_agree(rig):
     snapshot = with_cohorts(rig, ROWS)
     found, (status,) = gauges(snapshot), json.loads(status_json([snapshot]))["models"]
     (cohort,) = status["cohorts"]
-    assert {m.name: found[m.name,] for m in OF_COHORT} == {m.name: cohort[m.name] for m in OF_COHORT}
+    assert {m.name: found[m.name,] for m in OF_COHORT} == {
+        m.name: cohort[m.name] for m in OF_COHORT
+    }
     assert (cohort["labelled"], cohort["cohort_bad_rate"]) == (20_000, ROWS["bad"].mean())
     assert (cohort["start"], cohort["end"]) == tuple(
         f"2026-{day}T00:00:00+00:00" for day in ("09-01", "10-01")
@@ -97,7 +99,12 @@ def test_concept_drift_inhibits_prior_shift_and_a_broken_feed_neither(program, t
     text = (CONFIG / "alertmanager.yml").read_text()
     config.write_text(text[: text.index("    webhook_configs:")] + "  - name: pager\n")
     command = [program("prometheus-alertmanager"), f"--web.listen-address=127.0.0.1:{port}"]
-    server = subprocess.Popen([*command, "--cluster.listen-address="], cwd=tmp_path)
+    command += [
+        f"--config.file={config}",
+        f"--storage.path={tmp_path}",
+        "--cluster.listen-address=",
+    ]
+    server = subprocess.Popen(command)
     sent = [("a", "prior"), ("a", "concept"), ("a", "data_fault"), ("b", "prior")]
     labels = {"alertname": "StreamdriftDrift", "severity": "critical"}
     body = json.dumps([{"labels": labels | {"model": m, "kind": kind}} for m, kind in sent])

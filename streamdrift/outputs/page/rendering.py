@@ -12,7 +12,11 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals |= {"wording": wording, "outcomes": outcomes, "performance_charts": performance_charts}
+TEMPLATES.globals |= {
+    "wording": wording,
+    "outcomes": outcomes,
+    "performance_charts": performance_charts,
+}
 TEMPLATES.filters |= {
     "amount": wording.amount,
     "show": lambda value, form: "\N{EN DASH}" if value is None else format(value, form),
