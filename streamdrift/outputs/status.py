@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
-from functools import partial
 from typing import Any
 
 import msgspec
 
+from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.review import Replay, Review
 from streamdrift.core.snapshot import Result, Snapshot
+from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs.figures import (
     bins,
@@ -18,6 +19,7 @@ from streamdrift.outputs.figures import (
     rejections,
     window_figures,
 )
+from streamdrift.outputs.outcomes import band_figures, cohort_feature_figures, cohort_figures
 
 VERSION = 1
 
@@ -38,6 +40,7 @@ def _model(result: Snapshot | Review) -> dict[str, Any]:
         "fingerprint": result.reference.fingerprint,
         **(_monitor(result) if isinstance(result, Snapshot) else _source(result)),
         "windows": [_window(result, window) for window in result.windows],
+        "cohorts": [_cohort(result, each) for each in result.appraisals],
     }
     return model | {"transitions": _transitions(result)} if isinstance(result, Replay) else model
 
@@ -49,6 +52,7 @@ def _monitor(snapshot: Snapshot) -> dict[str, Any]:
         "consumer_lag_messages": snapshot.health.lag_messages,
         "rejected_total": rejections(snapshot),
         "problems": snapshot.health.problems,
+        "diagnosis": snapshot.diagnosis,
     }
 
 
@@ -79,29 +83,42 @@ def _transitions(replay: Replay) -> list[dict[str, Any]]:
     ]
 
 
-def _window(result: Result, window: Window) -> dict[str, Any]:
-    moment = partial(iso, zone=result.zone)
+def _alert(result: Result, alert: Alert) -> dict[str, Any]:
+    return {
+        **{key: getattr(alert, key) for key in _ALERT_KEYS},
+        "since": iso(alert.since_ms, result.zone),
+        "began": iso(alert.began_ms, result.zone),
+    }
 
+
+def _window(result: Result, window: Window) -> dict[str, Any]:
     def details(row: int) -> dict[str, Any]:
         listed = [each._asdict() for each in bins(result, window, row)]
         return {"bins": listed, "unseen": window.unseen_names(row)}
 
     return {
         "window": window.name,
-        "start": moment(window.extent.start_ms),
-        "end": moment(window.extent.end_ms),
+        "start": iso(window.extent.start_ms, result.zone),
+        "end": iso(window.extent.end_ms, result.zone),
         **window_figures(window),
         "features": {
             name: figures | details(result.reference.reported[name])
             for name, figures in feature_figures(result, window).items()
         },
-        "alerts": [
-            {
-                **{key: getattr(alert, key) for key in _ALERT_KEYS},
-                "since": moment(alert.since_ms),
-                "began": moment(alert.began_ms),
-            }
-            for alert in result.alerts
-            if alert.window == window.name
-        ],
+        "alerts": [_alert(result, each) for each in result.alerts if each.window == window.name],
+    }
+
+
+def _cohort(result: Result, appraisal: Appraisal) -> dict[str, Any]:
+    cohort = appraisal.cohort
+    return {
+        "cohort": cohort.name,
+        "start": iso(cohort.start_ms, result.zone),
+        "end": iso(cohort.end_ms, result.zone),
+        **cohort_figures(cohort),
+        "features": cohort_feature_figures(result, cohort),
+        "bands": band_figures(cohort),
+        "notes": cohort.notes,
+        "alerts": [_alert(result, each) for each in appraisal.alerts],
+        "diagnosis": appraisal.diagnosis,
     }

@@ -99,6 +99,8 @@ def test_other_tier_names(rulebook):
         ("metric: psi, features: [], warning: 1", "the list is empty"),
         ("metric: psi", "give a threshold"),
         ("metric: psi, warning: 1, for: soon", "'soon' is not a duration"),
+        ("metric: auc_drop, warning: 0.1", "auc_drop needs a baseline with --score and --label"),
+        ("metric: diagnosis, warning: 1", "'warning' must be prior or concept"),
     ],
 )
 def test_a_rule_that_cannot_work_is_refused_with_its_line(rulebook, rule, message):
@@ -118,6 +120,12 @@ def test_a_rule_that_cannot_work_is_refused_with_its_line(rulebook, rule, messag
         ("alerts: {defaults: false, tiers: [a, for]}", "'for' cannot name a tier"),
         ("    quiet_days: [weekend]", "line 8: .*not a day of the week"),
         ("    batch_gap: 5m\n    alerts: {rules: [{metric: recent_psi, info: 1}]}", "batch_gap"),
+        (
+            "alerts: {rules: [{metric: auc_drop, windows: 1d, info: 0.1}]}",
+            "only the window 'cohort'",
+        ),
+        ("alerts: {rules: [{metric: auc_drop, info: 3}]}", "between 0 and 1"),
+        ("alerts: {rules: [{metric: diagnosis, info: concept, warning: prior}]}", "a higher one"),
     ],
 )
 def test_other_alert_settings_are_checked(rulebook, addition, message):

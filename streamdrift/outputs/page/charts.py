@@ -30,11 +30,11 @@ class Chart:
     figure: Json
 
 
-def _figure(*traces: Json, **layout: Any) -> Json:
+def plotted(*traces: Json, **layout: Any) -> Json:
     return {"data": traces, "layout": layout}
 
 
-def _pvalue(value: float) -> str:
+def p_is(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
@@ -60,7 +60,7 @@ def _bin_charts(result: Result, window: Window, row: int) -> list[Chart]:
 
     then = [each.baseline_count / result.reference.baseline.rows for each in used]
     now = [each.count / window.profile.counts.events for each in used]
-    shares = _figure(
+    shares = plotted(
         bars("Baseline", then, BASELINE, ".1%", width=0.84, opacity=0.55),
         bars(wording.title(window), now, CURRENT, ".1%", width=0.44),
         barmode="overlay",
@@ -68,13 +68,13 @@ def _bin_charts(result: Result, window: Window, row: int) -> list[Chart]:
         yaxis={"tickformat": ".0%"},
     )
     terms = [each.psi or 0 for each in used]
-    contributions = _figure(
+    contributions = plotted(
         bars("PSI", terms, CURRENT, ".4f"),
         xaxis=axis,
         yaxis={"range": [0, max(0.02, 1.05 * max(terms))]},  # so that noise looks small
         showlegend=False,
     )
-    chi_square = f"Chi-square {_pvalue(window.by_feature['chi2_pvalue'][row])}"
+    chi_square = f"Chi-square {p_is(window.by_feature['chi2_pvalue'][row])}"
     return [
         Chart("Share of events by bin", chi_square, shares),
         Chart("Each bin's part of PSI", f"Total {sum(terms):.3f}", contributions),
@@ -113,7 +113,7 @@ def _cdfs(result: Result, window: Window, row: int) -> Chart:
         "line": {"color": CRITICAL, "width": 3},
         "hoverinfo": "skip",
     }
-    figure = _figure(
+    figure = plotted(
         steps("Baseline", before, BASELINE),
         steps(wording.title(window), after, CURRENT),
         marker,
@@ -121,7 +121,7 @@ def _cdfs(result: Result, window: Window, row: int) -> Chart:
         yaxis={"tickformat": ".0%", "range": [-0.02, 1.03]},
     )
     ks, pvalue = (window.by_feature[name][row] for name in ("ks", "ks_pvalue"))
-    return Chart("Cumulative share", f"KS {ks:.3f}, {_pvalue(pvalue)}", figure)
+    return Chart("Cumulative share", f"KS {ks:.3f}, {p_is(pvalue)}", figure)
 
 
 def trend_chart(window: Window, ends: Ints, psi: Floats, limits: dict[str, float]) -> Chart:
@@ -158,7 +158,7 @@ def _psi_chart(title: str, x: list[str], psi: Floats, limits: dict[str, float], 
         for tone, limit in limits.items()
     ]
     top = 1.1 * max(0.1, *limits.values(), float(np.nanmax(psi, initial=0)))
-    figure = _figure(
+    figure = plotted(
         line,
         shapes=shapes,
         showlegend=False,
@@ -189,4 +189,4 @@ def spell_chart(replay: Replay, spells: Sequence[Spell]) -> Chart:
         )
     whole = [_clock(ms, replay.zone) for ms in (replay.start_ms, replay.end_ms)]
     axis = {"type": "date", "range": whole, "showgrid": True}
-    return Chart("", "", _figure(*traces, xaxis=axis, showlegend=False, hovermode="closest"))
+    return Chart("", "", plotted(*traces, xaxis=axis, showlegend=False, hovermode="closest"))

@@ -2,7 +2,8 @@
 
 import jinja2
 
-from streamdrift.outputs import wording
+from streamdrift.outputs import outcomes, wording
+from streamdrift.outputs.page.performance import performance_charts
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -11,7 +12,11 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals |= {"wording": wording}
+TEMPLATES.globals |= {
+    "wording": wording,
+    "outcomes": outcomes,
+    "performance_charts": performance_charts,
+}
 TEMPLATES.filters |= {
     "amount": wording.amount,
     "show": lambda value, form: "\N{EN DASH}" if value is None else format(value, form),

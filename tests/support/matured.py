@@ -1,0 +1,35 @@
+"""Snapshots with cohorts, made without waiting for labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.diagnosis import SLOPES, book
+from streamdrift.core.cohort_tiers import look
+from streamdrift.core.tiers import worst_first
+from streamdrift.core.times import DAY
+from tests.support import build
+
+ODD = "<img src=x onerror=window.ran=1>[red]地区"
+SEPTEMBER = 20_697 * DAY  # 2026-09-01
+
+
+def loans(size=20_000, seed=1, hidden=0.0, **drift):
+    """`hidden` is the effect of the feature ODD, which the score leaves out."""
+    rows = book(np.random.default_rng(seed), size, slopes=[*SLOPES[:-1], hidden], **drift)
+    rows[ODD] = rows.pop("region")
+    return rows
+
+
+LABELLED = build.reference(loans(seed=0), score="score", label="bad")
+
+
+def with_cohorts(rig, *books):
+    """The rig's snapshot, with a cohort of 30 days for each book, a day apart."""
+    snapshot = rig.pipeline.snapshot
+    *earlier, cohort = (
+        build.cohort(rig.base, rows, SEPTEMBER + day * DAY, SEPTEMBER + (day + 30) * DAY)
+        for day, rows in enumerate(books)
+    )
+    alerts = worst_first([*snapshot.alerts, *look(rig.base, snapshot.rulebook, cohort)])
+    return replace(snapshot, cohort=cohort, cohort_history=tuple(earlier), alerts=alerts)
