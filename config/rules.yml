@@ -71,7 +71,7 @@ groups:
       description: 'Silent topic: check the scoring service. If the pause is normal, set `max_silence` or `quiet_days`.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftRejects
-    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour"}[15m])) >= 10 and sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour"}[15m])) > 0.01 * sum by (model) (increase(streamdrift_events_total{model=~"behaviour"}[15m]))
+    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason!~"label_.*"}[15m])) >= 10 and sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason!~"label_.*"}[15m])) > 0.01 * sum by (model) (increase(streamdrift_events_total{model=~"behaviour"}[15m]))
     for: 0s
     keep_firing_for: 3m
     labels:
@@ -80,6 +80,28 @@ groups:
     annotations:
       summary: '{{ $labels.model }}: over 1% of messages cannot be read'
       description: 'Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.'
+      runbook_url: http://127.0.0.1:9731/runbook#monitor
+  - alert: StreamdriftSilentLabels
+    expr: max by (model) (streamdrift_label_silence_seconds{model=~"behaviour"}) > max by (model) (streamdrift_label_max_silence_seconds{model=~"behaviour"})
+    for: 15m
+    keep_firing_for: 3m
+    labels:
+      severity: warning
+      kind: monitor
+    annotations:
+      summary: '{{ $labels.model }}: no label for {{ $value | humanizeDuration }}'
+      description: 'Silent labels: no more days mature, so performance figures are getting old. Have the backlog sent in one go, oldest first. If the pause is normal, set `labels.max_silence`.'
+      runbook_url: http://127.0.0.1:9731/runbook#monitor
+  - alert: StreamdriftLabelRejects
+    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason=~"label_.*"}[1h])) > 0.001 * sum by (model) (increase(streamdrift_labels_total{model=~"behaviour"}[1h]))
+    for: 0s
+    keep_firing_for: 3m
+    labels:
+      severity: warning
+      kind: monitor
+    annotations:
+      summary: '{{ $labels.model }}: over 0.1% of labels cannot be used'
+      description: 'Label rejects: these may be the very defaults. Mend the producer and send them again, or correct the fields under `labels`, which reads the topic again.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftGap
     expr: sum by (model) (increase(streamdrift_gaps_total{model=~"behaviour"}[1h])) > 0 or max by (model) (streamdrift_gaps_total{model=~"behaviour"} > 0 unless last_over_time(streamdrift_gaps_total{model=~"behaviour"}[1d] offset 1h))

@@ -1,26 +1,21 @@
 """A card book with a behaviour score. One hidden level of financial stress ties its features."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from scipy.special import expit, logit
 
 CHANNELS = ("branch", "app", "broker", "partner")
-DEBT_WEIGHT = 1.9
+DEBT_WEIGHT = 1.9  # of utilisation, in the model's log-odds
 
 
-@dataclass(frozen=True)
-class Conditions:
-    shift: float = 0.0  # from 0 to 1: broker business, which earns less and borrows more
-    downturn: float = 0.0  # added to every loan's log-odds of default
-    debt_weight: float = DEBT_WEIGHT  # what utilisation really adds to the log-odds
-    bureau_outage: float = 0.0  # the share of bureau look-ups that fail
+def loans(
+    rng: np.random.Generator, size: int, shift: float = 0.0, bureau_outage: float = 0.0
+) -> pl.DataFrame:
+    """Scored loans.
 
-
-def loans(rng: np.random.Generator, size: int, conditions: Conditions) -> pl.DataFrame:
-    """Scored loans, and whether each will default."""
-    shift = conditions.shift
+    `shift`, from 0 to 1, brings in broker business that earns less and borrows more.
+    `bureau_outage` is the share of loans whose bureau look-up fails.
+    """
     mix = (1 - shift) * np.array([0.35, 0.40, 0.15, 0.10]) + shift * np.array(
         [0.2, 0.3, 0.42, 0.08]
     )
@@ -33,7 +28,7 @@ def loans(rng: np.random.Generator, size: int, conditions: Conditions) -> pl.Dat
     days_past_due = late * np.minimum(rng.geometric(1 / 18, size), 180)
     bureau_score = rng.normal(700 - 42 * stress, 38).clip(300, 850).round()
     months_on_book = rng.gamma(2.2, 14, size).astype(int) + 1
-    no_bureau = rng.random(size) < 0.015 + conditions.bureau_outage
+    no_bureau = rng.random(size) < 0.015 + bureau_outage
 
     # The model fills a missing bureau score with the average, so an outage flatters its PD.
     log_odds = (
@@ -44,8 +39,6 @@ def loans(rng: np.random.Generator, size: int, conditions: Conditions) -> pl.Dat
         - 0.5 * (np.log(income) - 10.85)
         - 0.004 * months_on_book
     )
-    # Centred so that a new meaning of debt leaves the number of defaults about as it was.
-    unforeseen = conditions.downturn + (conditions.debt_weight - DEBT_WEIGHT) * (utilisation - 0.46)
     return pl.DataFrame(
         {
             "loan_id": np.char.add("L", rng.integers(10**8, 10**9, size).astype(str)),
@@ -56,6 +49,18 @@ def loans(rng: np.random.Generator, size: int, conditions: Conditions) -> pl.Dat
             "months_on_book": months_on_book,
             "channel": np.array(CHANNELS)[channel],
             "pd": expit(log_odds).round(5),
-            "defaulted": rng.random(size) < expit(log_odds + unforeseen),
         }
     )
+
+
+def with_defaults(
+    rng: np.random.Generator,
+    book: pl.DataFrame,
+    downturn: float = 0.0,
+    debt_weight: float = DEBT_WEIGHT,
+) -> pl.DataFrame:
+    """`downturn` adds to every loan's log-odds, and `debt_weight` is utilisation's true one."""
+    # Centred so that a new meaning of debt leaves the number of defaults about as it was.
+    debt = (debt_weight - DEBT_WEIGHT) * (book["utilisation"].to_numpy() - 0.46)
+    risk = expit(logit(book["pd"].to_numpy()) + downturn + debt)
+    return book.with_columns(defaulted=rng.random(book.height) < risk)

@@ -60,7 +60,9 @@ def _perform(first_day: int, start: int, ends: float, client: Client, monitor: M
                 client.send(topic, messages)
             time.sleep(max(0, ends - time.monotonic()) / (stop - number))
         patience = time.monotonic() + VERDICT_S
-        while not _judged(monitor.snapshots()[0], first_day + number) and time.monotonic() < patience:
+        while (
+            not _judged(monitor.snapshots()[0], first_day + number) and time.monotonic() < patience
+        ):
             time.sleep(0.05)
     if not live.console.is_terminal:
         print(flush=True)

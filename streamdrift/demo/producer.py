@@ -32,7 +32,9 @@ def produce(servers: str, baseline: Path, act_seconds: float) -> None:
             client.send(topic, [])
         script.write_baseline(baseline)  # only now do the topics exist, so the monitor may start
         for number in count(start):
-            due = max(time.time() + act_seconds / script.ACT_DAYS, (first_day + number + 1) * 86_400)
+            due = max(
+                time.time() + act_seconds / script.ACT_DAYS, (first_day + number + 1) * 86_400
+            )
             if number % script.ACT_DAYS == 0:
                 print(script.act_on(number).title, flush=True)
             for topic, messages in script.messages(first_day, number):

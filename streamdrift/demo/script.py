@@ -11,7 +11,7 @@ import polars as pl
 from streamdrift.api.baseline import build_baseline, save_baseline
 from streamdrift.core.recipe import Recipe
 from streamdrift.core.times import date_of
-from streamdrift.demo.book import Conditions, loans
+from streamdrift.demo.book import DEBT_WEIGHT, loans, with_defaults
 from streamdrift.inputs.events import table_events
 
 SEED = 7
@@ -41,36 +41,36 @@ MODEL = {
 class Act:
     title: str
     story: str
-    conditions: Conditions
-    from_day: int = 0
+    shift: float = 0.0
+    downturn: float = 0.0
+    debt_weight: float = DEBT_WEIGHT
+    bureau_outage: float = 0.0
 
 
 SCRIPT = (
     Act(
         "A stable book",
         "Loans look as they did in the baseline, and default as often as the model says.",
-        Conditions(),
     ),
     Act(
         "The book shifts",
         "Brokers bring customers who earn less and borrow more. The model sees their risk.",
-        Conditions(shift=1),
+        shift=1,
     ),
     Act(
         "A downturn",
         "The usual customers are back and PSI is calm, but the odds of default have doubled.",
-        Conditions(downturn=0.7),
+        downturn=0.7,
     ),
     Act(
         "Debt changes its meaning",
         "Interest-free offers make sound customers carry balances. Only outcomes can show it.",
-        Conditions(debt_weight=-2.5),
+        debt_weight=-2.5,
     ),
     Act(
         "A feed breaks",
         "Four in ten bureau look-ups fail. The mean PD even improves, but bureau_score shows it.",
-        Conditions(bureau_outage=0.4),
-        from_day=55,
+        bureau_outage=0.4,
     ),
 )
 SCRIPT_DAYS = len(SCRIPT) * ACT_DAYS
@@ -81,7 +81,8 @@ def act_on(number: int) -> Act:
 
 
 def write_baseline(path: Path) -> None:
-    book = loans(np.random.default_rng(SEED), BASELINE_LOANS, Conditions())
+    rng = np.random.default_rng(SEED)
+    book = with_defaults(rng, loans(rng, BASELINE_LOANS))
     recipe = Recipe(score="pd", id="loan_id", label="defaulted", time="scored_on")
     save_baseline(build_baseline(book.with_columns(scored_on=date_of(0)), recipe).baseline, path)
 
@@ -99,9 +100,12 @@ def messages(first_day: int, number: int) -> Iterator[tuple[str, Iterator[bytes]
 
 @lru_cache(maxsize=2 * HORIZON_DAYS)
 def _book(first_day: int, number: int) -> pl.DataFrame:
-    rng, act, today = np.random.default_rng([SEED, number, 1]), act_on(number), first_day + number
-    begun = number % ACT_DAYS >= act.from_day
-    return loans(rng, LOANS_PER_DAY, act.conditions if begun else Conditions()).with_columns(
+    seed, act, today = [SEED, number, 1], act_on(number), first_day + number
+    scored = loans(np.random.default_rng(seed), LOANS_PER_DAY, act.shift, act.bureau_outage)
+    rng = np.random.default_rng(seed)  # the same loans, as they are whatever the feed does
+    truth = with_defaults(rng, loans(rng, LOANS_PER_DAY, act.shift), act.downturn, act.debt_weight)
+    return scored.with_columns(
+        truth["defaulted"],
         scored_on=date_of(today),
         defaulted_on=pl.Series(today + rng.integers(1, HORIZON_DAYS, LOANS_PER_DAY)).cast(pl.Date),
     )

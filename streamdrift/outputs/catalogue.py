@@ -86,6 +86,11 @@ CATALOGUE = (
         max_silence_seconds="The silence after which the topic is taken to be dead.",
         last_event_timestamp_seconds="The newest event's time.",
         evaluated_timestamp_seconds="When the statistics were last refreshed.",
+        labels_total="Labels that this process has committed.",
+        unmatched_labels="Labels of the last cohort length that match no kept prediction.",
+        label_silence_seconds="Time since the newest usable label was sent.",
+        label_max_silence_seconds="The silence after which the label topic is taken to be dead.",
+        label_progress_timestamp_seconds="How far the label topic has got. Maturity follows it.",
     ),
     *_group(
         ("model", "topic"), consumer_lag_messages="Offsets between the store and the topic's end."

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamdrift.core.snapshot import REJECTIONS, Result, Snapshot
+from streamdrift.core.snapshot import REJECTIONS, LabelStatus, Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs.catalogue import CATALOGUE, MODEL
@@ -28,6 +28,16 @@ def model_figures(snapshot: Snapshot) -> Figures:
         "max_silence_seconds": snapshot.health.max_silence_ms / 1000,
         "last_event_timestamp_seconds": None if last_event_ms is None else last_event_ms / 1000,
         "evaluated_timestamp_seconds": snapshot.evaluated_ms / 1000,
+        **(_label_figures(snapshot.labels) if snapshot.labels else {}),
+    }
+
+
+def _label_figures(labels: LabelStatus) -> Figures:
+    return {
+        "unmatched_labels": labels.unmatched,
+        "label_silence_seconds": labels.health.silence_ms / 1000,
+        "label_max_silence_seconds": labels.health.max_silence_ms / 1000,
+        "label_progress_timestamp_seconds": labels.progress_ms / 1000 or None,
     }
 
 

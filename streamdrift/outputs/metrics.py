@@ -35,6 +35,8 @@ def _series(snapshot: Snapshot) -> Series:
     model = snapshot.model
     yield [model], model_figures(snapshot)
     yield [model, snapshot.topic], {"consumer_lag_messages": snapshot.health.lag_messages}
+    if labels := snapshot.labels:
+        yield [model, labels.topic], {"consumer_lag_messages": labels.health.lag_messages}
     yield [model, snapshot.reference.fingerprint], {"baseline_info": 1}
     for reason, count in rejections(snapshot).items():
         yield [model, reason], {"rejected_total": count}

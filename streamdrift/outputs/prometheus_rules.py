@@ -90,16 +90,17 @@ def _monitor_rules(config: Config, ours: str, url: str) -> Iterator[Rule]:
     def highest(name: str) -> str:
         return f"max by (model) (streamdrift_{name}{ours})"
 
-    def rise(name: str, over: str) -> str:
-        return f"sum by (model) (increase(streamdrift_{name}{ours}[{over}]))"
+    def rise(name: str, over: str, only: str = "") -> str:
+        return f"sum by (model) (increase(streamdrift_{name}{ours[:-1]}{only}}}[{over}]))"
 
-    down, failing, silent, rejects, gap = RUNBOOK["monitor"].steps
+    down, failing, silent, rejects, gap, silent_labels, label_rejects = RUNBOOK["monitor"].steps
     evaluated = "streamdrift_evaluated_timestamp_seconds"
     absences = (f"absent({evaluated}{{model={_quoted(model.name)}}})" for model in config.models)
     overdue_s = 120 + 3 * config.interval.ms // 1000
     stale = f"time() - {highest('evaluated_timestamp_seconds')} > {overdue_s}"
     behind = f"{highest('caught_up')} == 0"
-    rejected = rise("rejected_total", "15m")
+    rejected = rise("rejected_total", "15m", ', reason!~"label_.*"')
+    labels_rejected = rise("rejected_total", "1h", ', reason=~"label_.*"')
     yield rule("Down", "critical", " or ".join(absences), "3m", "the monitor is down", down)
     yield rule(
         "NotEvaluating", "critical", stale, "3m", "the figures are not being refreshed", down
@@ -128,6 +129,22 @@ def _monitor_rules(config: Config, ours: str, url: str) -> Iterator[Rule]:
         "0s",
         "over 1% of messages cannot be read",
         rejects,
+    )
+    yield rule(
+        "SilentLabels",
+        "warning",
+        f"{highest('label_silence_seconds')} > {highest('label_max_silence_seconds')}",
+        "15m",  # a monitor that starts on a long topic reads old labels first
+        "no label for {{ $value | humanizeDuration }}",
+        silent_labels,
+    )
+    yield rule(
+        "LabelRejects",
+        "warning",
+        f"{labels_rejected} > 0.001 * {rise('labels_total', '1h')}",
+        "0s",
+        "over 0.1% of labels cannot be used",
+        label_rejects,
     )
     # A gap is found at the start, so a new process's counter may begin above 0.
     counter = f"streamdrift_gaps_total{ours}"

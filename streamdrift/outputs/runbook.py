@@ -78,6 +78,11 @@ RUNBOOK = {
             "Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.",
             "Gap: Kafka lost messages before they were read. Note the period for the validator, "
             "and lengthen the topic's retention.",
+            "Silent labels: no more days mature, so performance figures are getting old. Have the "
+            "backlog sent in one go, oldest first. If the pause is normal, set "
+            "`labels.max_silence`.",
+            "Label rejects: these may be the very defaults. Mend the producer and send them again, "
+            "or correct the fields under `labels`, which reads the topic again.",
         ),
     ),
 }

@@ -50,6 +50,7 @@ def _monitor(snapshot: Snapshot) -> dict[str, Any]:
         "topic": snapshot.topic,
         **model_figures(snapshot),
         "consumer_lag_messages": snapshot.health.lag_messages,
+        "label_lag_messages": snapshot.labels and snapshot.labels.health.lag_messages,
         "rejected_total": rejections(snapshot),
         "problems": snapshot.health.problems,
         "diagnosis": snapshot.diagnosis,

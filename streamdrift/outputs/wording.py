@@ -8,10 +8,12 @@ import numpy as np
 
 from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.baseline import Numeric
+from streamdrift.core.cohort import Cohort
 from streamdrift.core.grid import INVALID
+from streamdrift.core.labels import LABEL_REJECTIONS
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import COHORT, KINDS, TIERS, Rulebook
-from streamdrift.core.snapshot import Result, Snapshot
+from streamdrift.core.snapshot import LabelStatus, Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.core.window import Window
@@ -188,15 +190,36 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         )
     if not health.caught_up and health.lag_messages:
         notes.append(f"It is catching up, with {health.lag_messages:,} messages to go.")
-    rejected = sum(health.rejected.values())
+    if snapshot.labels:
+        notes += _label_notes(snapshot.labels, snapshot.cohort)
+    reasons = [reason for reason in health.rejected if reason not in LABEL_REJECTIONS]
+    rejected = sum(health.rejected[reason] for reason in reasons)
     if rejected > 0.01 * health.totals.get("events_total", 0):
-        notes.append(f"Unreadable messages: {rejected:,} ({', '.join(health.rejected)}).")
+        notes.append(f"Unreadable messages: {rejected:,} ({', '.join(reasons)}).")
     if health.totals.get("gaps_total"):
         notes.append("Kafka lost some messages before they were read.")
     if notes:
         entry, tier = RUNBOOK["monitor"], "critical" if silent else "warning"
         details = [("", note, "") for note in notes]
         yield Finding("monitor", tier, tier, entry.headline, "", details, 0, entry.action)
+
+
+def _label_notes(labels: LabelStatus, cohort: Cohort | None) -> Iterator[str]:
+    health = labels.health
+    if health.silence_ms > health.max_silence_ms and not health.lag_messages:
+        yield (
+            f"No label has been sent on {labels.topic} for {duration(health.silence_ms)}. "
+            "No more days mature until one is."
+        )
+    if labels.held_days:
+        yield f"Matured days that lack their usual share of labels, and wait: {labels.held_days}."
+    if (rejected := sum(health.rejected.values())) > 0.001 * health.totals.get("labels_total", 0):
+        yield f"Unusable labels: {rejected:,} ({', '.join(health.rejected)})."
+    if labels.unmatched and cohort and not cohort.overall["bad"]:
+        yield (
+            f"No matured loan is bad, and {labels.unmatched:,} labels match no prediction. "
+            "Do both topics spell ids alike?"
+        )
 
 
 def explain(result: Result, alert: Alert) -> str:

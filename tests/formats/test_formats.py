@@ -39,3 +39,21 @@ def test_a_version_1_state_keeps_its_counts_offsets_and_alerts(tmp_path):
     assert rig.pipeline.snapshot.windows[0].profile.weight == pytest.approx(1 / 3, rel=0.05)
     (alert,) = (each for each in hour["alerts"] if each["metric"] == "missing_shift")
     assert (alert["tier"], alert["since"]) == ("critical", "2027-01-15T07:59:00+00:00")
+
+
+def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
+    """It holds 400 loans scored at each of 40, 20 and 5 days of age, with outcomes dated up to now.
+
+    Every tenth defaulted 35 days ago, and every tenth other one 15 days ago. The oldest is final.
+    """
+    (tmp_path / "state.db").write_bytes(sample("state-2.db"))
+    base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    rig = Rig(tmp_path, base, logs=[[(b"already counted", 0)] * 1200], **LABELLED)
+    assert fates(rig) == [[360, 40, 0, 0], [320, 40, 0, 40]]
+    rig.label_logs[0] += [(b"already stored", 0)] * 81
+    rig.restart()
+    rig.now += 10 * DAY
+    rig.send([{"loan": "L2", "bad": 1, "on": rig.now}], labels=True)
+    assert not any(rig.settle()["rejected_total"].values())
+    assert fates(rig)[2] == [320, 0, 0, 80]
+    assert rig.pipeline.snapshot.cohort_history[0].overall["cohort_auc"] == 1

@@ -63,6 +63,9 @@ def healthy(minutes=200, **instead):
         "rejected_total": f"0+2x{minutes}",
         "errors_total": f"0x{minutes}",
         "gaps_total": f"0x{minutes}",
+        "labels_total": f"0+100x{minutes}",
+        "label_silence_seconds": f"1x{minutes}",
+        "label_max_silence_seconds": f"3600x{minutes}",
         "silence_seconds": f"1x{minutes}",
         "max_silence_seconds": f"3600x{minutes}",
     }
@@ -156,6 +159,8 @@ def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_tes
         ({"caught_up": "0x200", "errors_total": "0+5x200"}, 12, ["Failing"]),
         ({"silence_seconds": "0+60x200"}, 60, []),
         ({"silence_seconds": "0+60x200"}, 61, ["SilentTopic"]),
+        ({"label_silence_seconds": "0+60x200"}, 70, []),
+        ({"label_silence_seconds": "0+60x200"}, 77, ["SilentLabels"]),
         ({"rejected_total": "0+20x200"}, 20, ["Rejects"]),
         ({"gaps_total": "0x90 1x110"}, 100, ["Gap"]),
         ({"gaps_total": "1x200"}, 5, ["Gap"]),
@@ -164,6 +169,11 @@ def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_tes
 )
 def test_the_monitor_itself_is_watched(promtool_test, instead, minute, names):
     promtool_test(healthy(**instead), promql_expr_test=[firing(minute, *names)])
+
+
+def test_rejected_labels_have_their_own_alert(promtool_test):
+    rejects = series("rejected_total", "0+20x200", reason="label_no_id")
+    promtool_test([*healthy(), rejects], promql_expr_test=[firing(20, "LabelRejects")])
 
 
 def test_generated_files_are_current():

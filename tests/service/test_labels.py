@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from streamdrift.core.times import DAY, HOUR, MINUTE, date_of
+from streamdrift.outputs.wording import findings
 from streamdrift.service import joiner
 from streamdrift.store import chunks
 from streamdrift.store.database import StoreError
@@ -157,8 +158,11 @@ def test_the_bad_rate_is_true_before_during_and_after_a_label_outage(tmp_path, f
             lender.tell(rig, rig.now)
         rig.settle()
         ages.append(lender.judge(rig))
-        health = rig.pipeline.snapshot.labels.health
-        silent += [day] * (health.silence_ms > health.max_silence_ms)
+        overdue = rig.status["label_silence_seconds"] > rig.status["label_max_silence_seconds"]
+        assert overdue == (
+            "No label has been sent on outcomes" in str(findings(rig.pipeline.snapshot))
+        )
+        silent += [day] * overdue
     assert ages == [None] * 7 + [14] * 5 + list(range(16, 32, 2)) + [14] * 3
     assert silent == [32, 34, 36, 38, 40]
 

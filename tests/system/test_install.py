@@ -41,7 +41,7 @@ def test_demo_and_run(source, extra, client, feed, folder, topics, topic):
         "demo", "--seconds", 6, "--listen", "127.0.0.1:0", command=command, cwd=folder
     )
     assert (feed in demo.stdout, demo.stderr) == (True, "")
-    stable, _, broken = map(
+    *_, stable, broken = map(
         float, re.findall(r"^bureau_score +[a-z]* +(\S+)", demo.stdout, re.MULTILINE)
     )
     assert stable < 0.1 < broken

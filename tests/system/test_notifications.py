@@ -11,6 +11,7 @@ import polars as pl
 
 from grafana.generate import dashboards
 from streamdrift.api.baseline import save_baseline
+from streamdrift.demo.script import MODEL
 from streamdrift.inputs.events import table_events
 from tests.servers.alerting import running_stack
 from tests.servers.process import end, wait_for
@@ -92,9 +93,8 @@ def test_one_page_for_a_drift_and_one_for_forty_broken_features(tmp_path, topics
 
 
 def test_every_query_of_every_panel_has_data_during_the_demo(tmp_path, topics, program):
-    model = {"name": "behaviour", "topic": "loan.scores", "windows": ["2s", "6s"]}
-    monitor = Monitor(tmp_path, topics.address, [model])
-    chosen = {"model": "behaviour", "window": "6s", "feature": "utilisation"}
+    monitor = Monitor(tmp_path, topics.address, [MODEL])
+    chosen = {"model": "behaviour", "window": "30d", "feature": "utilisation"}
     chosen |= {"__rate_interval": "10s", "__range": "5m"}
     boards = list(map(json.loads, dashboards().values()))
     queries = [
