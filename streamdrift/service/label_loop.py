@@ -8,7 +8,7 @@ from streamdrift.api.model import Model
 from streamdrift.core.maturity import last_mature_day
 from streamdrift.core.reference import Reference
 from streamdrift.core.snapshot import Health, LabelStatus
-from streamdrift.core.times import HOUR
+from streamdrift.core.times import HOUR, SECOND
 from streamdrift.inputs.baseline_file import loads
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.inputs.label_messages import LabelDecoder
@@ -21,7 +21,8 @@ from streamdrift.store.feed import Feed
 
 PAUSE_INTERVALS = 3
 LONGEST_WAIT = HOUR
-REST_PER_WORK = 20
+REST_PER_WORK = 20  # after a round, before the same days are joined again
+QUICK_MS = 2 * SECOND  # so much work needs no rest
 
 
 class LabelLoop(Loop):
@@ -101,7 +102,8 @@ class LabelLoop(Loop):
         yield from self._joiner.round(last_day, started_ms)
         self._troubles.pop("joining", None)
         self._joined, self._joined_day, self._settled_ms = state, last_day, self._clock_ms()
-        self._rested_ms = self._settled_ms + REST_PER_WORK * (self._settled_ms - started_ms)
+        work_ms = self._settled_ms - started_ms
+        self._rested_ms = self._settled_ms + REST_PER_WORK * (work_ms - QUICK_MS)
 
 
 def label_loops(

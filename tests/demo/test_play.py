@@ -11,7 +11,7 @@ from streamdrift.demo.script import MODEL
 def test_each_act_ends_with_its_own_diagnosis(monkeypatch, capsys):
     monkeypatch.setattr(play, "has_librdkafka", lambda: False)
     play.play(Address("127.0.0.1", 0), seconds=1)
-    named = re.findall(r"^\S+ to \S+ +(\D+?) +\d", capsys.readouterr().out, re.MULTILINE)
+    named = re.findall(r"^[\d-]+ to [\d-]+ +(\D+?) +\d", capsys.readouterr().out, re.MULTILINE)
     assert named == [
         "the model holds",
         "covariate shift",

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from streamdrift.core.reference import Reference
+from streamdrift.core.times import DAY
 from streamdrift.inputs.baseline_file import dumps, loads
 from tests.support.rig import Rig
 
@@ -42,18 +43,27 @@ def test_a_version_1_state_keeps_its_counts_offsets_and_alerts(tmp_path):
 
 
 def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
-    """It holds 400 loans scored at each of 40, 20 and 5 days of age, with outcomes dated up to now.
+    """400 loans were scored 40, 16 and 5 days ago, and the oldest day is final.
 
-    Every tenth defaulted 35 days ago, and every tenth other one 15 days ago. The oldest is final.
+    The riskiest 40 defaulted 35 days ago, and 40 others 10 days ago.
     """
+
+    def fates():
+        snapshot = rig.pipeline.snapshot
+        return [
+            each.outcomes.fates.tolist() for each in (*snapshot.cohort_history, snapshot.cohort)
+        ]
+
     (tmp_path / "state.db").write_bytes(sample("state-2.db"))
     base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
-    rig = Rig(tmp_path, base, logs=[[(b"already counted", 0)] * 1200], **LABELLED)
-    assert fates(rig) == [[360, 40, 0, 0], [320, 40, 0, 40]]
-    rig.label_logs[0] += [(b"already stored", 0)] * 81
-    rig.restart()
+    labels = {"topic": "o", "time": "on", "horizon": "10d", "grace": "4d", "cohort": "5d"}
+    labels |= {"if_absent": "good", "complete_from": "2020-01-01"}
+    logs = {"logs": [[(b"counted", 0)] * 1200], "label_logs": [[(b"stored", 0)] * 82]}
+    rig = Rig(tmp_path, base, **logs, windows=["60d"], labels=labels)
+    assert fates() == [[360, 40, 0, 0], [320, 40, 0, 40]]
     rig.now += 10 * DAY
-    rig.send([{"loan": "L2", "bad": 1, "on": rig.now}], labels=True)
+    rig.send([{"loan_id": "L400", "bad": True, "on": rig.now}], labels=True)
     assert not any(rig.settle()["rejected_total"].values())
-    assert fates(rig)[2] == [320, 0, 0, 80]
+    assert fates() == [[360, 40, 0, 0], [320, 40, 0, 40], [320, 0, 0, 80]]
     assert rig.pipeline.snapshot.cohort_history[0].overall["cohort_auc"] == 1
+    assert rig.events() == {"60d": 1200}

@@ -63,10 +63,12 @@ class MemoryClient:
 
 
 class Rig:
-    def __init__(self, folder, base, partitions=1, poll_size=500, logs=None, **settings):
+    def __init__(
+        self, folder, base, partitions=1, poll_size=500, logs=None, label_logs=None, **settings
+    ):
         self.now, self.base, self.settings = NOW, base, settings
         self.client = MemoryClient(logs or [[] for _ in range(partitions)], poll_size)
-        self.label_logs = [[] for _ in range(partitions)]
+        self.label_logs = label_logs or [[] for _ in range(partitions)]
         self.database = Database.at(folder / "state.db")
         self.database.set_up()
         self.restart()

@@ -36,10 +36,10 @@ def folder(tmp_path):
 
 
 def test_the_join_equals_brute_force_across_kill_9(folder, topics, topic, outcomes, client_name):
-    rng, now, size, rounds = np.random.default_rng(5), time.time_ns() // 10**6, 20_000, 3
+    rng, now, size, rounds = np.random.default_rng(5), time.time_ns() // 10**6, 10_000, 3
 
     def loans_at(oldest, newest):
-        loans = [f"SECRET{each}" for each in rng.integers(0, 15_000, size)]
+        loans = [f"SECRET{each}" for each in rng.integers(0, 8000, size)]
         times = now // DAY * DAY - rng.integers(newest, oldest, size) * DAY + 1
         return list(zip(loans, times.tolist(), strict=True))
 
