@@ -68,7 +68,9 @@ def test_a_column_of_message_fields_follows_the_rule(values):
 
 @given(st.lists(st.none() | spellings, min_size=1, max_size=40))
 def test_a_column_of_file_cells_follows_the_rule(cells):
-    read = column(pl.Series("x", cells, pl.String))
+    read = column(
+        "x", lambda: [pl.Series(part, dtype=pl.String) for part in (cells[:3], cells[3:])]
+    )
     assert list(map(meaning, read.numbers)) == [meaning(number(cell)) for cell in cells]
     levels = read.levels()
     assert np.array(levels.names, object)[levels.codes].tolist() == list(map(category, cells))

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import numpy as np
@@ -6,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import TIERS
-from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
+from streamdrift.outputs.catalogue import CATALOGUE, OF_COHORT, PREFIX
 from streamdrift.outputs.metrics import FEATURES_WITH_BINS, exposition
 from tests.support.build import reference
 from tests.support.rig import Rig
@@ -89,7 +90,9 @@ def test_an_alert_shows_at_its_tier_and_every_milder_one(rig):
     rig.send([{ODD: 0, "c": None, "pd": 0.1}] * 200)
     rig.drain()
     found = samples(rig)
-    assert {name for name, _ in found} <= {metric.name for metric in CATALOGUE}
+    needs_more = re.compile("points|label|expected|information|band|cohort").search
+    wanted = {m.name for m in CATALOGUE if m not in OF_COHORT and not needs_more(m.name)}
+    assert wanted <= {name for name, _ in found} <= {metric.name for metric in CATALOGUE}
     which = {"model": "m", "feature": "c", "window": "1h", "metric": "missing_shift"}
     alerts = [
         dict(labels) for name, labels in found if name == "alert" and labels >= set(which.items())
