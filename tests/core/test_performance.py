@@ -16,6 +16,7 @@ from streamdrift.core.calibration import binomial_pvalue, jeffreys_pvalue
 from streamdrift.core.cohort import assess
 from streamdrift.core.diagnosis import diagnose
 from streamdrift.core.predictions import IN_DEFAULT, UNLABELLED
+from streamdrift.core.scorecard import Attribute, Characteristic
 from tests.support import build
 
 THEN = book(np.random.default_rng(1))
@@ -218,6 +219,16 @@ def test_a_constant_score_has_a_level_and_no_slope():
     odds = special.logit(now["bad"].mean()) - special.logit(then["bad"].mean())
     assert (found["cohort_auc"], found["intercept_shift"]) == approx((0.5, odds), abs=1e-3)
     assert math.isnan(found["slope_shift"])
+
+
+def test_a_scorecards_bins_are_the_same_for_the_baseline_and_a_cohort():
+    parts = (Attribute(10, (-np.inf, 0), missing=True), Attribute(0, (0, np.inf)))
+    rows = THEN | {"debt": np.where(THEN["age"] > 1, np.nan, THEN["debt"])}
+    base = build.reference(rows, scorecard=[Characteristic("debt", parts)], **ROLES)
+    found, at = build.cohort(base, rows).by_feature, base.rows["debt"]
+    good, bad = (np.bincount(rows["debt"][rows["bad"] == side] > 0) for side in (0, 1))
+    wanted = stats.entropy(good, bad) + stats.entropy(bad, good)
+    assert (found["information_value"][at], found["residual_pvalue"][at]) == approx((wanted, 1))
 
 
 def test_car_loans_published_aucs_and_its_kinds_of_drift(data):
