@@ -9,8 +9,8 @@ groups:
     labels:
       severity: '{{ $labels.tier }}'
     annotations:
-      summary: '{{ $labels.model }}: {{ if eq $labels.kind "data_fault" }}A feed looks broken{{ else if eq $labels.kind "covariate" }}The book has shifted{{ else if eq $labels.kind "prediction" }}Predicted risk has moved{{ end }} ({{ $value }} feature{{ if gt $value 1.0 }}s{{ end }})'
-      description: 'Worst: {{ range $at, $each := printf "max by (rank, feature, metric, window) (streamdrift_worst_alert_value{model=%q, kind=%q, tier=%q})" $labels.model $labels.kind $labels.tier | query | sortByLabel "rank" }}{{ if $at }}; {{ end }}{{ $each.Labels.feature }} ({{ $each.Labels.metric }} {{ printf "%.3g" $each.Value }} over {{ $each.Labels.window }}){{ else }}not known while the monitor is down{{ end }}. {{ if eq $labels.kind "data_fault" }}Check the feed before you look at the model. Scores made since it began may be wrong.{{ else if eq $labels.kind "covariate" }}Find out who the new customers are. Reweight or retrain if the shift lasts.{{ else if eq $labels.kind "prediction" }}Check cut-offs and watch-list volumes, and compare with early arrears.{{ end }}'
+      summary: '{{ $labels.model }}: {{ if eq $labels.kind "data_fault" }}A feed looks broken{{ else if eq $labels.kind "covariate" }}The book has shifted{{ else if eq $labels.kind "prediction" }}Predicted risk has moved{{ else if eq $labels.kind "prior" }}The bad rate no longer matches the score{{ else if eq $labels.kind "concept" }}The model no longer ranks risk as it did{{ end }}{{ if not (eq $labels.kind "prior" "concept") }} ({{ $value }} feature{{ if gt $value 1.0 }}s{{ end }}){{ end }}'
+      description: 'Worst: {{ range $at, $each := printf "max by (rank, feature, metric, window) (streamdrift_worst_alert_value{model=%q, kind=%q, tier=%q})" $labels.model $labels.kind $labels.tier | query | sortByLabel "rank" }}{{ if $at }}; {{ end }}{{ $each.Labels.feature }} ({{ $each.Labels.metric }} {{ printf "%.3g" $each.Value }} over {{ $each.Labels.window }}){{ else }}not known while the monitor is down{{ end }}. {{ if eq $labels.kind "data_fault" }}Check the feed before you look at the model. Scores made since it began may be wrong.{{ else if eq $labels.kind "covariate" }}Find out who the new customers are. Reweight or retrain if the shift lasts.{{ else if eq $labels.kind "prediction" }}Check cut-offs and watch-list volumes, and compare with early arrears.{{ else if eq $labels.kind "prior" }}Recalibrate the score, and review cut-offs and provisions.{{ else if eq $labels.kind "concept" }}Retrain the model. A new cut-off or intercept cannot mend this.{{ end }}'
       runbook_url: http://127.0.0.1:9731/runbook#{{ $labels.kind }}
       status_url: http://127.0.0.1:9731/?model={{ $labels.model | urlquery }}
 - name: streamdrift-monitor
@@ -71,7 +71,7 @@ groups:
       description: 'Silent topic: check the scoring service. If the pause is normal, set `max_silence` or `quiet_days`.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftRejects
-    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour"}[15m])) >= 10 and sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour"}[15m])) > 0.01 * sum by (model) (increase(streamdrift_events_total{model=~"behaviour"}[15m]))
+    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason!~"label_.*"}[15m])) >= 10 and sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason!~"label_.*"}[15m])) > 0.01 * sum by (model) (increase(streamdrift_events_total{model=~"behaviour"}[15m]))
     for: 0s
     keep_firing_for: 3m
     labels:
@@ -80,6 +80,28 @@ groups:
     annotations:
       summary: '{{ $labels.model }}: over 1% of messages cannot be read'
       description: 'Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.'
+      runbook_url: http://127.0.0.1:9731/runbook#monitor
+  - alert: StreamdriftSilentLabels
+    expr: max by (model) (streamdrift_label_silence_seconds{model=~"behaviour"}) > max by (model) (streamdrift_label_max_silence_seconds{model=~"behaviour"})
+    for: 15m
+    keep_firing_for: 3m
+    labels:
+      severity: warning
+      kind: monitor
+    annotations:
+      summary: '{{ $labels.model }}: no label for {{ $value | humanizeDuration }}'
+      description: 'Silent labels: no more days mature, so performance figures are getting old. Have the backlog sent in one go, oldest first. If the pause is normal, set `labels.max_silence`.'
+      runbook_url: http://127.0.0.1:9731/runbook#monitor
+  - alert: StreamdriftLabelRejects
+    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason=~"label_.*"}[1h])) > 0.001 * sum by (model) (increase(streamdrift_labels_total{model=~"behaviour"}[1h]))
+    for: 0s
+    keep_firing_for: 3m
+    labels:
+      severity: warning
+      kind: monitor
+    annotations:
+      summary: '{{ $labels.model }}: over 0.1% of labels cannot be used'
+      description: 'Label rejects: these may be the very defaults. Mend the producer and send them again, or correct the fields under `labels`, which reads the topic again.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftGap
     expr: sum by (model) (increase(streamdrift_gaps_total{model=~"behaviour"}[1h])) > 0 or max by (model) (streamdrift_gaps_total{model=~"behaviour"} > 0 unless last_over_time(streamdrift_gaps_total{model=~"behaviour"}[1d] offset 1h))

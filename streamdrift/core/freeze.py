@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamdrift.core import card_bins as cards
+from streamdrift.core import ranking
 from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import (
     Baseline,
@@ -23,6 +24,7 @@ from streamdrift.core.counts import Batch
 from streamdrift.core.grid import INVALID, Grid
 from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.recipe import Recipe, resolve
+from streamdrift.core.scale import rows_by_band
 from streamdrift.core.scorecard import Characteristic
 from streamdrift.core.values import category
 from streamdrift.errors import InputError, listing
@@ -48,12 +50,15 @@ class _Outcomes:
     label: Label
     good: Ints  # row numbers
     bad: Ints
+    by_band: Sequence[Ints] = ()  # both, by the score's band
 
 
 def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) -> Frozen:
     """Build a baseline. Columns are read one at a time, and only if they are needed."""
     recipe = resolve(recipe, names)
     outcomes = _outcomes(read(recipe.label), recipe.bad) if recipe.label else None
+    if outcomes and recipe.score:
+        outcomes = _banded(outcomes, read(recipe.score), recipe)
     features: list[Feature] = []
     skipped: dict[str, str] = {}
     notes: list[str] = []
@@ -89,6 +94,13 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
         features=tuple(features),
     )
     return Frozen(baseline, names, skipped, auc, notes)
+
+
+def _banded(outcomes: _Outcomes, column: Column, recipe: Recipe) -> _Outcomes:
+    score, rows = _feature(column, recipe, None, []), np.append(outcomes.good, outcomes.bad)
+    assert not isinstance(score, Skipped)
+    by_band = rows_by_band(score, column.numbers, rows)
+    return _Outcomes(outcomes.label, outcomes.good, outcomes.bad, by_band)
 
 
 def _kind(column: Column, recipe: Recipe, declared: bool) -> str | Skipped:
@@ -175,6 +187,9 @@ def _counted(
             return Tally(cells)
         return Tally(cells, tuple(counts.sums[0, :INVALID].tolist()), float(counts.squares[0]))
 
+    def bins(rows: Ints) -> tuple[int, ...]:
+        return tuple(grid.bins(grid.count(batch.take(rows)).cells)[0].tolist())
+
     rows = tally(batch, with_sums=isinstance(feature, Numeric))
     return replace(
         feature,
@@ -182,6 +197,7 @@ def _counted(
         rows=rows,
         good=tally(batch.take(outcomes.good), is_score) if outcomes else None,
         bad=tally(batch.take(outcomes.bad), is_score) if outcomes else None,
+        by_band=tuple(map(bins, outcomes.by_band)) if outcomes else (),
     )
 
 
@@ -219,5 +235,4 @@ def _auc(score: Feature) -> float | None:
         return None
     ordinary = Grid([score]).ordinary[0]
     good, bad = (np.array(tally.counts, float) * ordinary for tally in (score.good, score.bad))
-    pairs = good.sum() * bad.sum()
-    return float((bad * (good.cumsum() - good / 2)).sum() / pairs) if pairs else None
+    return ranking.auc(good, bad) if good.any() and bad.any() else None

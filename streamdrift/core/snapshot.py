@@ -3,9 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import cached_property
 
+from streamdrift.core.appraisal import Appraisal
+from streamdrift.core.cohort import Cohort
+from streamdrift.core.diagnosis import Diagnosis, diagnose
+from streamdrift.core.labels import LABEL_REJECTIONS
 from streamdrift.core.reference import Reference
-from streamdrift.core.rules import Rulebook
+from streamdrift.core.rules import COHORT, Rulebook
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 
@@ -17,6 +22,7 @@ REJECTIONS = {
     "not_object": "the message is JSON, but not an object",
     "bad_time": "the time field is neither ISO 8601 nor an epoch",
     "future_time": "the time is over 14 hours in the future",
+    **LABEL_REJECTIONS,
 }
 
 
@@ -33,6 +39,15 @@ class Health:
     problems: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class LabelStatus:
+    topic: str
+    health: Health
+    progress_ms: int  # 0 before the first label
+    unmatched: int | None  # None before the first join
+    held_days: int = 0  # matured, but still short of labels
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
     """One model's windows, measured and judged: in a stream, a file or the stored history."""
@@ -42,7 +57,12 @@ class Result:
     reference: Reference
     rulebook: Rulebook
     windows: tuple[Window, ...]
-    alerts: tuple[Alert, ...]  # worst first
+    alerts: tuple[Alert, ...]  # worst first; those of cohorts among them
+    appraisals: tuple[Appraisal, ...] = ()  # oldest first
+
+    @property
+    def feature_alerts(self) -> list[Alert]:
+        return [alert for alert in self.alerts if alert.window != COHORT]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,3 +74,16 @@ class Snapshot(Result):
     last_event_ms: int | None
     main_window: str  # the shortest on which drift is judged by default
     health: Health
+    labels: LabelStatus | None = None
+    cohort: Cohort | None = None  # the newest matured days
+    cohort_history: tuple[Cohort, ...] = ()  # earlier ones, oldest first
+
+    def __post_init__(self) -> None:
+        alerts = tuple(alert for alert in self.alerts if alert.window == COHORT)
+        rolling = (Appraisal(self.cohort, self.diagnosis, alerts),) if self.cohort else ()
+        object.__setattr__(self, "appraisals", rolling)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        main = [window.name for window in self.windows].index(self.main_window)
+        return diagnose(self.reference, self.cohort, self.windows[0], self.windows[main:])

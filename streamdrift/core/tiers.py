@@ -1,7 +1,7 @@
 """Raising, holding and clearing alerts. Time is the stream's own, so history can be replayed."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,6 +73,10 @@ class Alert:
         if self.metric.endswith("_pvalue"):
             over, under = under, over
         return over / under if under else math.inf
+
+
+def worst_first(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
+    return tuple(sorted(alerts, key=lambda alert: (-alert.level, -alert.excess)))
 
 
 class Judge:
@@ -213,7 +217,7 @@ class Judge:
         listed = [
             a for each in windows for a in self._alerts(each, memories.get(each.name, Memory()))
         ]
-        return tuple(sorted(listed, key=lambda alert: (-alert.level, -alert.excess)))
+        return worst_first(listed)
 
     def _alerts(self, window: Window, memory: Memory) -> Iterator[Alert]:
         raised = sorted((each for each in memory.episodes if each.raised), key=self._place)

@@ -85,6 +85,10 @@ class Settled:
     future: Mask
 
 
+def trusted_stamps(stamps: Ints, now: int) -> Ints:
+    return np.where((stamps < 0) | (stamps > now + CLOCK_SKEW), now, stamps)
+
+
 def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
     """Choose each event's time from its own field and Kafka's timestamp.
 
@@ -92,7 +96,7 @@ def settle(stated: Ints, stamps: Ints, now: int) -> Settled:
     producer's clock sets Kafka's timestamp, which is therefore itself checked against ours.
     """
     stamps = np.where(stamps < 0, now, stamps)
-    trusted = np.where(stamps > now + CLOCK_SKEW, now, stamps)
+    trusted = trusted_stamps(stamps, now)
     times = np.where(stated == ABSENT, stamps, stated)
     ahead = times - trusted
     future = (ahead > WIDEST_ZONE) & (stated != ABSENT)
@@ -121,6 +125,10 @@ def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
     starts = np.array([day_start(day, zone) for day in days.tolist()])
     at = np.searchsorted(starts, times, side="right") - 1
     return days[at], starts[at] == times
+
+
+def local_day(moment: int, zone: tzinfo) -> int:
+    return int(local_days(np.array([moment]), zone)[0][0])
 
 
 def time_outside(weekdays: Collection[int], start: int, end: int, zone: tzinfo) -> int:

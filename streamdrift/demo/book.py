@@ -2,9 +2,10 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from scipy.special import expit, logit
 
 CHANNELS = ("branch", "app", "broker", "partner")
+DEBT_WEIGHT = 1.9  # of utilisation, in the model's log-odds
 
 
 def loans(
@@ -32,7 +33,7 @@ def loans(
     # The model fills a missing bureau score with the average, so an outage flatters its PD.
     log_odds = (
         -4.5
-        + 1.9 * utilisation
+        + DEBT_WEIGHT * utilisation
         + 0.45 * np.log1p(days_past_due)
         - 0.011 * np.where(no_bureau, 0, bureau_score - 700)
         - 0.5 * (np.log(income) - 10.85)
@@ -50,3 +51,16 @@ def loans(
             "pd": expit(log_odds).round(5),
         }
     )
+
+
+def with_defaults(
+    rng: np.random.Generator,
+    book: pl.DataFrame,
+    downturn: float = 0.0,
+    debt_weight: float = DEBT_WEIGHT,
+) -> pl.DataFrame:
+    """`downturn` adds to every loan's log-odds, and `debt_weight` is utilisation's true one."""
+    # Centred so that a new meaning of debt leaves the number of defaults about as it was.
+    debt = (debt_weight - DEBT_WEIGHT) * (book["utilisation"].to_numpy() - 0.46)
+    risk = expit(logit(book["pd"].to_numpy()) + downturn + debt)
+    return book.with_columns(defaulted=rng.random(book.height) < risk)

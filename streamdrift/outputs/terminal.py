@@ -7,13 +7,15 @@ from rich.text import Text
 
 from streamdrift.core.baseline import Baseline, Categorical, Feature
 from streamdrift.core.bins import show_number
+from streamdrift.core.cohort import Cohort
 from streamdrift.core.freeze import Frozen
 from streamdrift.core.grid import INVALID, MISSING
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
-from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.errors import listing, printable
 from streamdrift.outputs.figures import feature_figures, worst_by_feature
+from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES, cohort_figures, days
 from streamdrift.outputs.wording import findings, rules_in_force, tone
 
 _FEW_ROWS = 1000
@@ -105,7 +107,7 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
     windows = [feature_figures(snapshot, window) for window in snapshot.windows]
     headers = [f"PSI {window.name}" for window in snapshot.windows]
     table = new_table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
-    worst = worst_by_feature(snapshot.alerts)
+    worst = worst_by_feature(snapshot.feature_alerts)
 
     for name, shortest in windows[0].items():
         alert = worst.get(name)
@@ -126,7 +128,38 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             f"{snapshot.reference.prediction_mean:.4f} in the baseline."
         )
     verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.tone]) for f in findings(snapshot))
-    return Group(table, Text(), plain(footer), *verdicts)
+    outcomes = [Text(), cohort_table(snapshot)] if snapshot.appraisals else []
+    return Group(table, Text(), plain(footer), *verdicts, *outcomes)
+
+
+def cohort_table(result: Result) -> RenderableType:
+    """A row for each cohort, of which there must be one, and the last one's diagnosis in full."""
+    columns = {
+        "labelled": ("Outcomes", ","),
+        "cohort_bad_rate": ("Bad rate", ".2%"),
+        "cohort_expected_bad_rate": ("Expected", ".2%"),
+        "cohort_auc": ("AUC", ".4f"),
+        "cohort_expected_auc": ("Expected", ".4f"),
+    }
+
+    def name(cohort: Cohort) -> str:
+        return days(cohort, result.zone) if isinstance(result, Snapshot) else cohort.name
+
+    table = new_table(
+        "Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2
+    )
+    for each in result.appraisals:
+        figures, kinds = cohort_figures(each.cohort), each.diagnosis.kinds
+        table.add_row(
+            plain(name(each.cohort)),
+            plain(", ".join(DIAGNOSIS_NAMES[kind] for kind in kinds) or "the model holds"),
+            *(cell(figures[key], form) for key, (_, form) in columns.items()),
+            style=STYLES[tone(result, each.alerts[0].level if each.alerts else 0)],
+        )
+    last = result.appraisals[-1]
+    heading = [f"{name(last.cohort)}:"] * (len(result.appraisals) > 1)
+    lines = [*last.diagnosis.evidence, *last.cohort.notes, f"What to do: {last.diagnosis.action}"]
+    return Group(table, Text(), *map(plain, heading + lines))
 
 
 def rules_table(reference: Reference, rulebook: Rulebook) -> RenderableType:

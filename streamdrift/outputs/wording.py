@@ -6,16 +6,20 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
+from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.baseline import Numeric
+from streamdrift.core.cohort import Cohort
 from streamdrift.core.grid import INVALID
+from streamdrift.core.labels import LABEL_REJECTIONS
 from streamdrift.core.reference import Reference
-from streamdrift.core.rules import KINDS, TIERS, Rulebook
-from streamdrift.core.snapshot import Result, Snapshot
+from streamdrift.core.rules import COHORT, KINDS, TIERS, Rulebook
+from streamdrift.core.snapshot import LabelStatus, Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.core.window import Window
 from streamdrift.errors import listing
 from streamdrift.outputs.figures import bins, worst_by_feature
+from streamdrift.outputs.outcomes import explain_outcome
 from streamdrift.outputs.runbook import RUNBOOK
 
 MOST_NAMED = 5
@@ -30,6 +34,8 @@ METRIC_NAMES = {
     "ks_pvalue": "KS p-value",
     "chi2_pvalue": "Chi-square p-value",
     "stddev": "Standard deviation",
+    "auc_drop": "AUC drop",
+    "diagnosis": "Shift",
 }
 
 
@@ -61,7 +67,8 @@ def title(window: Window) -> str:
 
 
 def figure(alert: Alert) -> str:
-    where = f" over {alert.window}" if alert.since_ms else ""  # a period is named elsewhere
+    rolling = alert.since_ms and alert.window != COHORT  # the others are named elsewhere
+    where = f" over {alert.window}" if rolling else ""
     measured = f"{metric_name(alert.metric)} {alert.value:.3g}{where}"
     return f"{measured}, limit {alert.threshold:g}"
 
@@ -107,8 +114,7 @@ def rules_in_force(
                 notes = [f"for {duration(rule.for_ms)}"] * bool(rule.for_ms and not only)
                 notes += ["plain threshold"] * (not rule.significant)
                 notes += ["off"] * (not rule.thresholds)
-                levels = (rule.thresholds.get(tier) for tier in rulebook.tiers)
-                shown = ["" if level is None else f"{level:g}" for level in levels]
+                shown = list(map(rule.limit, rulebook.tiers))
                 yield window, metric, listing(names, most=2), ", ".join(notes), shown
 
 
@@ -134,10 +140,16 @@ def tone(result: Result, level: int) -> str:
     return "critical" if level == len(tiers) else "warning"
 
 
+def diagnosis_tone(result: Result, appraisal: Appraisal, kind: str) -> str:
+    """That of the kind's worst alert. A finding that no rule watches is only a note."""
+    alerts = (*appraisal.alerts, *result.feature_alerts)
+    return next((tone(result, each.level) for each in alerts if each.kind == kind), "info")
+
+
 def findings(result: Result) -> list[Finding]:
     """One for each kind with an alert, and one for the monitor's own trouble. Worst first."""
     found = [*_monitor_finding(result)] if isinstance(result, Snapshot) else []
-    serious = {each.feature for each in result.alerts if each.tier != "info"}
+    serious = {each.feature for each in result.feature_alerts if each.tier != "info"}
     for kind in KINDS:
         alerts = [alert for alert in result.alerts if alert.kind == kind]
         if any(each.tier != "info" or each.feature not in serious for each in alerts):
@@ -154,15 +166,18 @@ def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Findin
     entry = RUNBOOK[kind]
     if kind == "covariate" and list(features) == [result.reference.baseline.score]:
         entry = replace(RUNBOOK["prediction"], headline="The score has shifted, but no input has")
-    named = list(features.values())[:MOST_NAMED]
+    listed = list(features.values())
+    if of_cohort := worst.window == COHORT:
+        listed = list({each.metric: each for each in reversed(alerts)}.values())[::-1]
+    named = listed[:MOST_NAMED]
     return Finding(
         kind=kind,
         tier=worst.tier,
         tone=colour,
         headline="Some movement, below the level for action" if mild else entry.headline,
         since=moment(since, result.zone) if since else "",
-        details=[(each.feature, explain(result, each), figure(each)) for each in named],
-        more=len(features) - len(named),
+        details=[("" if of_cohort else a.feature, explain(result, a), figure(a)) for a in named],
+        more=len(listed) - len(named),
         action="Nothing yet. Look again if it grows." if mild else entry.action,
     )
 
@@ -175,9 +190,12 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         )
     if not health.caught_up and health.lag_messages:
         notes.append(f"It is catching up, with {health.lag_messages:,} messages to go.")
-    rejected = sum(health.rejected.values())
+    if snapshot.labels:
+        notes += _label_notes(snapshot.labels, snapshot.cohort)
+    reasons = [reason for reason in health.rejected if reason not in LABEL_REJECTIONS]
+    rejected = sum(health.rejected[reason] for reason in reasons)
     if rejected > 0.01 * health.totals.get("events_total", 0):
-        notes.append(f"Unreadable messages: {rejected:,} ({', '.join(health.rejected)}).")
+        notes.append(f"Unreadable messages: {rejected:,} ({', '.join(reasons)}).")
     if health.totals.get("gaps_total"):
         notes.append("Kafka lost some messages before they were read.")
     if notes:
@@ -186,8 +204,28 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding("monitor", tier, tier, entry.headline, "", details, 0, entry.action)
 
 
+def _label_notes(labels: LabelStatus, cohort: Cohort | None) -> Iterator[str]:
+    health = labels.health
+    if health.silence_ms > health.max_silence_ms and not health.lag_messages:
+        yield (
+            f"No label has been sent on {labels.topic} for {duration(health.silence_ms)}. "
+            "No more days mature until one is."
+        )
+    if labels.held_days:
+        yield f"Matured days that lack their usual share of labels, and wait: {labels.held_days}."
+    if (rejected := sum(health.rejected.values())) > 0.001 * health.totals.get("labels_total", 0):
+        yield f"Unusable labels: {rejected:,} ({', '.join(health.rejected)})."
+    if labels.unmatched and cohort and not cohort.overall["bad"]:
+        yield (
+            f"No matured loan is bad, and {labels.unmatched:,} labels match no prediction. "
+            "Do both topics spell ids alike?"
+        )
+
+
 def explain(result: Result, alert: Alert) -> str:
-    """What changed, to follow the feature's name."""
+    """What changed, to follow the feature's name. A cohort's alert gets whole sentences."""
+    if alert.window == COHORT:
+        return explain_outcome(result, alert)
     window = next(each for each in result.windows if each.name == alert.window)
     row = result.reference.rows[alert.feature]
     if not window.profile.counts.events:

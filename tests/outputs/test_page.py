@@ -12,6 +12,7 @@ from streamdrift.core.scans import trend
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes
+from tests.support import matured
 from tests.support.build import reference
 from tests.support.rig import Rig
 
@@ -218,3 +219,27 @@ def test_the_trend_is_what_the_gauge_showed_and_survives_a_restart(rig):
     ends, psi = trend(BASE, timeline.span, timeline.briefs, timeline.oldest)
     assert (ends[-1] - ends[0]) * HOUR > 2 * DAY
     assert psi[:, 1].tolist() == pytest.approx([shown[end] for end in ends.tolist()])
+
+
+def test_performance_appears_with_the_first_cohort_and_follows_the_outcomes(tmp_path, visit):
+    rig = Rig(tmp_path, matured.LABELLED)
+    rig.feed(matured.loans(300))
+    page = visit(rig, width=360)
+    section = page.locator("#performance")
+    expect(page.locator("#totals")).to_contain_text("Expected AUC")
+    expect(section).to_be_hidden()
+
+    sound, changed = matured.loans(), matured.loans(seed=2, hidden=0.6)
+    rig.pipeline.snapshot = matured.with_cohorts(rig, sound, sound)
+    expect(section).to_contain_text("the model holds")
+    expect(section.locator(".js-plotly-plot")).to_have_count(5)
+    section.get_by_text("Information value by feature").click()
+
+    rig.pipeline.snapshot = matured.with_cohorts(rig, sound, changed)
+    expect(section.locator(".kinds")).to_have_text("concept drift")
+    expect(page.locator(".finding.critical")).to_contain_text(f"differently on '{matured.ODD}'")
+    expect(section.get_by_role("row", name=matured.ODD)).to_be_visible()
+    rates = page.eval_on_selector_all(".plot", "all => all.at(-1).data.at(-1).y")
+    assert rates == [sound["bad"].mean(), changed["bad"].mean()]
+    assert page.locator(".feature.critical, img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

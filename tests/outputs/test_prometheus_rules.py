@@ -63,6 +63,9 @@ def healthy(minutes=200, **instead):
         "rejected_total": f"0+2x{minutes}",
         "errors_total": f"0x{minutes}",
         "gaps_total": f"0x{minutes}",
+        "labels_total": f"0+100x{minutes}",
+        "label_silence_seconds": f"1x{minutes}",
+        "label_max_silence_seconds": f"3600x{minutes}",
         "silence_seconds": f"1x{minutes}",
         "max_silence_seconds": f"3600x{minutes}",
     }
@@ -107,6 +110,27 @@ def test_one_alert_names_the_worst_features_as_text(promtool_test):
     promtool_test(inputs, alert_rule_test=[check])
 
 
+def test_a_cohorts_alert_counts_no_features(promtool_test):
+    which = {"kind": "concept", "tier": "critical"}
+    worst = {"rank": "1", "feature": "pd", "metric": "auc_drop", "window": "cohort"}
+    inputs = [
+        series("alerting_features", "1x5", **which),
+        series("worst_alert_value", "0.08x5", **worst, **which),
+    ]
+    entry = RUNBOOK["concept"]
+    expected = {
+        "exp_labels": {"model": MODEL, "severity": "critical", **which},
+        "exp_annotations": {
+            "summary": f"{MODEL}: {entry.headline}",
+            "description": f"Worst: pd (auc_drop 0.08 over cohort). {entry.action}",
+            "runbook_url": "http://monitor/runbook#concept",
+            "status_url": "http://monitor/?model=%E5%8D%A1+%22a.b%22+%7B%7B+1+%7D%7D+%28%5C%29",
+        },
+    }
+    check = {"alertname": "StreamdriftDrift", "eval_time": "2m", "exp_alerts": [expected]}
+    promtool_test(inputs, alert_rule_test=[check])
+
+
 def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_test):
     which = {"kind": "covariate", "tier": "critical"}
     inputs = [
@@ -135,6 +159,8 @@ def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_tes
         ({"caught_up": "0x200", "errors_total": "0+5x200"}, 12, ["Failing"]),
         ({"silence_seconds": "0+60x200"}, 60, []),
         ({"silence_seconds": "0+60x200"}, 61, ["SilentTopic"]),
+        ({"label_silence_seconds": "0+60x200"}, 70, []),
+        ({"label_silence_seconds": "0+60x200"}, 77, ["SilentLabels"]),
         ({"rejected_total": "0+20x200"}, 20, ["Rejects"]),
         ({"gaps_total": "0x90 1x110"}, 100, ["Gap"]),
         ({"gaps_total": "1x200"}, 5, ["Gap"]),
@@ -143,6 +169,11 @@ def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_tes
 )
 def test_the_monitor_itself_is_watched(promtool_test, instead, minute, names):
     promtool_test(healthy(**instead), promql_expr_test=[firing(minute, *names)])
+
+
+def test_rejected_labels_have_their_own_alert(promtool_test):
+    rejects = series("rejected_total", "0+20x200", reason="label_no_id")
+    promtool_test([*healthy(), rejects], promql_expr_test=[firing(20, "LabelRejects")])
 
 
 def test_generated_files_are_current():

@@ -23,7 +23,7 @@ def panel(
     reference = result.reference
     row = reference.reported[name]
     drawn = charts(result, window, row) if charted and window.profile.counts.events else []
-    alerts = (each for each in result.alerts if each.feature == name)
+    alerts = (each for each in result.feature_alerts if each.feature == name)
     html = TEMPLATES.get_template("feature.html").render(
         result=result,
         window=window,

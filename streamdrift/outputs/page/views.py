@@ -13,7 +13,7 @@ from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs import wording
-from streamdrift.outputs.figures import Figures, feature_figures, worst_by_feature
+from streamdrift.outputs.figures import Figures, feature_figures, window_figures, worst_by_feature
 from streamdrift.outputs.page.charts import trend_chart
 from streamdrift.outputs.page.panel import panel, psi_limits
 from streamdrift.outputs.page.rendering import TEMPLATES
@@ -57,6 +57,7 @@ def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: s
     return TEMPLATES.get_template("status.html").render(
         snapshot=snapshot,
         window=window,
+        figures=window_figures(window),
         tones=tones,
         findings=wording.findings(snapshot),
         rows=_rows(snapshot, window),
@@ -64,7 +65,7 @@ def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: s
 
 
 def _rows(snapshot: Snapshot, window: Window) -> list[Row]:
-    reference, worst = snapshot.reference, worst_by_feature(snapshot.alerts)
+    reference, worst = snapshot.reference, worst_by_feature(snapshot.feature_alerts)
     history = _trend(snapshot, window.name)
     rows = []
     for name, figures in feature_figures(snapshot, window).items():
