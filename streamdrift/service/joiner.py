@@ -22,6 +22,8 @@ from streamdrift.store.feed import Feed
 SHARD_LABELS = 1_000_000  # more than this are joined in several passes, each for a share of loans
 DAYS_AT_ONCE = 32
 
+Shard = Callable[[Hashes], Mask]  # which of these loans a pass is for
+
 
 class Joiner:
     def __init__(
@@ -77,12 +79,10 @@ class Joiner:
             del ledger  # before the next is built
         return days
 
-    def _labels(
-        self, pieces: Sequence[Piece], wanted: Callable[[Hashes], Mask]
-    ) -> Generator[None, None, Labels]:
+    def _labels(self, pieces: Sequence[Piece], in_shard: Shard) -> Generator[None, None, Labels]:
         parts = [Labels.none()]
         for labels in map(self._feed.labels.read, pieces):
-            parts.append(labels.where(wanted(labels.loans)))
+            parts.append(labels.where(in_shard(labels.loans)))
             yield
         return Labels.join(parts)
 
@@ -91,16 +91,19 @@ class Joiner:
         recent = self._feed.labels.pieces(first_day=now_ms // DAY - self._cohort_days + 1)
         unmatched = 0
         for in_shard in _shards(recent):
-            labels = yield from self._labels(recent, in_shard)
-            loans, counts = np.unique(labels.loans, return_counts=True)
-            for book in self._books:
-                for piece in book.predictions.pieces() if counts.any() else ():
-                    scored = book.predictions.loans(piece)
-                    at, found = find(loans, scored[in_shard(scored)])
-                    counts[at[found]] = 0
-                    yield
-            unmatched += int(counts.sum())
+            unmatched += yield from self._unmatched(recent, in_shard)
         self.unmatched = unmatched
+
+    def _unmatched(self, pieces: Sequence[Piece], in_shard: Shard) -> Generator[None, None, int]:
+        loans, counts = np.unique(
+            (yield from self._labels(pieces, in_shard)).loans, return_counts=True
+        )
+        for book in self._books if loans.size else ():
+            for scored in map(book.predictions.loans, book.predictions.pieces()):
+                at, found = find(loans, scored[in_shard(scored)])
+                counts[at[found]] = 0
+                yield
+        return int(counts.sum())
 
     def _prune_labels(self, last_day: int) -> Iterator[None]:
         """Labels go by when they arrived, so backfilled ones wait for their predictions too."""
@@ -120,7 +123,7 @@ class Joiner:
             yield
 
 
-def _shards(labels: Sequence[Piece]) -> Iterator[Callable[[Hashes], Mask]]:
+def _shards(labels: Sequence[Piece]) -> Iterator[Shard]:
     count = max(1, -(-sum(piece.rows for piece in labels) // SHARD_LABELS))
     return (partial(_in_shard, count, number) for number in range(count))
 

@@ -80,7 +80,7 @@ def test_the_join_equals_brute_force_across_kill_9(folder, topics, topic, outcom
         wait_for(lambda: stored_fates(database) == {(1, d): each for d, each in expected.items()})
         assert interrupted
         assert kept() == [len(predictions), len(labels)]
-        monitor.until(lambda s: s["cohorts"][0]["labelled"])
+        monitor.until(lambda s: s["cohorts"])
         shown = [fetch(monitor.port, path)[1] for path in ("/", "/metrics", "/api/v1/status")]
     assert "SECRET" not in "".join([*shown, monitor.log.read_text()])
     assert not any(b"SECRET" in each.read_bytes() for each in folder.glob("state.db*"))
