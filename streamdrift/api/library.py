@@ -14,7 +14,7 @@ import narwhals as nw
 from streamdrift.api import baseline as building
 from streamdrift.api import compare as comparing
 from streamdrift.api.frames import Backend, as_data, as_scorecard, as_table, backend_of
-from streamdrift.config import parse_zone
+from streamdrift.config.fields import parse_zone
 from streamdrift.core import baseline as frozen
 from streamdrift.core.periods import By, parse_by
 from streamdrift.core.recipe import Recipe

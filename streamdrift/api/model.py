@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamdrift.api.rulebook import rule_problems, rulebook
-from streamdrift.config import Config, ModelConfig
+from streamdrift.config.model import ModelConfig
+from streamdrift.config.root import Config
 from streamdrift.core.panes import Ladder
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook

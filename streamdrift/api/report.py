@@ -9,7 +9,7 @@ import numpy as np
 
 from streamdrift.api.model import Model
 from streamdrift.api.rulebook import rulebook
-from streamdrift.config import Config
+from streamdrift.config.root import Config
 from streamdrift.core.counts import Counts
 from streamdrift.core.grid import Grid
 from streamdrift.core.periods import (

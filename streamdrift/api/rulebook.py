@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-from streamdrift.config import RULE_KEYS, AlertsConfig, Config, Duration, ModelConfig, RuleConfig
+from streamdrift.config.alerts import RULE_KEYS, AlertsConfig, RuleConfig
+from streamdrift.config.fields import Duration
+from streamdrift.config.model import ModelConfig
+from streamdrift.config.root import Config
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import (
     COHORT,

@@ -92,7 +92,7 @@ def produce(
     sheet: o.Sheet = None,
 ) -> None:
     """Send a file's rows to Kafka as JSON events."""
-    from streamdrift.config import parse_kafka_name, parse_servers
+    from streamdrift.config.fields import parse_kafka_name, parse_servers
     from streamdrift.inputs.events import read_events
     from streamdrift.inputs.kafka.choose import make_client
     from streamdrift.inputs.reading import Reading

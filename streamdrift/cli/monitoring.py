@@ -111,7 +111,7 @@ def demo(
 ) -> None:
     """Watch a simulated loan book drift. Needs no set-up."""
     with suppress(KeyboardInterrupt):
-        from streamdrift.config import Address
+        from streamdrift.config.fields import Address
         from streamdrift.demo.play import play
 
         play(parsed("--listen", Address.parse, listen), seconds)

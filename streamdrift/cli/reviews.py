@@ -54,7 +54,7 @@ def compare(
 ) -> None:
     """Compare files with a baseline, as a whole or period by period."""
     from streamdrift.api.compare import compare, reference_from
-    from streamdrift.config import parse_zone
+    from streamdrift.config.fields import parse_zone
     from streamdrift.core.periods import parse_by
     from streamdrift.core.recipe import Recipe
     from streamdrift.core.rules import TIERS

@@ -13,7 +13,7 @@ from rich.live import Live
 from rich.text import Text
 
 from streamdrift.api.model import load
-from streamdrift.config import Address
+from streamdrift.config.fields import Address
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.times import DAY, date_of
 from streamdrift.demo import script

@@ -11,7 +11,9 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from streamdrift.config import RULE_KEYS, Config, Section
+from streamdrift.config.alerts import RULE_KEYS
+from streamdrift.config.fields import Section
+from streamdrift.config.root import Config
 from streamdrift.errors import InputError, nearest, suggest
 
 MOST_BYTES = 1 << 20

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from streamdrift.config import ModelConfig
+from streamdrift.config.model import ModelConfig
 from streamdrift.core.grid import MISSING
 from streamdrift.core.reference import Reference
 from streamdrift.core.values import category

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from streamdrift.config import LabelsConfig
+from streamdrift.config.model import LabelsConfig
 from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import Baseline
 from streamdrift.core.labels import Labels, read_labels

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import UNSET
 from msgspec.structs import astuple
 
-from streamdrift.config import ModelConfig
+from streamdrift.config.model import ModelConfig
 from streamdrift.core import times, values
 from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.counts import Batch

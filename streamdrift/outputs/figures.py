@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamdrift.core.snapshot import REJECTIONS, LabelStatus, Result, Snapshot
+from streamdrift.core.rejections import REJECTIONS
+from streamdrift.core.snapshot import LabelStatus, Result, Snapshot
 from streamdrift.core.tiers import Alert
 from streamdrift.core.window import Window
 from streamdrift.outputs.catalogue import CATALOGUE, MODEL

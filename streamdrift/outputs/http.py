@@ -14,7 +14,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from waitress import wasyncore
 from waitress.server import create_server
 
-from streamdrift.config import Address
+from streamdrift.config.fields import Address
 from streamdrift.errors import StreamdriftError
 from streamdrift.outputs.routes import Routes
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from streamdrift.config import Config
+from streamdrift.config.root import Config
 from streamdrift.core.rules import KINDS
 from streamdrift.outputs.runbook import RUNBOOK
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamdrift.api.model import Model
-from streamdrift.config import LabelsConfig
-from streamdrift.core.snapshot import REJECTIONS
+from streamdrift.config.model import LabelsConfig
+from streamdrift.core.rejections import REJECTIONS
 from streamdrift.core.times import LOCAL_TIME_ADVICE
 from streamdrift.core.window import measure
 from streamdrift.inputs.field_names import field_problems, label_field_problems

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Generic, TypeVar
 
 from streamdrift.api.model import Model
-from streamdrift.config import Duration
+from streamdrift.config.fields import Duration
 from streamdrift.core.counts import Counts
 from streamdrift.core.panes import LONGEST_BATCH, Span, whole_batches
 from streamdrift.core.scans import TREND_WINDOWS, Brief

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from streamdrift.api.model import Model
-from streamdrift.config import Address, Config
+from streamdrift.config.fields import Address
+from streamdrift.config.root import Config
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.times import MINUTE
 from streamdrift.inputs.kafka.choose import make_client

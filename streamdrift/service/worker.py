@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from streamdrift.core.snapshot import REJECTIONS
+from streamdrift.core.rejections import REJECTIONS
 from streamdrift.core.times import MINUTE
 from streamdrift.inputs.kafka.client import Client, Offsets, Records, Topic
 from streamdrift.store.offsets import Move

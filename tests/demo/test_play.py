@@ -3,7 +3,7 @@ from pathlib import Path
 
 import yaml
 
-from streamdrift.config import Address
+from streamdrift.config.fields import Address
 from streamdrift.demo import play
 from streamdrift.demo.script import MODEL
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from streamdrift.config import Address
+from streamdrift.config.fields import Address
 from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes
 from tests.support.build import reference

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from streamdrift.config import Address
+from streamdrift.config.fields import Address
 from streamdrift.core.scans import trend
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.outputs.http import listen, serving

@@ -10,7 +10,7 @@ import yaml
 
 from docs.generate import pages
 from grafana.generate import FOLDER, dashboards
-from streamdrift.config import Config
+from streamdrift.config.root import Config
 from streamdrift.inputs.config_file import read_config
 from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
 from streamdrift.outputs.prometheus_rules import rule_file

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from streamdrift.api.model import Model
 from streamdrift.api.rulebook import rulebook
-from streamdrift.config import Config, ModelConfig
+from streamdrift.config.model import ModelConfig
+from streamdrift.config.root import Config
 from streamdrift.inputs.events import table_events
 from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
 from streamdrift.outputs.status import status_json

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from streamdrift.config import ClientName
+from streamdrift.config.kafka import ClientName
 from streamdrift.errors import InputError
 from streamdrift.inputs.kafka.client import Client
 

@@ -1,0 +1,87 @@
+"""Tiers and rules."""
+
+import re
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
+
+from streamdrift.config.fields import (
+    Duration,
+    Name,
+    Names,
+    Section,
+    listed,
+)
+from streamdrift.core.rules import FINDINGS, KIND_OF, TIERS
+from streamdrift.errors import suggest
+
+Patterns = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(listed)]
+
+
+def _metric(name: str) -> str:
+    if name not in KIND_OF:
+        raise ValueError(f"no rule can watch {name!r}. {suggest(name, KIND_OF)}")
+    return name
+
+
+def _wait(value: object) -> Duration | None:
+    return None if re.fullmatch("0+[a-z]*", str(value)) else Duration.parse(value)
+
+
+class RuleConfig(Section):
+    """Every key but the declared ones names a tier, and gives its threshold."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, FiniteFloat] = Field(init=False)
+
+    metric: Annotated[str, AfterValidator(_metric)]
+    features: Patterns = ("*",)
+    windows: Patterns = ("*",)
+    wait: Annotated[Duration | None, PlainValidator(_wait)] = Field(None, alias="for")
+    significant: bool = True
+    enabled: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _findings_as_thresholds(cls, rule: object) -> object:
+        if not isinstance(rule, dict) or rule.get("metric") != "diagnosis":
+            return rule
+        given = {key: str(value) for key, value in rule.items() if key not in RULE_KEYS}
+        for key, finding in given.items():
+            if finding not in FINDINGS:
+                raise ValueError(f"a diagnosis rule's {key!r} must be prior or concept")
+        return rule | {key: FINDINGS[finding] for key, finding in given.items()}
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return self.__pydantic_extra__
+
+
+RULE_KEYS = [field.alias or name for name, field in RuleConfig.model_fields.items()]
+
+
+class AlertsConfig(Section):
+    tiers: Names = TIERS
+    defaults: bool = True
+    rules: tuple[RuleConfig, ...] = ()
+
+    @field_validator("tiers")
+    @classmethod
+    def _usable_tiers(cls, tiers: tuple[str, ...]) -> tuple[str, ...]:
+        if not 1 <= len(set(tiers)) == len(tiers) <= 10:
+            raise ValueError("give from 1 to 10 different tiers, mildest first")
+        for tier in tiers:
+            if tier in RULE_KEYS or not re.fullmatch(r"\w[\w-]*", tier):
+                raise ValueError(
+                    f"{tier!r} cannot name a tier. Use one word that is not a rule's key"
+                )
+        return tiers

@@ -1,0 +1,53 @@
+"""The whole file."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    field_validator,
+)
+
+from streamdrift.config.alerts import AlertsConfig
+from streamdrift.config.fields import Address, Duration, Length, Section
+from streamdrift.config.kafka import KafkaConfig
+from streamdrift.config.model import ModelConfig
+from streamdrift.config.state import State
+from streamdrift.core.times import HOUR
+
+
+class Config(Section):
+    version: Annotated[Literal["1"], BeforeValidator(str)]
+    kafka: KafkaConfig
+    listen: Annotated[Address, PlainValidator(Address.parse)] = Address("127.0.0.1", 9731)
+    state: State = Field(Path("state.db"), validate_default=True)
+    interval: Length = Duration.parse("5s")
+    models: tuple[ModelConfig, ...]
+    alerts: AlertsConfig = AlertsConfig()
+
+    @field_validator("interval")
+    @classmethod
+    def _usable_interval(cls, interval: Duration) -> Duration:
+        if not 100 <= interval.ms <= HOUR:
+            raise ValueError("must be from 100ms to 1h")
+        return interval
+
+    @field_validator("models")
+    @classmethod
+    def _distinct_names(cls, models: tuple[ModelConfig, ...]) -> tuple[ModelConfig, ...]:
+        if not 1 <= len(models) <= 100:
+            raise ValueError("give from 1 to 100 models")
+        name, uses = Counter(model.name for model in models).most_common(1)[0]
+        if uses > 1:
+            raise ValueError(f"two models are named {name!r}")
+        return models
+
+    def alerts_of(self, model: ModelConfig) -> AlertsConfig:
+        """The model's own settings win, and its rules follow the shared ones."""
+        own = {key: getattr(model.alerts, key) for key in model.alerts.model_fields_set}
+        return self.alerts.model_copy(
+            update=own | {"rules": self.alerts.rules + model.alerts.rules}
+        )

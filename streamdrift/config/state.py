@@ -1,0 +1,5 @@
+"""Where the counts are kept."""
+
+from streamdrift.config.fields import File
+
+State = File
