@@ -34,7 +34,7 @@ def build_baseline(
             if not keys:
                 absent = (r for r, c in recipe.roles.items() if not match_column(c, chunk.columns))
                 dropped: dict[str, Any] = {role: None for role in absent if role in optional}
-                recipe = replace(recipe, **dropped)
+                recipe = replace(recipe, **dropped, bad=() if "label" in dropped else recipe.bad)
                 resolve(recipe, chunk.columns)  # to refuse a wrong name at once
             for cells in chunk:
                 kept = keys.setdefault(cells.name, [])

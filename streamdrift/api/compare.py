@@ -10,7 +10,8 @@ import numpy as np
 from streamdrift.api.baseline import build_baseline
 from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import Baseline
-from streamdrift.core.counts import Batch
+from streamdrift.core.events import Events
+from streamdrift.core.join import Terms
 from streamdrift.core.periods import (
     By,
     Counted,
@@ -27,6 +28,7 @@ from streamdrift.core.times import DAY, UNREADABLE, local_days
 from streamdrift.core.window import Period
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import dumps, fingerprint, is_baseline, read_baseline
+from streamdrift.inputs.outcome_file import Labelling
 from streamdrift.inputs.reading import Reading
 from streamdrift.inputs.rows import Rows, Selection
 from streamdrift.inputs.tables import Data
@@ -53,27 +55,49 @@ def reference_from(
     """From a baseline's file or from data; the columns that the recipe names; and any notes."""
     if is_baseline(path):
         plain = Recipe()
-        for option in (
-            "bad",
-            "higher_is",
-            "categorical",
-            "special",
-            "bins",
-            "binning",
-            "scorecard",
-        ):
+        shaping = ["higher_is", "categorical", "special", "bins", "binning", "scorecard"]
+        baseline, known = read_baseline(path)
+        for option in shaping + ["bad"] * bool(baseline.label):
             if (given := getattr(recipe, option)) and given != getattr(plain, option):
                 raise InputError(
                     f"--{option.replace('_', '-')} shapes a baseline, and {path} is frozen. Give "
                     "the reference data in its place, or build it again with that option."
                 )
-        return narrowed(*read_baseline(path), recipe.features, recipe.exclude), recipe.roles, []
-    made = build_baseline([path], recipe, reading, optional=("id", "time"))
+        return narrowed(baseline, known, recipe.features, recipe.exclude), recipe.roles, []
+    made = build_baseline([path], recipe, reading, optional=("id", "time", "label"))
     reference = Reference.of(made.baseline, fingerprint(dumps(made.baseline)))
     guessed = (f"{name!r} ({why})" for name, why in made.skipped.items() if "--" not in why)
     notes = [f"Not compared: {listed}."] if (listed := ", ".join(guessed)) else []
     roles = {role: name for role, name in recipe.roles.items() if not getattr(made.baseline, role)}
     return reference, roles, [*made.notes, *notes]
+
+
+def labelling(
+    now_ms: int,
+    zone: ZoneInfo,
+    labels: Data | None,
+    label_time: str | None,
+    waits: tuple[int | str, int | str],
+    if_absent: str | None,
+    bad: Sequence[str],
+) -> Labelling:
+    """From the options of `compare`. `waits` are the horizon and the grace."""
+    days = _days("--horizon", waits[0], 1), _days("--grace", waits[1], 0)
+    if label_time and labels is None:
+        raise InputError("--label-time needs --labels, the file that holds the dated outcomes.")
+    if not label_time and days != (Terms.horizon_days, Terms.grace_days):
+        raise InputError("--horizon and --grace need --label-time, the outcomes' dates.")
+    if if_absent not in (None, "good"):
+        raise InputError("--if-absent can only be good.")
+    terms = Terms(bool(label_time), *days, UNREADABLE if if_absent else None, zone)
+    return Labelling(now_ms, labels, {"label-time": label_time} if label_time else {}, bad, terms)
+
+
+def _days(option: str, given: int | str, fewest: int) -> int:
+    digits = str(given).lower().removesuffix("d")
+    if not (digits.isdecimal() and fewest <= int(digits[:9]) < 10_000):
+        raise InputError(f"{option}: {given!r} is not a number of days, such as 90d.")
+    return int(digits)
 
 
 def compare(
@@ -83,13 +107,17 @@ def compare(
     by: By | None,
     zone: ZoneInfo,
     roles: Mapping[str, str],
+    labelling: Labelling,
     reading: Reading,
     notes: Sequence[str] = (),
 ) -> Review:
     """`roles` names the data's columns, where they are not the baseline's."""
     if "score" in roles and not reference.baseline.score:
         raise InputError("--score: the baseline has no score. Build it again with --score.")
-    selection = Selection(zone, "needed" if isinstance(by, str) else "if readable", roles)
+    if labelling.bad and "label" not in roles and not reference.baseline.label:
+        raise InputError("--bad needs --label, to say which column holds the outcomes.")
+    dated = isinstance(by, str) or labelling.terms.dated
+    selection = Selection(zone, "needed" if dated else "if readable", labelling, roles)
     rows = Rows(data, reference, reading, selection)
     if isinstance(by, str):
         periods = _by_calendar(reference, rows, by, zone)
@@ -101,29 +129,31 @@ def compare(
 
 
 def _by_calendar(reference: Reference, rows: Rows, unit: Unit, zone: ZoneInfo) -> list[Counted]:
-    keyed = ((e.batch, period_numbers(local_days(e.times, zone)[0], unit)) for e in rows)
-    totals = count_by_key(reference.grid, keyed)
-    return [Counted(*calendar_period(key, unit, zone), counts) for key, counts in totals.items()]
+    keyed = ((each, period_numbers(local_days(each.times, zone)[0], unit)) for each in rows)
+    return [
+        Counted.of(reference, *calendar_period(key, unit, zone), totals, rows.matured)
+        for key, totals in count_by_key(reference, keyed).items()
+    ]
 
 
 def _by_rows(reference: Reference, rows: Rows, size: int | None) -> list[Counted]:
     extremes: dict[int, list[int]] = {}  # some times of each run, its first and last among them
 
-    def keyed() -> Iterator[tuple[Batch, Ints]]:
+    def keyed() -> Iterator[tuple[Events, Ints]]:
         done = 0
         for events in rows:
-            keys = np.arange(done, done := done + len(events.batch)) // (size or 2**62)
-            yield events.batch, keys
+            keys = np.arange(done, done := done + len(events)) // (size or 2**62)
+            yield events, keys
             for key in range(keys[0], keys[-1] + 1):
                 times = events.times[slice(*keys.searchsorted([key, key + 1]))]
                 if (times := times[times != UNREADABLE]).size:
                     extremes.setdefault(key, []).extend([int(times.min()), int(times.max())])
 
     periods = []
-    for key, counts in count_by_key(reference.grid, keyed()).items():
-        first, times = key * (size or 0), extremes.get(key, [])
+    for key, totals in count_by_key(reference, keyed()).items():
+        first, times, counts = key * (size or 0), extremes.get(key, []), totals[0]
         name = f"rows {first + 1}-{first + counts.events}" if size else "all rows"
         short = counts.events < (size or 0)
         period = Period(min(times, default=None), max(times, default=None), short)
-        periods.append(Counted(name, period, counts))
+        periods.append(Counted.of(reference, name, period, totals, rows.matured))
     return periods

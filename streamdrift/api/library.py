@@ -1,12 +1,12 @@
 """What `import streamdrift` offers."""
 
 import json
-import time
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from time import time_ns
 from typing import Any, Literal
 
 import narwhals as nw
@@ -89,6 +89,16 @@ class Comparison:
         """A row for each alert, worst first."""
         return self._table(tabular.alerts(self._review))
 
+    @property
+    def cohorts(self) -> Table:
+        """A row for each period that has outcomes, with its performance and diagnosis."""
+        return self._table(tabular.cohorts(self._review))
+
+    @property
+    def bands(self) -> Table:
+        """A row for each such period and score band, with its calibration."""
+        return self._table(tabular.bands(self._review))
+
     def to_dict(self) -> dict[str, Any]:
         """As `--json` prints it."""
         document: dict[str, Any] = json.loads(status_json([self._review]))
@@ -98,11 +108,11 @@ class Comparison:
         """Write the monitoring pack."""
         from streamdrift.outputs.page.pack import pack
 
-        save(pack([self._review], time.time_ns() // 1_000_000), Path(path).expanduser())
+        save(pack([self._review], time_ns() // 1_000_000), Path(path).expanduser())
 
     def _table(self, rows: tabular.Rows) -> Table:
         kinds = {str: nw.String, int: nw.Int64, float: nw.Float64, bool: nw.Boolean}
-        columns = {name: [row[name] for row in rows.rows] for name in rows.kinds}
+        columns = {name: [row.get(name) for row in rows.rows] for name in rows.kinds}
         return as_table(
             columns, {n: kinds[kind]() for n, kind in rows.kinds.items()}, self._backend
         )
@@ -182,6 +192,13 @@ def compare(
     time: str | None = None,
     id: str | None = None,
     score: str | None = None,
+    label: str | None = None,
+    labels: Table = None,
+    label_time: str | None = None,
+    horizon: int | str = 90,
+    grace: int | str = 14,
+    if_absent: Literal["good"] | None = None,
+    bad: object = (),
     timezone: str = "UTC",
     features: Names = (),
     exclude: Names = (),
@@ -194,6 +211,10 @@ def compare(
     """Measure and judge the data. The arguments are the options of `streamdrift compare`."""
     if not isinstance(baseline, Baseline):
         raise InputError("Give a baseline first, from `build_baseline` or `load_baseline`.")
+    if (bad := list(map(str, _listed(bad)))) and baseline._content.label:
+        raise InputError("`bad` is part of this baseline. Build it again to change that.")
+    zone, now_ms = parsed("timezone", parse_zone, timezone), time_ns() // 1_000_000
+    outcomes = None if labels is None else as_data(labels)
     review = comparing.compare(
         name,
         comparing.narrowed(
@@ -201,8 +222,9 @@ def compare(
         ),
         as_data(data),
         None if by is None else parse_by(by),
-        parsed("timezone", parse_zone, timezone),
-        Recipe(score=score, id=id, time=time).roles,
+        zone,
+        Recipe(score=score, label=label, id=id, time=time).roles,
+        comparing.labelling(now_ms, zone, outcomes, label_time, (horizon, grace), if_absent, bad),
         Reading(encoding, decimal, sheet=sheet, date_order=date_order),
     )
     return Comparison(review, backend_of(data))

@@ -1,23 +1,33 @@
 """Play a history file through a model's windows and tiers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from streamdrift.api.model import Model
+from streamdrift.config.model import LabelsConfig, ModelConfig
+from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.arrays import Ints
-from streamdrift.core.counts import Batch
+from streamdrift.core.cohort_playback import CohortPlayback, last_judged_day
+from streamdrift.core.diagnosis import diagnose
+from streamdrift.core.events import NOT_JUDGED, Events, added
 from streamdrift.core.history import History
+from streamdrift.core.join import Terms
+from streamdrift.core.outcomes import Outcomes
 from streamdrift.core.periods import Counted, Unit, calendar_period, period_numbers
 from streamdrift.core.playback import Playback, Setting
+from streamdrift.core.predictions import BAD, GOOD, UNLABELLED
 from streamdrift.core.review import Replay, Source, Transition, review
-from streamdrift.core.tiers import Judge
-from streamdrift.core.times import WIDEST_ZONE
+from streamdrift.core.rules import long_windows
+from streamdrift.core.tiers import Judge, worst_first
+from streamdrift.core.times import WIDEST_ZONE, date_of
 from streamdrift.inputs.messages import where_tests
+from streamdrift.inputs.outcome_file import Labelling
 from streamdrift.inputs.reading import CHUNK_CELLS, Progress, Reading
-from streamdrift.inputs.rows import Events, Rows, Selection
+from streamdrift.inputs.rows import Rows, Selection
 from streamdrift.inputs.spool import Spool, spooling
 from streamdrift.inputs.tables import Data
 
@@ -30,25 +40,44 @@ def replay(
     interval_ms: int,
     data: Data,
     roles: Mapping[str, str],
+    labels: tuple[Data | None, Mapping[str, str]],
     reading: Reading,
     now_ms: int,
     every_look: bool = False,
 ) -> Replay:
+    """`labels` are the outcomes' own file, if any, and the columns that the user named in it."""
     config, grid = model.config, model.reference.grid
-    selection = Selection(config.timezone, "needed", roles, where_tests(config))
+    labelling = _labelling(config, *labels, now_ms)
+    selection = Selection(config.timezone, "needed", labelling, roles, where_tests(config))
     rows = Rows(data, model.reference, replace(reading, features_at=config.features_at), selection)
     page_events = CHUNK_CELLS // (len(grid.features) + 4)
     with spooling(Events) as spool:
         times, pages = _sorted(rows, spool, page_events, reading.progress)
 
-        def page(number: int) -> Batch:
-            parts = list(map(spool.get, pages[number]))
-            order = np.argsort(np.concatenate([each.times for each in parts]), kind="stable")
-            return Batch.join([each.batch for each in parts]).take(order)
+        def page(number: int) -> Events:
+            events = Events.join(list(map(spool.get, pages[number])))
+            return events.take(np.argsort(events.times, kind="stable"))
 
         times, source = _without_strays(times, rows.source, now_ms)
         history = History(grid, times, config.timezone, page, page_events)
-        return _played(model, interval_ms, history, source, every_look, reading.progress)
+        played = _played(
+            model, interval_ms, history, source, rows.matured, every_look, reading.progress
+        )
+        return _with_outcomes(played, model, history, labelling.terms, reading.progress)
+
+
+def _labelling(
+    config: ModelConfig, data: Data | None, named: Mapping[str, str], now_ms: int
+) -> Labelling:
+    """A label in a prediction's own row is that prediction's, whatever the topic would send."""
+    labels, zone = config.labels, config.timezone
+    terms = labels.terms(zone) if labels else Terms(zone=zone)
+    if data is None:
+        return Labelling(now_ms, terms=replace(terms, dated=False), waits=True)
+    fields = {"id": labels.id, "label": labels.value, "label-time": labels.time} if labels else {}
+    columns = {role: name for role, name in fields.items() if name} | dict(named)
+    terms = replace(terms, dated="label-time" in columns)
+    return Labelling(now_ms, data, columns, terms=terms, waits=True)
 
 
 def _sorted(
@@ -66,7 +95,7 @@ def _sorted(
         places = page_of[done : (done := done + events.times.size)]
         for page in np.unique(places).tolist():
             at = np.flatnonzero(places == page)
-            pages[page].append(spool.put(Events(events.batch.take(at), events.times[at])))
+            pages[page].append(spool.put(events.take(at)))
         progress("Sorting by time", done / times.size)
     return times[order], pages
 
@@ -90,6 +119,7 @@ def _played(
     interval_ms: int,
     history: History,
     source: Source,
+    matured: bool,
     every_look: bool,
     progress: Progress,
 ) -> Replay:
@@ -119,12 +149,17 @@ def _played(
         start_ms=int(times[0]),
         end_ms=max(end_ms, *(each.time_ms for each in transitions[-1:]), 0),
         periods=review(
-            config.name, config.timezone, reference, rules, _overview(model, history), source
+            config.name,
+            config.timezone,
+            reference,
+            rules,
+            list(_overview(model, history, matured)),
+            source,
         ),
     )
 
 
-def _overview(model: Model, history: History) -> Iterable[Counted]:
+def _overview(model: Model, history: History, matured: bool) -> Iterable[Counted]:
     days = np.unique(history.days)
     few = (u for u in _UNITS if np.unique(period_numbers(days, u)).size <= _MOST_PERIODS)
     unit = next(few, _UNITS[-1])
@@ -132,4 +167,54 @@ def _overview(model: Model, history: History) -> Iterable[Counted]:
     bounds = [*history.days.searchsorted(days[firsts]).tolist(), history.days.size]
     for number, start, stop in zip(numbers.tolist(), bounds, bounds[1:], strict=False):
         name, period = calendar_period(number, unit, model.config.timezone)
-        yield Counted(name, period, history.counts(start, stop))
+        totals = history.counts(start, stop), _outcomes(model, history, start, stop)
+        yield Counted.of(model.reference, name, period, totals, matured)
+
+
+def _outcomes(model: Model, history: History, start: int, stop: int) -> Outcomes | None:
+    return added(each.outcomes(model.reference) for each in history.pieces(start, stop))
+
+
+def _with_outcomes(
+    played: Replay, model: Model, history: History, terms: Terms, progress: Progress
+) -> Replay:
+    if not played.periods.appraisals:
+        return played
+    days, starts = np.unique(history.days, return_index=True)
+    spans = dict(zip(days.tolist(), pairwise([*starts.tolist(), history.days.size]), strict=True))
+
+    def coverage() -> Iterator[tuple[int, int, int]]:
+        for day, span in spans.items():
+            fates = np.hstack([each.fates for each in history.pieces(*span)])
+            if (fates != NOT_JUDGED).any():
+                yield day, int(np.isin(fates, (GOOD, BAD)).sum()), int((fates == UNLABELLED).sum())
+
+    def judged(last: int | None) -> Iterator[tuple[int, Outcomes]]:
+        for day, span in spans.items():
+            if last is not None and day <= last and (found := _outcomes(model, history, *span)):
+                yield day, found
+            progress("Replaying the outcomes", span[1] / history.days.size)
+
+    labels, windows = model.config.labels, played.windows
+    length = labels.cohort if labels else LabelsConfig.model_fields["cohort"].default
+    playback = CohortPlayback(model.reference, model.rulebook, terms, length)
+    matured = list(coverage())
+    playback.play(judged(last := last_judged_day(matured, terms)))
+    if last is not None and last < matured[-1][0]:
+        problem = f"Outcomes after {date_of(last)} are not replayed: too many loans lack one."
+        source = replace(played.source, problems=(*played.source.problems, problem))
+        played = replace(played, source=source, periods=replace(played.periods, source=source))
+    if not (cohort := playback.cohort):
+        return played
+    long = long_windows(model.config.windows_ms)
+    diagnosis = diagnose(
+        model.reference, cohort, windows[0], [w for w in windows if w.name in long]
+    )
+    transitions = sorted([*played.transitions, *playback.transitions], key=lambda t: t.time_ms)
+    return replace(
+        played,
+        alerts=worst_first([*played.alerts, *playback.alerts]),
+        appraisals=(Appraisal(cohort, diagnosis, playback.alerts),),
+        transitions=tuple(transitions),
+        end_ms=max([played.end_ms, *(each.time_ms for each in transitions)]),
+    )

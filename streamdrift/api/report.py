@@ -4,14 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
+from functools import cache
 
 import numpy as np
 
 from streamdrift.api.model import Model
 from streamdrift.api.rulebook import rulebook
+from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
+from streamdrift.core.cohort import assess
 from streamdrift.core.counts import Counts
+from streamdrift.core.events import added
 from streamdrift.core.grid import Grid
+from streamdrift.core.join import Terms
+from streamdrift.core.maturity import judged_days
 from streamdrift.core.periods import (
     By,
     Counted,
@@ -23,7 +29,7 @@ from streamdrift.core.periods import (
 )
 from streamdrift.core.reference import Reference
 from streamdrift.core.review import Review, Source, review
-from streamdrift.core.times import DAY, date_of, day_of, day_start
+from streamdrift.core.times import DAY, date_of, day_of, day_start, local_day
 from streamdrift.core.window import Period
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import loads
@@ -69,6 +75,7 @@ def _review(config: Config, model: Model, view: View, baseline: str, scope: Scop
         periods = list(_by_calendar(view, reference.grid, days, scope.by, scope, zone))
     else:
         periods = list(_by_events(view, reference.grid, days, scope.by, zone))
+    periods = list(_with_cohorts(view, reference, own, periods, scope.now_ms))
     source = Source(
         name=f"the topic {own.topic}",
         events=sum(each.counts.events for each in periods),
@@ -76,6 +83,27 @@ def _review(config: Config, model: Model, view: View, baseline: str, scope: Scop
     )
     rules = (rulebook(config, own, reference), own.windows_ms)
     return review(own.name, zone, reference, rules, periods, source)
+
+
+def _with_cohorts(
+    view: View, reference: Reference, model: ModelConfig, periods: list[Counted], now_ms: int
+) -> Iterator[Counted]:
+    """Each with those of its days that the monitor judges."""
+    zone = model.timezone
+    terms = model.labels.terms(zone) if model.labels else Terms(zone=zone)
+
+    @cache
+    def judged() -> set[int]:
+        return {d.day for d in judged_days(view.matured(terms.dated_horizon_days), terms, now_ms)}
+
+    for each in periods:
+        start, end = each.period.start_ms or 0, each.period.end_ms or 0
+        stored = view.outcomes(local_day(start, zone), local_day(end - 1, zone))
+        days = {day: outcomes for day, outcomes in stored if day in judged()}
+        if outcomes := added(days.values()):
+            span = day_start(min(days), zone), day_start(max(days) + 1, zone)
+            each = replace(each, cohort=assess(reference, each.name, outcomes, *span))
+        yield each
 
 
 def _by_calendar(

@@ -74,6 +74,13 @@ Scorecard = Annotated[
     Path | None, Option(metavar="FILE", help="Use this scorecard's own bins and points.")
 ]
 
+Labels = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Outcomes, joined by id. Repeatable.")
+]
+LabelTime = Annotated[
+    str | None, Option(metavar="COL", help="Their dates, if they are events in a loan's life.")
+]
+
 By = Annotated[
     str | None,
     Option(metavar="PERIOD", help="day, week, month, quarter or year; or a number of rows."),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
 from time import time_ns
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -33,6 +33,15 @@ def compare(
     timezone: Annotated[
         str, Option(metavar="ZONE", help="For times without a zone, and for days.")
     ] = "UTC",
+    labels: o.Labels = None,
+    label_time: o.LabelTime = None,
+    horizon: Annotated[
+        str, Option(metavar="DAYS", help="How long after a score a dated default counts.")
+    ] = "90d",
+    grace: Annotated[str, Option(metavar="DAYS", help="How late it may be reported.")] = "14d",
+    if_absent: Annotated[
+        Literal["good"] | None, Option(help="If only defaults are listed.")
+    ] = None,
     score: o.Score = None,
     label: o.Label = None,
     loan_id: o.LoanId = None,
@@ -53,7 +62,7 @@ def compare(
     sheet: o.Sheet = None,
 ) -> None:
     """Compare files with a baseline, as a whole or period by period."""
-    from streamdrift.api.compare import compare, reference_from
+    from streamdrift.api.compare import compare, labelling, reference_from
     from streamdrift.config.fields import parse_zone
     from streamdrift.core.periods import parse_by
     from streamdrift.core.recipe import Recipe
@@ -61,9 +70,12 @@ def compare(
     from streamdrift.inputs.reading import Reading
     from streamdrift.inputs.scorecard_file import read_scorecard
 
-    refuse_output(html, [baseline, *files, scorecard], "--html")
+    refuse_output(html, [baseline, *files, *(labels or ()), scorecard], "--html")
     periods, zone = parse_by(by) if by else None, parsed("--timezone", parse_zone, timezone)
     level = _level(fail_on, TIERS)
+    outcomes = labelling(
+        _now_ms(), zone, labels, label_time, (horizon, grace), if_absent, bad or ()
+    )
     recipe = Recipe(
         score=score,
         label=label,
@@ -83,7 +95,7 @@ def compare(
         reading = Reading(encoding, decimal, features_at, (), sheet, date_order, progress)
         reference, roles, notes = reference_from(baseline, recipe, reading)
         name = baseline.name.partition(".")[0] or baseline.name
-        review = compare(name, reference, files, periods, zone, roles, reading, notes)
+        review = compare(name, reference, files, periods, zone, roles, outcomes, reading, notes)
     _deliver([review], as_json, html, level)
 
 
@@ -94,6 +106,9 @@ def replay(
     as_json: o.Json = False,
     html: o.Html = None,
     fail_on: o.FailOn = None,
+    labels: o.Labels = None,
+    label_time: o.LabelTime = None,
+    label: o.Label = None,
     loan_id: o.LoanId = None,
     time: o.Time = None,
     encoding: o.Encoding = "utf-8",
@@ -112,11 +127,18 @@ def replay(
     if others:
         names = listing(each.config.name for each in models)
         raise InputError(f"{config_file} has several models: {names}. Choose one with --model.")
-    refuse_output(html, [config_file, config.state, chosen.config.baseline, *files], "--html")
-    level, roles = _level(fail_on, chosen.rulebook.tiers), Recipe(id=loan_id, time=time).roles
+    inputs = [config_file, chosen.config.baseline, *files, *(labels or ())]
+    refuse_output(html, [config.state, *inputs], "--html")
+    level = _level(fail_on, chosen.rulebook.tiers)
+    roles = Recipe(label=label, id=loan_id, time=time).roles
+    if label_time and not labels:
+        raise InputError("--label-time needs --labels, the file that holds the dated outcomes.")
+    named = {role: name for role, name in (("label", label), ("label-time", label_time)) if name}
     with progress_bar() as progress:
         reading = Reading(encoding, decimal, None, (), sheet, date_order, progress)
-        result = replay(chosen, config.interval.ms, files, roles, reading, _now_ms())
+        result = replay(
+            chosen, config.interval.ms, files, roles, (labels, named), reading, _now_ms()
+        )
     _deliver([result], as_json, html, level)
 
 

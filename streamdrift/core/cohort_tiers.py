@@ -1,13 +1,6 @@
 """Raising, holding and clearing the alerts of a cohort.
 
-A monitor keeps one `Memory` under the window name COHORT, beside those of its windows:
-
-    memory = decide(reference, rulebook, cohort, memory, now_ms)
-    raised = alerts(reference, rulebook, cohort, memory)
-
-Both may be called at every refresh, and with None while no day has matured. Episodes whose rule
-has gone are dropped. The alerts join the windows' in `Snapshot.alerts`, worst first. A file's
-cohort has no past, and takes `look` instead.
+Its `Memory` is kept under the window name COHORT. The cohort is None until a day has matured.
 """
 
 import math
@@ -93,8 +86,8 @@ def decide(
         episode = known.get((test.metric, test.kind, test.tier), new)
         if not episode.raised:
             if test.met:
-                due = now_ms - episode.since_ms >= test.for_ms
-                episodes.append(replace(new, raised=True) if due else episode)
+                waited = now_ms - episode.since_ms >= test.for_ms
+                episodes.append(replace(new, raised=True) if waited else episode)
         elif math.isnan(test.value):
             episodes.append(episode)
         elif test.holds:
@@ -102,6 +95,12 @@ def decide(
         elif not test.gone and 2 * (calm_ms := episode.calm_ms + matured_ms) < length_ms:
             episodes.append(replace(episode, value=test.value, calm_ms=calm_ms))
     return Memory(tuple(episodes), judged_ms=end_ms)
+
+
+def due(reference: Reference, rulebook: Rulebook, memory: Memory) -> list[int]:
+    """When each episode that is waiting will have waited long enough."""
+    waits = {test.metric: test.for_ms for test in _tests(reference, rulebook, None)}
+    return [each.since_ms + waits[each.metric] for each in memory.episodes if not each.raised]
 
 
 def _begin(reference: Reference, test: _Test, now_ms: int) -> Episode:

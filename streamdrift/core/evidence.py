@@ -7,7 +7,7 @@ import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints, Mask
 from streamdrift.core.drift import ks_pvalue, psi_by_bin
-from streamdrift.core.grid import INVALID, MISSING
+from streamdrift.core.grid import INVALID, MISSING, Grid
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Limits
 from streamdrift.core.scans import SCANS
@@ -90,18 +90,12 @@ def _test(reference: Reference, window: Window, metric: str) -> _Test:
         return lambda alpha, _: test.rejects(alpha)
 
     if metric in SHARES:
-        chosen = np.zeros(now.counts.cells.shape, dtype=bool)
-        chosen[:, MISSING] = metric.startswith("missing")
-        chosen[:, INVALID] = metric in ("missing_shift", "invalid_ratio")
-        chosen[grid.categorical_rows, grid.unseen_cell] = metric == "unseen_ratio"
-        counts, expected = (
-            np.stack([(cells * ~chosen).sum(axis=1), (cells * chosen).sum(axis=1)], axis=1)
+        counts, usual = (
+            share_sides(reference, cells, metric)
             for cells in (now.counts.cells, reference.expected_cells)
         )
-        more = surplus(counts, expected)
-        enough = (np.abs(more) if metric == "missing_shift" else more) >= FEWEST_FAULTS
-        test = on_counts(counts, expected)
-        return lambda alpha, _: test.rejects(alpha) & enough
+        passes = share_test(reference, metric, counts, now.weight, usual)
+        return lambda alpha, _: passes(alpha)
 
     if metric in ("mean", "mean_shift"):
         pvalues = on_numeric_rows(mean_pvalue(now, then))
@@ -109,6 +103,29 @@ def _test(reference: Reference, window: Window, metric: str) -> _Test:
         ks = window.by_feature["ks"][grid.numeric_rows]
         pvalues = on_numeric_rows(ks_pvalue(ks, now.size * now.weight, then.size * then.weight))
     return lambda alpha, _: pvalues < alpha
+
+
+def share_cells(grid: Grid, metric: str) -> Mask:
+    chosen = np.zeros((len(grid.features), grid.width), dtype=bool)
+    chosen[:, MISSING] = metric.startswith("missing")
+    chosen[:, INVALID] = metric in ("missing_shift", "invalid_ratio")
+    chosen[grid.categorical_rows, grid.unseen_cell] = metric == "unseen_ratio"
+    return chosen
+
+
+def share_sides(reference: Reference, cells: Ints, metric: str) -> Ints:
+    """For each feature, the other events and those that the share counts."""
+    chosen = (cells * share_cells(reference.grid, metric)).sum(axis=1)
+    return np.stack([cells.sum(axis=1) - chosen, chosen], axis=1)
+
+
+def share_test(
+    reference: Reference, metric: str, counts: Ints, weight: Floats | float, usual: Ints
+) -> Callable[[float], Mask]:
+    more = surplus(counts, usual)
+    enough = (np.abs(more) if metric == "missing_shift" else more) >= FEWEST_FAULTS
+    test = GTest.of(counts * weight, usual * reference.profile.weight)
+    return lambda alpha: test.rejects(alpha) & enough
 
 
 def fault_shares(reference: Reference, window: Window) -> Floats:

@@ -1,14 +1,14 @@
 """Past events in order of time, with the counts of any run of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
-from streamdrift.core.arrays import Ints
-from streamdrift.core.counts import Batch, Counts
+from streamdrift.core.arrays import Ints, Mask
+from streamdrift.core.counts import Counts
+from streamdrift.core.events import Events
 from streamdrift.core.grid import Grid
 from streamdrift.core.loans import Hashes
 from streamdrift.core.times import local_days
@@ -21,7 +21,7 @@ class History:
     """Events are named by position. `page` gives them `page_events` at a time."""
 
     def __init__(
-        self, grid: Grid, times: Ints, zone: tzinfo, page: Callable[[int], Batch], page_events: int
+        self, grid: Grid, times: Ints, zone: tzinfo, page: Callable[[int], Events], page_events: int
     ) -> None:
         self.grid, self.times, self._page_events = grid, times, page_events
         self.days, at_midnight = local_days(times, zone)
@@ -29,7 +29,7 @@ class History:
         self._page = lru_cache(4)(page)  # both ends of two windows
         self._block = lru_cache(96)(self._count_block)
 
-    def pieces(self, start: int, stop: int) -> Iterator[Batch]:
+    def pieces(self, start: int, stop: int) -> Iterator[Events]:
         size = self._page_events
         for page in range(start // size, -(-stop // size)):
             yield self._page(page).between(max(start - page * size, 0), stop - page * size)
@@ -37,7 +37,7 @@ class History:
     def counts(self, start: int, stop: int) -> Counts:
         """A long run is a few aligned blocks, whose counts are kept, and two short ends."""
         if stop - start < 2 * _BLOCK_EVENTS:
-            pieces = [self.grid.count(each) for each in self.pieces(start, stop) if len(each)]
+            pieces = [self.grid.count(each.batch) for each in self.pieces(start, stop) if len(each)]
             return sum(pieces[1:], pieces[0]) if pieces else self.grid.empty()
         size = _BLOCK_EVENTS
         while -(-start // (size * _FAN_OUT)) < stop // (size * _FAN_OUT):
@@ -52,21 +52,30 @@ class History:
         parts = [self._block(size // _FAN_OUT, at * _FAN_OUT + part) for part in range(_FAN_OUT)]
         return sum(parts[1:], parts[0])
 
-    def binned(self, bounds: Ints) -> tuple[Ints, Ints, list[Hashes]]:
-        """Bins, faults and loans of the runs between `bounds`: far quicker for many short runs."""
+    def binned(self, bounds: Ints, marked: Sequence[Mask]) -> tuple[Ints, list[Ints], Hashes]:
+        """For many short runs between `bounds`, far quicker than counting each.
+
+        Returns each run's events by feature and bin, those in each set of marked cells by feature,
+        and every event's loan.
+        """
         grid, runs, at = self.grid, bounds.size - 1, int(bounds[0])
-        features = len(grid.features)
-        tables = (grid.bins.bin_of_cell, grid.faults.bin_of_cell)
-        totals = [np.zeros((runs, features, w), np.int64) for w in (tables[0].max() + 1, 2)]
+        features, table = len(grid.features), grid.bins.bin_of_cell
+        width, rows = table.max() + 1, np.arange(features)[:, None]
+        any_mark = np.any(marked, axis=0).ravel()
+        totals: list[Ints] = []
         loans = []
-        for batch in self.pieces(at, int(bounds[-1])):
-            run = bounds.searchsorted(np.arange(at, at + len(batch)), "right") - 1
-            rows = np.arange(features)[:, None]
-            cells, slots = grid.cells_of(batch) + rows * grid.width, run * features + rows
-            for table, total in zip(tables, totals, strict=True):
-                places = slots * total.shape[2] + table.ravel()[cells]
-                total += np.bincount(places.ravel(), minlength=total.size).reshape(total.shape)
-            loans.append(batch.loans)
-            at += len(batch)
-        ids = np.concatenate(loans)
-        return totals[0], totals[1], [ids[a:b] for a, b in pairwise((bounds - bounds[0]).tolist())]
+        for events in self.pieces(at, int(bounds[-1])):
+            run = bounds.searchsorted(np.arange(at, at := at + len(events)), "right") - 1
+            cells, slots = grid.cells_of(events.batch) + rows * grid.width, run * features + rows
+            counted = [
+                np.bincount(
+                    (slots * width + table.take(cells)).ravel(), None, runs * features * width
+                )
+            ]
+            some = any_mark.take(cells)
+            cells, slots = cells[some], slots[some]
+            counted += (np.bincount(slots[m.take(cells)], None, runs * features) for m in marked)
+            totals = list(map(np.add, totals, counted)) if totals else counted
+            loans.append(events.batch.loans)
+        bins, *marks = (each.reshape(runs, features, -1) for each in totals)
+        return bins, [each[:, :, 0] for each in marks], np.concatenate(loans)

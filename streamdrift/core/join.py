@@ -44,7 +44,7 @@ class Ledger:
     def __init__(self, labels: Labels, terms: Terms) -> None:
         self._terms = terms
         labels = labels.where(labels.times >= 0) if terms.dated else labels
-        self._loans, loan = np.unique(labels.loans, return_inverse=True)
+        self.loans, loan = np.unique(labels.loans, return_inverse=True)
         self._times, time = np.unique(labels.times * terms.dated, return_inverse=True)
         # One number orders by loan and then by date, so that one search finds both.
         keys = loan * self._times.size + time
@@ -54,7 +54,7 @@ class Ledger:
 
     def fates(self, loans: Hashes, times: Ints) -> Fates:
         fates = np.full(loans.size, UNLABELLED, np.uint8)
-        at, found = find(self._loans, loans)
+        at, found = find(self.loans, loans)
         if self._terms.dated:
             fates[found] = self._by_date(at[found], times[found])
         else:

@@ -11,6 +11,7 @@ import numpy as np
 from streamdrift.core.arrays import Columnar, Ints, Mask
 from streamdrift.core.baseline import Label
 from streamdrift.core.loans import NO_ID, Hashes, hash_ids
+from streamdrift.core.predictions import BAD, GOOD, UNLABELLED, Fates
 from streamdrift.core.times import ABSENT, day_start, instant, local_days
 from streamdrift.core.values import category
 
@@ -58,29 +59,41 @@ def read_labels(
     latest_ms: int = _YEAR_2200,
 ) -> tuple[Labels, Counter[str]]:
     """The usable labels, and how many were rejected for each reason. Cells must be scalars."""
-    loans = hash_ids(ids)
-    meaning: dict[object, int] = dict.fromkeys(known.good, 0) | dict.fromkeys(known.bad, 1)
-    bad = np.fromiter((meaning.get(category(value), -1) for value in values), np.int8, len(ids))
-    times = np.full(len(ids), ABSENT) if dates is None else _outcome_times(dates, zone, latest_ms)
+    meaning: dict[object, int] = dict.fromkeys(known.good, GOOD) | dict.fromkeys(known.bad, BAD)
+    meant = (meaning.get(category(value), UNLABELLED) for value in values)
+    times = None
+    if dates is not None:
+        read = {value: instant(value, zone) for value in set(dates)}
+        times = np.fromiter(map(read.__getitem__, dates), np.int64, len(dates))
+    fates = np.fromiter(meant, np.uint8, len(ids))
+    return usable_labels(hash_ids(ids), fates, times, zone, sent, latest_ms)
 
+
+def usable_labels(
+    loans: Hashes,
+    fates: Fates,
+    dates: Ints | None,
+    zone: tzinfo,
+    sent: Ints | None = None,
+    latest_ms: int = _YEAR_2200,
+) -> tuple[Labels, Counter[str]]:
+    times = np.full(loans.size, ABSENT) if dates is None else _outcome_times(dates, zone, latest_ms)
     rejected: Counter[str] = Counter()
-    usable = np.ones(len(ids), dtype=bool)
+    usable = np.ones(loans.size, dtype=bool)
     for reason, faulty in (
         ("label_no_id", loans == NO_ID),
-        ("label_unknown_value", bad < 0),
+        ("label_unknown_value", fates == UNLABELLED),
         ("label_bad_time", (times < 0) & (dates is not None)),
     ):
         rejected[reason] = int((usable & faulty).sum())
         usable &= ~faulty
-    labels = Labels(loans, times, bad == 1, np.zeros_like(times) if sent is None else sent)
+    labels = Labels(loans, times, fates == BAD, np.zeros_like(times) if sent is None else sent)
     return labels.where(usable), +rejected
 
 
-def _outcome_times(dates: Sequence[object], zone: tzinfo, latest_ms: int) -> Ints:
+def _outcome_times(dates: Ints, zone: tzinfo, latest_ms: int) -> Ints:
     """A bare date is the end of its day, so a score made that morning came before the outcome."""
-    read = {value: instant(value, zone) for value in set(dates)}
-    times = np.fromiter(map(read.__getitem__, dates), np.int64, len(dates))
-    times[times > latest_ms] = ABSENT
+    times = np.where(dates > latest_ms, ABSENT, dates)
     days, bare = local_days(times, zone)
     distinct, at = np.unique(days[bare], return_inverse=True)
     times[bare] = np.array([day_start(day + 1, zone) - 1 for day in distinct.tolist()])[at]

@@ -3,19 +3,25 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 
+from streamdrift.core.appraisal import allowing_for_delay
 from streamdrift.core.arrays import Ints
-from streamdrift.core.counts import Batch, Counts
+from streamdrift.core.cohort import Cohort, assess
+from streamdrift.core.counts import Counts
+from streamdrift.core.events import Events, added
 from streamdrift.core.grid import Grid
+from streamdrift.core.outcomes import Outcomes
+from streamdrift.core.reference import Reference
 from streamdrift.core.times import date_of, day_start
 from streamdrift.core.window import Period
 from streamdrift.errors import InputError
 
 Unit = Literal["day", "week", "month", "quarter", "year"]
 By = Unit | int
+Totals = tuple[Counts, Outcomes | None]
 
 MOST_PERIODS = 5_000
 MOST_FEATURE_PERIODS = 150_000
@@ -28,6 +34,17 @@ class Counted:
     name: str
     period: Period
     counts: Counts
+    cohort: Cohort | None = None
+
+    @classmethod
+    def of(
+        cls, reference: Reference, name: str, period: Period, totals: Totals, matured: bool
+    ) -> Self:
+        counts, outcomes = totals
+        if outcomes is None:
+            return cls(name, period, counts)
+        cohort = assess(reference, name, outcomes, period.start_ms, period.end_ms)
+        return cls(name, period, counts, cohort if matured else allowing_for_delay(cohort))
 
 
 def parse_by(value: object) -> By:
@@ -70,41 +87,43 @@ def calendar_period(number: int, unit: Unit, zone: tzinfo) -> tuple[str, Period]
     return name, Period(day_start(first, zone), day_start(after, zone))
 
 
-def count_by_key(grid: Grid, batches: Iterable[tuple[Batch, Ints]]) -> dict[int, Counts]:
+def count_by_key(reference: Reference, keyed: Iterable[tuple[Events, Ints]]) -> dict[int, Totals]:
     """Each event has a key, such as its period's number."""
-    totals: dict[int, Counts] = {}
-    for batch, keys in _gathered(batches, len(grid.features), totals):
+    grid = reference.grid
+    totals: dict[int, Totals] = {}
+    for events, keys in _gathered(keyed, len(grid.features), totals):
         if keys.min() == keys.max():
-            parts: Iterable[tuple[int, Batch]] = [(int(keys[0]), batch)]
+            parts: Iterable[tuple[int, Events]] = [(int(keys[0]), events)]
         else:
             order = np.argsort(keys, kind="stable")
             distinct, starts = np.unique(keys[order], return_index=True)
             refuse_too_many(len(totals.keys() | set(distinct.tolist())), grid)
-            taken = map(batch.take, np.split(order, starts[1:]))
+            taken = map(events.take, np.split(order, starts[1:]))
             parts = zip(distinct.tolist(), taken, strict=True)
         for key, part in parts:
-            counts = grid.count(part)
-            totals[key] = totals[key] + counts if key in totals else counts
+            counts, outcomes = grid.count(part.batch), part.outcomes(reference)
+            if key in totals:
+                counts, outcomes = totals[key][0] + counts, added([totals[key][1], outcomes])
+            totals[key] = counts, outcomes
         refuse_too_many(len(totals), grid)
     return dict(sorted(totals.items()))
 
 
 def _gathered(
-    batches: Iterable[tuple[Batch, Ints]], features: int, known: dict[int, Counts]
-) -> Iterator[tuple[Batch, Ints]]:
+    keyed: Iterable[tuple[Events, Ints]], features: int, known: dict[int, Totals]
+) -> Iterator[tuple[Events, Ints]]:
     """Counting has a cost for each key, so unsorted rows wait until each key has many."""
-    held: list[tuple[Batch, Ints]] = []
+    held: list[tuple[Events, Ints]] = []
 
-    def joined() -> tuple[Batch, Ints]:
+    def joined() -> tuple[Events, Ints]:
         parts, keys = zip(*held, strict=True)
         held.clear()
-        return (parts[0], keys[0]) if len(parts) == 1 else (Batch.join(parts), np.concatenate(keys))
+        return Events.join(parts), np.concatenate(keys)
 
-    for batch, keys in batches:
-        if len(batch):
-            held.append((batch, keys))
-            spread = min(int(np.ptp(keys)), len(known))
-            if sum(k.size for _, k in held) >= min(1000 * spread, _HELD_VALUES // features):
-                yield joined()
+    for events, keys in keyed:
+        held.append((events, keys))
+        spread = min(int(np.ptp(keys)), len(known))
+        if sum(k.size for _, k in held) >= min(1000 * spread, _HELD_VALUES // features):
+            yield joined()
     if held:
         yield joined()

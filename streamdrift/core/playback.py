@@ -1,29 +1,28 @@
 """A history played through one window and its tiers, as the monitor would have seen it.
 
 The window is judged after the last event of each pane, or of each batch. Most of those looks change
-nothing, so it is first judged a stride ahead. Only if something is afoot there, or the scans show
-something on the way, is every look of that stride taken.
+nothing. For scans and shares, a screen finds the ones that might. For rules on slow shifts, the
+window is first judged a stride ahead, and only if something is afoot is every look taken.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.evidence import HOLDING_LEVEL, SHARES
+from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.history import History
-from streamdrift.core.loans import Hashes, Loans
 from streamdrift.core.panes import LONGEST_BATCH, Ladder, Span, pane_size, whole_batches
-from streamdrift.core.review import Transition
-from streamdrift.core.scans import SCANS, Brief, Scan, scan_each_pane
-from streamdrift.core.significance import FEWEST_FAULTS
+from streamdrift.core.review import Transition, changes
+from streamdrift.core.scans import SCANS, Brief
+from streamdrift.core.screen import SCREENED, Screen
 from streamdrift.core.tiers import Judge, Memory
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.core.window import Timeline, Window, measure
 
-_BLOCK_BINS = 200_000  # of the panes that are binned and scanned together
+_BLOCK_BINS = 400_000  # of the panes that are screened together
+_STRIDES = 4  # in a window's length
 
 
 @dataclass(frozen=True)
@@ -55,59 +54,52 @@ class Playback:
         self._gap_ms = setting.batch_gap_ms or 0
         self._limits = self._judge.rulebook.limits.get(name, {})
         self._scanned = not self._gap_ms and not self._limits.keys().isdisjoint(SCANS)
-        # Such rules need a number of events, and their values change slowly or are scanned for.
-        self._simple = all(
-            metric in (*SCANS, *SHARES) and each.significant.all()
-            for metric, each in self._limits.items()
-        )
+        self._screened = [metric in SCREENED for metric in self._limits]
         self.memory = Memory()
 
         times, self._size = self._history.times, pane_size(length_ms)
         keys = times // self._size if self._size < DAY else self._history.days
         self._stops = _batch_ends(times, self._gap_ms) if self._gap_ms else _ends(keys)
-        self._starts = np.append(0, self._stops[:-1])
         self._panes, self._times = keys[self._stops - 1], times[self._stops - 1] + self._gap_ms
+        self._in_days = self._dated(self._stops) | bool(self._gap_ms)
         self._reach = -(-length_ms // self._size) + 1
-        self._block_panes = max(self._reach, _BLOCK_BINS // self._judge.reference.profile.bins.size)
-        self._binned = lru_cache(3)(self._bin_block)
-        self._scans = lru_cache(2)(self._scan_block)
+        self._block = max(4 * self._reach, _BLOCK_BINS // self._judge.reference.profile.bins.size)
+        self._screen = lru_cache(2)(self._make_screen)
         self._brief = lru_cache(2 * self._reach)(self._make_brief)
 
     def play(self, every_look: bool, progress: Callable[[float], None]) -> Iterator[Transition]:
-        stride_ms = self._length_ms // (2 if self._simple else 4)
         look = 0 if self._limits else self._stops.size
         while look < self._stops.size:
-            last = int(self._times.searchsorted(self._times[look] + stride_ms)) - 1
-            last = max(look, last)
-            if every_look or not self._passes(look, last):
-                for each in range(look, last + 1):
-                    yield from self._look(each)
-            look = last + 1
+            needed = range(look, look + 1) if every_look else self._next_needed(look)
+            for each in needed:
+                yield from self._look(each)
+            look = needed.stop
             progress(look / self._stops.size)
 
-    def _passes(self, first: int, last: int) -> bool:
-        """Whether these looks can change nothing. If so, the memory moves on past them."""
-        episodes = self.memory.episodes
-        if any(each.calm_ms or not each.raised for each in episodes):
-            return False
-        stop, now_ms = int(self._stops[last]), int(self._times[last])
-        if self._gap_ms or self._dated(stop) or (self._scanned and self._scans_show(first, last)):
-            return False
-        if self._simple and not episodes and self._most_held(first, last) < FEWEST_FAULTS:
-            return True
-        if first == last:
-            return False
-        window, after = self._decide(stop, now_ms)
-        unchanged = _standing(after) == _standing(self.memory)
-        if not unchanged or self._judge.near(window, self._length_ms, after):
-            return False
-        self.memory = after
-        return True
+    def _next_needed(self, first: int) -> range:
+        """The next looks to take, if any. Those before them can change nothing."""
+        if self._in_days[first] or any(e.calm_ms or not e.raised for e in self.memory.episodes):
+            return range(first, first + 1)
+        block, at = divmod(first, self._block)
+        flags = self._in_days[first : (block + 1) * self._block]
+        if any(self._screened):
+            flags = flags | self._screen(block).flagged(self.memory)[at:]
+        stop = first + int(np.append(flags, True).argmax())
+        if stop == first:
+            return range(first, first + 1)
+        if not all(self._screened):
+            ahead_ms = self._times[first] + self._length_ms // _STRIDES
+            stop = max(first + 1, min(stop, int(self._times.searchsorted(ahead_ms))))
+            if stop == first + 1 or not self._calm_at(stop - 1):
+                return range(first, stop)
+        judged_ms, version = int(self._times[stop - 1]), int(self._stops[stop - 1])
+        self.memory = replace(self.memory, version=version, judged_ms=judged_ms)
+        return range(stop, stop)
 
-    def _most_held(self, first: int, last: int) -> int:
-        panes = self._panes[first : last + 1]
-        starts = self._starts[self._panes.searchsorted(panes - self._reach, "right")]
-        return int((self._stops[first : last + 1] - starts).max())
+    def _calm_at(self, look: int) -> bool:
+        window, after = self._decide(int(self._stops[look]), int(self._times[look]))
+        unchanged = _standing(after) == _standing(self.memory)
+        return unchanged and not self._judge.near(window, self._length_ms, after)
 
     def _look(self, look: int) -> Iterator[Transition]:
         """An alert that is waiting out its `for` may be raised before the next event comes."""
@@ -117,7 +109,8 @@ class Playback:
             window, after = self._decide(stop, now_ms)
             before, self.memory = self.memory, after
             if _standing(before) != _standing(after):
-                yield from self._transitions(window, before, now_ms)
+                was, now = (self._judge.alerts([window], {self._name: m}) for m in (before, after))
+                yield from changes(was, now, now_ms)
             due = [at for at in self._judge.due(self._name, after) if at > now_ms]
             if not due:
                 return
@@ -132,27 +125,19 @@ class Playback:
 
         return window, self._judge.decide(window, latest, self._length_ms, self.memory, now_ms)
 
-    def _transitions(self, window: Window, before: Memory, now_ms: int) -> Iterator[Transition]:
-        was, now = (
-            {(a.feature, a.metric): a for a in self._judge.alerts([window], {self._name: memory})}
-            for memory in (before, self.memory)
-        )
-        for key, alert in (was | now).items():
-            old, new = (side[key].level if key in side else 0 for side in (was, now))
-            if old != new or was[key].kind != alert.kind:
-                yield Transition(now_ms, self._name, *key, alert.kind, old, new, alert.value)
-
-    def _dated(self, stop: int) -> bool:
+    def _dated(self, stops: Ints) -> Mask:
         """Whether most events of the last two days have a bare date."""
         days, midnights = self._history.days, self._history.midnights_before
-        start = int(days.searchsorted(days[stop - 1] - 1))
-        return bool(2 * (midnights[stop] - midnights[start]) > stop - start)
+        starts = days.searchsorted(days[stops - 1] - 1)
+        return np.asarray(2 * (midnights[stops] - midnights[starts]) > stops - starts)
 
     def window(self, stop: int, now_ms: int, scanned: bool) -> Window:
         """As it stood at that time, when the first `stop` events had come."""
         history, times = self._history, self._history.times
         end = int(times[stop - 1]) if self._gap_ms else now_ms
-        span = self._ladder.span(self._length_ms, end, bool(self._gap_ms) or self._dated(stop))
+        span = self._ladder.span(
+            self._length_ms, end, bool(self._gap_ms or self._dated(np.array(stop)))
+        )
         if self._gap_ms:
             hours = np.arange(
                 span.start - LONGEST_BATCH, span.start + LONGEST_BATCH + 2 * HOUR, HOUR
@@ -177,38 +162,17 @@ class Playback:
             Brief.of(history.grid, day, history.counts(a, b)) for day, a, b in days if b > a
         )
 
-    def _bin_block(self, block: int) -> tuple[Ints, Ints, list[Hashes]]:
-        first = block * self._block_panes
-        stops = self._stops[first : first + self._block_panes]
-        return self._history.binned(np.append(self._starts[first], stops))
+    def _make_screen(self, block: int) -> Screen:
+        first, stop = block * self._block, (block + 1) * self._block
+        start = max(first - self._reach, 0)
+        bounds = np.append(self._stops[start - 1] if start else 0, self._stops[start:stop])
+        window = (self._name, self._length_ms, self._reach)
+        panes = self._panes[start:stop]
+        return Screen(self._history, self._judge, window, panes, bounds, first - start)
 
     def _make_brief(self, look: int) -> Brief:
-        block, at = divmod(look, self._block_panes)
-        bins, faults, loans = self._binned(block)
-        index, events = int(self._panes[look]), loans[at].size
-        return Brief(index, events, bins[at], faults[at], Loans.of(loans[at]))
-
-    def _scan_block(self, block: int) -> dict[str, Scan]:
-        blocks = [self._binned(each) for each in range(max(block - 1, 0), block + 1)]
-        bins = np.concatenate([each[0] for each in blocks])
-        faults = np.concatenate([each[1] for each in blocks])
-        first, earlier = block * self._block_panes, len(bins) - len(blocks[-1][0])
-        panes = self._panes[first - earlier : first + self._block_panes]
-        return scan_each_pane(self._judge.reference, self._reach, panes, bins, faults, earlier)
-
-    def _scans_show(self, first: int, last: int) -> bool:
-        """Whether a scan would raise an alert at one of these looks, or fail to hold one."""
-        size = self._block_panes
-        for block in range(first // size, last // size + 1):
-            looks = slice(max(first - block * size, 0), last + 1 - block * size)
-            for metric, found in self._scans(block).items():
-                if metric in self._limits:
-                    limits: Floats = self._limits[metric].thresholds
-                    raises = found.value[looks].max(axis=0) > limits
-                    fails = found.lingering[looks].min(axis=0) <= HOLDING_LEVEL * limits
-                    if np.where(self._judge.opened(self.memory, metric), fails, raises).any():
-                        return True
-        return False
+        block, at = divmod(look, self._block)
+        return self._screen(block).brief(at + self._reach * bool(block))
 
 
 def _standing(memory: Memory) -> set[tuple[str, str, str, str, bool, int]]:

@@ -1,15 +1,16 @@
 """Results that look back: periods judged once each, and alerts replayed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
+from streamdrift.core.appraisal import appraise
 from streamdrift.core.periods import Counted
 from streamdrift.core.reference import Reference
-from streamdrift.core.rules import Rulebook, long_windows
+from streamdrift.core.rules import COHORT, Rulebook, long_windows
 from streamdrift.core.scans import SCANS
 from streamdrift.core.snapshot import Result
-from streamdrift.core.tiers import Judge
+from streamdrift.core.tiers import Alert, Judge, worst_first
 from streamdrift.core.window import measure
 
 
@@ -51,6 +52,15 @@ class Transition:
     value: float
 
 
+def changes(before: Iterable[Alert], after: Iterable[Alert], now_ms: int) -> Iterator[Transition]:
+    """Between one window's alerts at two looks."""
+    was, now = ({(each.feature, each.metric): each for each in side} for side in (before, after))
+    for key, alert in (was | now).items():
+        old, new = (side[key].level if key in side else 0 for side in (was, now))
+        if old != new or was[key].kind != alert.kind:
+            yield Transition(now_ms, alert.window, *key, alert.kind, old, new, alert.value)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Replay(Review):
     """Its windows and alerts are the monitor's, as they stood after the last event."""
@@ -76,7 +86,8 @@ def for_periods(
         for metric, each in rulebook.limits.get(window, {}).items()
         if metric not in SCANS
     }
-    return replace(rulebook, limits=dict.fromkeys(names, limits))
+    of_cohorts = {COHORT: rulebook.limits.get(COHORT, {})}
+    return replace(rulebook, limits=dict.fromkeys(names, limits) | of_cohorts)
 
 
 def review(
@@ -84,7 +95,7 @@ def review(
     zone: tzinfo,
     reference: Reference,
     rules: tuple[Rulebook, Mapping[str, int]],
-    periods: Iterable[Counted],
+    periods: Sequence[Counted],
     source: Source,
 ) -> Review:
     """`rules` are a monitor's, with the lengths of its windows."""
@@ -93,12 +104,21 @@ def review(
     )
     rulebook = for_periods(*rules, [window.name for window in windows])
     judge = Judge(reference, rulebook, interval_ms=1)
+    alerts = judge.alerts(windows, {each.name: judge.at_once(each) for each in windows})
+    appraisals = tuple(
+        appraise(reference, rulebook, each.cohort, window)
+        for each, window in zip(periods, windows, strict=True)
+        if each.cohort
+    )
+    if not any(each.cohort.overall["labelled"] for each in appraisals):
+        appraisals = ()
     return Review(
         model=model,
         zone=zone,
         reference=reference,
         rulebook=rulebook,
         windows=windows,
-        alerts=judge.alerts(windows, {each.name: judge.at_once(each) for each in windows}),
+        alerts=worst_first([*alerts, *(alert for each in appraisals for alert in each.alerts)]),
+        appraisals=appraisals,
         source=source,
     )

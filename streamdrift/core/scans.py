@@ -60,12 +60,12 @@ class Scan:
     lingering: Floats  # the same by the laxer test that keeps an alert open
 
 
-def _lengths(panes: int) -> list[int]:
+def lengths(panes: int) -> list[int]:
     return [2**power for power in range((panes - 1).bit_length())] + [panes]
 
 
-def _alpha(reference: Reference, panes: int) -> float:
-    return FALSE_ALARMS / (max(len(reference.reported), 1) * panes * len(_lengths(panes)))
+def alpha(reference: Reference, panes: int) -> float:
+    return FALSE_ALARMS / (max(len(reference.reported), 1) * panes * len(lengths(panes)))
 
 
 def scan(reference: Reference, span: Span, briefs: Sequence[Brief]) -> dict[str, Scan]:
@@ -73,14 +73,14 @@ def scan(reference: Reference, span: Span, briefs: Sequence[Brief]) -> dict[str,
     panes = span.last - span.first + 1
     inside = [brief for brief in reversed(briefs) if brief.index >= span.first]
     ages = [span.last - brief.index for brief in inside]
-    reaches = sorted({0, *(bisect_left(ages, length) for length in _lengths(panes))})
+    reaches = sorted({0, *(bisect_left(ages, length) for length in lengths(panes))})
     stretches = list(accumulate(Brief.join(inside[a:b]) for a, b in pairwise(reaches)))
     if not stretches:
         return {}
     weights = np.array([each.loans.share_of(each.events) for each in stretches])[:, None, None]
     counts = np.array([s.bins for s in stretches]), np.array([s.faults for s in stretches])
     return {
-        metric: _largest(reference, metric, each, weights, _alpha(reference, panes), slice(None))
+        metric: largest(reference, metric, each, weights, panes, slice(None))
         for metric, each in zip(SCANS, counts, strict=True)
     }
 
@@ -89,12 +89,12 @@ def _expected(reference: Reference, metric: str) -> Ints:
     return reference.expected_faults if metric == "recent_fault" else reference.expected_bins
 
 
-def _largest(
+def largest(
     reference: Reference,
     metric: str,
     counts: Ints,
     weights: Floats,
-    alpha: float,
+    panes: int,
     rows: Ints | slice,
 ) -> Scan:
     """The first axis of `counts` is stretches, and the last two are those features and bins."""
@@ -105,32 +105,8 @@ def _largest(
     else:
         psi = psi_by_bin(counts, reference.profile.bins[rows]).sum(axis=-1)
     test = GTest.of(counts * weights, expected * reference.profile.weight)
-    passes = (test.rejects(alpha, TOLERATED_PSI), test.rejects(HOLDING_ALPHA))
+    passes = (test.rejects(alpha(reference, panes), TOLERATED_PSI), test.rejects(HOLDING_ALPHA))
     return Scan(*(np.where(passed, psi, 0).max(axis=0) for passed in passes))
-
-
-def scan_each_pane(
-    reference: Reference, panes: int, indices: Ints, bins: Ints, faults: Ints, skipped: int
-) -> dict[str, Scan]:
-    """What `scan` finds as each pane but the first `skipped` closes, if no loan comes twice.
-
-    A feature that cannot pass the test at any of them is not scanned, and lingers at none.
-    """
-    starts = indices.searchsorted(indices[skipped:] - np.array(_lengths(panes))[:, None], "right")
-    alpha, found = _alpha(reference, panes), {}
-    for metric, each in zip(SCANS, (bins, faults), strict=True):
-        running = np.concatenate([np.zeros_like(each[:1]), each.cumsum(axis=0)]).astype(np.int32)
-        counts = running[skipped + 1 :] - running[starts]
-        expected = _expected(reference, metric) * reference.profile.weight
-        possible = GTest.at_most(counts, expected).rejects(alpha, TOLERATED_PSI)
-        rows = np.flatnonzero(possible.any(axis=(0, 1)))
-        found[metric] = Scan(*np.zeros((2, *possible.shape[1:])))
-        if rows.size:
-            some = counts[:, :, rows].astype(np.int64)
-            exact = _largest(reference, metric, some, np.ones(1), alpha, rows)
-            found[metric].value[:, rows] = exact.value
-            found[metric].lingering[:, rows] = exact.lingering
-    return found
 
 
 def onset(reference: Reference, briefs: Sequence[Brief], metric: str, row: int) -> int:

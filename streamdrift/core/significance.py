@@ -49,16 +49,6 @@ class GTest:
         statistic = 2 * terms.sum(axis=-1) / (1 + thinness / (6 * degrees))
         return cls(statistic, degrees, (n * m / (n + m))[..., 0])
 
-    @classmethod
-    def at_most(cls, c: Ints, b: Floats) -> Self:
-        """A bound that is far quicker: the test as if the baseline's shares were exact."""
-        counts, m = c.astype(np.float32), b.sum(axis=-1)
-        n = counts.sum(axis=-1)
-        expected = n[..., None] * np.maximum(b / m[:, None], 1e-20).astype(np.float32)
-        terms = np.einsum("...i,...i", counts, np.log(np.maximum(counts, 1e-9) / expected))
-        degrees = np.maximum((b > 0).sum(axis=-1), 2) - 1
-        return cls(2.01 * terms, degrees, n * m / (n + m))  # with room for float32's rounding
-
     def rejects(self, alpha: float, tolerated_psi: Floats | float = 0.0) -> Mask:
         """Whether the true PSI is above the tolerated one, by an approximate non-central test."""
         z = -special.ndtri(alpha)

@@ -9,6 +9,7 @@ import numpy as np
 from streamdrift.core.arrays import Mask
 from streamdrift.core.evidence import (
     FEWEST_TO_CLEAR,
+    SHARES,
     Evidence,
     fault_shares,
     values_of,
@@ -114,7 +115,7 @@ class Judge:
         longest_step = max(timeline.span.size_ms, self.interval_ms)
         fullness = min(1, window.profile.counts.events / FEWEST_TO_CLEAR)
         elapsed = round(min(max(now_ms - memory.judged_ms, 0), longest_step) * fullness)
-        level = self._alpha(length_ms)
+        level = self.alpha(length_ms)
 
         episodes = []
         for metric, limits in self.rulebook.limits.get(window.name, {}).items():
@@ -146,7 +147,7 @@ class Judge:
 
     def at_once(self, window: Window) -> Memory:
         """The only look that a period gets. Nothing waits, and nothing is held over."""
-        level, episodes = self._alpha(0), []
+        level, episodes = self.alpha(0), []
         for metric, limits in self.rulebook.limits.get(window.name, {}).items():
             evidence = weigh(self.reference, window, metric, limits, level)
             faulty = self._faulty(window, metric, {})
@@ -163,7 +164,7 @@ class Judge:
                 episodes.append(episode)
         return Memory(tuple(episodes))
 
-    def _alpha(self, length_ms: int) -> float:
+    def alpha(self, length_ms: int) -> float:
         return alpha(max(len(self.reference.reported), 1), length_ms / self.interval_ms)
 
     def opened(self, memory: Memory, metric: str) -> Mask:
@@ -174,15 +175,15 @@ class Judge:
         return mask
 
     def near(self, window: Window, length_ms: int, memory: Memory) -> bool:
-        """Whether a rule that is not met is close enough to have been met a little earlier."""
-        level = self._alpha(length_ms) * _NEAR_ALPHA
+        """Whether a rule on a shift, though not met, may have been met a little earlier."""
+        level = self.alpha(length_ms) * _NEAR_ALPHA
         return any(
             (
                 weigh(self.reference, window, metric, limits, level, _NEAR_LEVEL).met
                 & ~self.opened(memory, metric)
             ).any()
             for metric, limits in self.rulebook.limits[window.name].items()
-            if metric not in SCANS
+            if metric not in (*SCANS, *SHARES)
         )
 
     def due(self, window: str, memory: Memory) -> list[int]:

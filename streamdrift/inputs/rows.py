@@ -11,6 +11,7 @@ import polars as pl
 from streamdrift.core import times
 from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.counts import Batch
+from streamdrift.core.events import Events
 from streamdrift.core.recipe import find_column, fold, match_column
 from streamdrift.core.reference import Reference
 from streamdrift.core.review import Source
@@ -18,6 +19,7 @@ from streamdrift.errors import InputError, nearest
 from streamdrift.inputs import cells
 from streamdrift.inputs.dates import AmbiguousDatesError, Dates
 from streamdrift.inputs.numerals import is_dressed
+from streamdrift.inputs.outcome_file import FileOutcomes, Labelling
 from streamdrift.inputs.reading import Reading
 from streamdrift.inputs.tables import Data, data_name, read_chunks
 
@@ -30,14 +32,9 @@ class Selection:
 
     zone: ZoneInfo
     times: Literal["needed", "if readable"]
+    labelling: Labelling
     roles: Mapping[str, str] = field(default_factory=dict)  # columns, if not the baseline's
     where: Mapping[str, Callable[[object], bool]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Events:
-    batch: Batch
-    times: Ints  # UNREADABLE, unless times are needed, where there is none
 
 
 class Rows:
@@ -48,8 +45,16 @@ class Rows:
     ) -> None:
         self._data, self._reference, self._selection = data, reference, selection
         baseline, self._place = reference.baseline, data_name(data)
-        roles = {"id": baseline.id, "time": baseline.time, **selection.roles}
+        label = baseline.label and baseline.label.column
+        roles = {"id": baseline.id, "time": baseline.time, "label": label, **selection.roles}
         self._roles = {role: name for role, name in roles.items() if name}
+        self._outcomes = FileOutcomes(
+            selection.labelling, baseline, self._roles, reading, selection.zone
+        )
+        self.matured = selection.labelling.terms.dated  # or else the outcomes may be incomplete
+        self._joined = selection.labelling.data is not None
+        if self._joined:
+            self._roles.pop("label", None)
         self._reading = self._for_baseline(reading)
         self._dates: Dates | None = None
         self._problems: list[str] = []
@@ -90,7 +95,9 @@ class Rows:
             if not wanted.all():
                 chunk, instants = chunk.filter(wanted), instants[wanted]
             if chunk.height:
-                yield Events(self._batch(chunk, columns), instants)
+                batch, own = self._batch(chunk, columns), self._roles.get("label")
+                fates = self._outcomes.fates(chunk[own] if own else None, batch.loans, instants)
+                yield Events(batch, instants, fates)
         if self._filtered == self._rows:
             raise InputError(f"No row of {self._place} matches the model's `where`.")
         if 2 * self._timeless > self._rows - self._filtered:
@@ -98,6 +105,7 @@ class Rows:
                 f"{self._place}: most of {self._roles['time']!r} are not dates ({self._example}). "
                 "Name the column of dates with --time."
             )
+        self._outcomes.finish()
 
     def _features(self, names: list[str]) -> dict[str, str]:
         """Each feature's column. Only one that is not reported may be absent."""
@@ -121,8 +129,10 @@ class Rows:
     def _present(self, names: list[str]) -> dict[str, str]:
         """The column of each role. Those that the user named, or that are needed, must be there."""
         found = {role: match_column(name, names) for role, name in self._roles.items()}
-        for role, name in self._selection.roles.items():
-            find_column(role, name, names)
+        for role in self._selection.roles.keys() & found.keys():
+            find_column(role, self._roles[role], names)
+        if self._joined and not found.get("id"):
+            raise InputError(f"--labels needs ids in {self._place}. Name their column with --id.")
         if self._selection.times == "needed" and not found.get("time"):
             lacks = f" has no column {self._roles['time']!r}" if "time" in found else " needs dates"
             raise InputError(f"{self._place}{lacks}. Name the column of dates with --time.")
@@ -175,7 +185,7 @@ class Rows:
 
     @property
     def source(self) -> Source:
-        problems = list(self._problems)
+        problems = [*self._problems, *self._outcomes.problems]
         if self._timeless:
             problems.append(
                 f"{self._timeless:,} of {self._rows:,} rows have no readable time, and are left "
@@ -184,7 +194,7 @@ class Rows:
         return Source(
             name=self._place,
             events=self._rows - self._filtered - self._timeless,
-            rejected={"bad_time": self._timeless},
+            rejected={"bad_time": self._timeless, **self._outcomes.rejected},
             filtered=self._filtered,
             problems=tuple(problems),
         )

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import get_type_hints
 
+from streamdrift.core.calibration import Band
 from streamdrift.core.review import Review
 from streamdrift.core.scans import SCANS
 from streamdrift.outputs.figures import bins, feature_figures, window_figures, worst_by_feature
+from streamdrift.outputs.outcomes import band_figures, cohort_feature_figures, cohort_figures
 from streamdrift.outputs.status import iso
-from streamdrift.outputs.verdict import alerts_by_window
+from streamdrift.outputs.verdict import alerts_by_window, period_levels
 
 
 @dataclass(frozen=True)
@@ -17,13 +20,13 @@ class Rows:
 
 
 def windows(review: Review) -> Rows:
-    own = alerts_by_window(review)
+    levels, tiers = period_levels(review), [None, *review.rulebook.tiers]
     rows = [
         {
             "window": each.name,
             "start": iso(each.extent.start_ms, review.zone),
             "end": iso(each.extent.end_ms, review.zone),
-            "tier": next((alert.tier for alert in own[each.name]), None),
+            "tier": tiers[levels[each.name]],
             **window_figures(each),
         }
         for each in review.windows
@@ -35,13 +38,16 @@ def windows(review: Review) -> Rows:
 
 def features(review: Review) -> Rows:
     own, rows = alerts_by_window(review), []
+    outcomes = {a.cohort.name: cohort_feature_figures(review, a.cohort) for a in review.appraisals}
     for window in review.windows:
         tiers = {name: alert.tier for name, alert in worst_by_feature(own[window.name]).items()}
         for name, figures in feature_figures(review, window).items():
+            figures |= outcomes.get(window.name, {}).get(name, {})
             rows.append(
                 {"window": window.name, "feature": name, "tier": tiers.get(name), **figures}
             )
-    metrics = (name for name in review.windows[0].by_feature if name not in SCANS)
+    metrics = [name for name in review.windows[0].by_feature if name not in SCANS]
+    metrics += (name for each in review.appraisals[:1] for name in each.cohort.by_feature)
     texts: dict[str, type] = dict.fromkeys(["window", "feature", "tier"], str)
     return Rows(texts | dict.fromkeys(metrics, float), rows)
 
@@ -59,4 +65,33 @@ def bin_counts(review: Review) -> Rows:
 
 def alerts(review: Review) -> Rows:
     texts: dict[str, type] = dict.fromkeys(["window", "feature", "metric", "kind", "tier"], str)
-    return Rows(texts | {"value": float, "threshold": float}, list(map(vars, review.alerts)))
+    periods = {id(alert): each.cohort.name for each in review.appraisals for alert in each.alerts}
+    rows = [vars(each) | {"window": periods.get(id(each), each.window)} for each in review.alerts]
+    return Rows(texts | {"value": float, "threshold": float}, rows)
+
+
+def cohorts(review: Review) -> Rows:
+    rows = [
+        {
+            "window": each.cohort.name,
+            "tier": next((alert.tier for alert in each.alerts), None),
+            "diagnosis": ", ".join(each.diagnosis.kinds) or None,
+            **cohort_figures(each.cohort),
+            "evidence": " ".join([*each.diagnosis.evidence, *each.cohort.notes]),
+            "action": each.diagnosis.action,
+        }
+        for each in review.appraisals
+    ]
+    kinds: dict[str, type] = dict.fromkeys(rows[0] if rows else (), float)
+    kinds |= dict.fromkeys(["window", "tier", "diagnosis", "evidence", "action"], str)
+    counts = ["labelled", "unlabelled", "in_default", "bad", "bad_loans"]
+    return Rows(kinds | dict.fromkeys(counts, int), rows)
+
+
+def bands(review: Review) -> Rows:
+    rows = [
+        {"window": each.cohort.name, **band}
+        for each in review.appraisals
+        for band in band_figures(each.cohort)
+    ]
+    return Rows({"window": str, **get_type_hints(Band)}, rows)

@@ -1,17 +1,20 @@
 """Tables for the terminal. Users' text is never read as markup or as an escape sequence."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.baseline import Baseline, Categorical, Feature
 from streamdrift.core.bins import show_number
 from streamdrift.core.cohort import Cohort
 from streamdrift.core.freeze import Frozen
 from streamdrift.core.grid import INVALID, MISSING
 from streamdrift.core.reference import Reference
-from streamdrift.core.rules import Rulebook
+from streamdrift.core.rules import COHORT, Rulebook
 from streamdrift.core.snapshot import Result, Snapshot
 from streamdrift.errors import listing, printable
 from streamdrift.outputs.figures import feature_figures, worst_by_feature
@@ -128,12 +131,13 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             f"{snapshot.reference.prediction_mean:.4f} in the baseline."
         )
     verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.tone]) for f in findings(snapshot))
-    outcomes = [Text(), cohort_table(snapshot)] if snapshot.appraisals else []
+    rolling = snapshot.appraisals
+    outcomes = [Text(), cohort_table(snapshot, rolling, rolling[0])] if rolling else []
     return Group(table, Text(), plain(footer), *verdicts, *outcomes)
 
 
-def cohort_table(result: Result) -> RenderableType:
-    """A row for each cohort, of which there must be one, and the last one's diagnosis in full."""
+def cohort_table(result: Result, shown: Sequence[Appraisal], last: Appraisal) -> RenderableType:
+    """A row for each cohort, and one's diagnosis in full."""
     columns = {
         "labelled": ("Outcomes", ","),
         "cohort_bad_rate": ("Bad rate", ".2%"),
@@ -143,12 +147,12 @@ def cohort_table(result: Result) -> RenderableType:
     }
 
     def name(cohort: Cohort) -> str:
-        return days(cohort, result.zone) if isinstance(result, Snapshot) else cohort.name
+        return days(cohort, result.zone) if cohort.name == COHORT else cohort.name
 
     table = new_table(
         "Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2
     )
-    for each in result.appraisals:
+    for each in shown:
         figures, kinds = cohort_figures(each.cohort), each.diagnosis.kinds
         table.add_row(
             plain(name(each.cohort)),
@@ -156,8 +160,7 @@ def cohort_table(result: Result) -> RenderableType:
             *(cell(figures[key], form) for key, (_, form) in columns.items()),
             style=STYLES[tone(result, each.alerts[0].level if each.alerts else 0)],
         )
-    last = result.appraisals[-1]
-    heading = [f"{name(last.cohort)}:"] * (len(result.appraisals) > 1)
+    heading = [f"{name(last.cohort)}:"] * (len(shown) > 1)
     lines = [*last.diagnosis.evidence, *last.cohort.notes, f"What to do: {last.diagnosis.action}"]
     return Group(table, Text(), *map(plain, heading + lines))
 

@@ -9,7 +9,7 @@ from streamdrift.core.review import Replay, Review
 from streamdrift.core.window import Window
 from streamdrift.errors import listing
 from streamdrift.outputs.figures import defined, feature_figures, worst_by_feature
-from streamdrift.outputs.terminal import STYLES, cell, new_table, plain
+from streamdrift.outputs.terminal import STYLES, cell, cohort_table, new_table, plain
 from streamdrift.outputs.verdict import (
     alerts_by_window,
     firings,
@@ -51,11 +51,15 @@ def _review(review: Review, width: int) -> Iterator[RenderableType]:
         key = "* a warning, ** a critical alert on that feature. Unmarked is small or within noise."
         hidden = len(review.windows) - len(shown)
         yield Text(key + f" {hidden:,} earlier periods are not shown: {_THE_REST}" * bool(hidden))
+    if said.appraisal:
+        yield cohort_table(review, review.appraisals[-MOST_PERIODS:], said.appraisal)
     yield Group(plain(f"{said.headline}.", f"bold {STYLES[said.tone]}"), *map(plain, said.notes))
     if moved := points_moved(review, said.window):
         yield plain(moved)
     for finding in said.findings:
-        details = (f"  {name} {text} ({figure})" for name, text, figure in finding.details)
+        details = (
+            f"  {f'{name} {text}'.strip()} ({figure})" for name, text, figure in finding.details
+        )
         yield Group(
             plain(f"{finding.tier}: {finding.headline}.", STYLES[finding.tone]),
             *map(plain, details),
@@ -65,7 +69,7 @@ def _review(review: Review, width: int) -> Iterator[RenderableType]:
 
 
 def _statistics(review: Review, window: Window) -> RenderableType:
-    figures, worst = feature_figures(review, window), worst_by_feature(review.alerts)
+    figures, worst = feature_figures(review, window), worst_by_feature(review.feature_alerts)
     columns = {
         "PSI": ("psi", ".3f"),
         "KS": ("ks", ".3f"),
@@ -136,6 +140,8 @@ def _replay(replay: Replay) -> Iterator[RenderableType]:
                 style=STYLES[tone(replay, spell.level)],
             )
         yield Group(table, *_more(len(found)))
+    if rolling := replay.appraisals:
+        yield cohort_table(replay, rolling, rolling[0])
     when = f"From {minute(replay.start_ms, zone)} to {minute(replay.end_ms, zone)}, in {zone}."
     colour = tone(replay, replay.level) if needs_action(replay, replay.level) else "ok"
     headline = plain(f"{replay_headline(replay, found)}.", f"bold {STYLES[colour]}")

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import median
 
-from streamdrift.core.review import Replay, Review
-from streamdrift.core.tiers import Alert
+from streamdrift.core.appraisal import Appraisal
+from streamdrift.core.review import Replay, Review, Transition
+from streamdrift.core.rules import COHORT
+from streamdrift.core.tiers import Alert, worst_first
 from streamdrift.core.window import Window
+from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES
 from streamdrift.outputs.wording import Finding, counted, findings, tone
 
 FEW_EVENTS = 200
@@ -20,6 +23,7 @@ class Verdict:
     notes: Sequence[str]
     window: Window  # the period that the findings are about
     findings: Sequence[Finding]
+    appraisal: Appraisal | None  # the latest that can be judged; outcomes lag behind the features
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,19 @@ class Spell:
 
 
 def alerts_by_window(review: Review) -> dict[str, list[Alert]]:
+    """Those on features."""
     alerts: dict[str, list[Alert]] = {window.name: [] for window in review.windows}
-    for alert in review.alerts:
+    for alert in review.feature_alerts:
         alerts[alert.window].append(alert)
     return alerts
+
+
+def period_levels(review: Review) -> dict[str, int]:
+    """The highest tier of each, on its features or its outcomes."""
+    alerts = alerts_by_window(review)
+    for each in review.appraisals:
+        alerts[each.cohort.name] += each.alerts
+    return {name: max((a.level for a in each), default=0) for name, each in alerts.items()}
 
 
 def needs_action(review: Review, level: int) -> bool:
@@ -47,23 +60,18 @@ def needs_action(review: Review, level: int) -> bool:
 def verdict(review: Review) -> Verdict:
     """About the latest period. One that has barely begun and shows nothing is passed over."""
     alerts, tiers = alerts_by_window(review), review.rulebook.tiers
-    levels = {name: each[0].level if each else 0 for name, each in alerts.items()}
+    levels = period_levels(review)
     usual = median(each.profile.counts.events for each in review.windows[-4:])
     latest = next(
         each
         for each in reversed(review.windows)
         if 2 * each.profile.counts.events >= usual or needs_action(review, levels[each.name])
     )
-    level, events = levels[latest.name], latest.profile.counts.events
-    place = f" in {latest.name}" if len(review.windows) > 1 or latest.name[0].isdigit() else ""
-    moved = {each.feature for each in alerts[latest.name] if needs_action(review, each.level)}
-    features = counted(len(review.reference.reported), "feature")
-    headline = f"No drift needs action{place}"
-    if moved:
-        verb = "needs" if len(moved) == 1 else "need"
-        headline = (
-            f"{tiers[level - 1].capitalize()}{place}: {len(moved)} of {features} {verb} action"
-        )
+    tested = [each for each in review.appraisals if not each.cohort.untested]
+    appraisal = next(reversed(tested or review.appraisals), None)
+    current = worst_first([*alerts[latest.name], *(appraisal.alerts if appraisal else ())])
+    serious = [each for each in current if needs_action(review, each.level)]
+    events = latest.profile.counts.events
 
     notes = []
     if events < FEW_EVENTS:
@@ -79,9 +87,37 @@ def verdict(review: Review) -> Verdict:
         notes.append(
             f"{tiers[at - 1].capitalize()} in {counted(len(names), 'earlier period')}: {when}."
         )
-    found = findings(replace(review, alerts=tuple(alerts[latest.name])))
-    colour = tone(review, level) if moved else "ok"
-    return Verdict(colour, headline, [*notes, *review.source.problems], latest, found)
+    return Verdict(
+        tone=tone(review, serious[0].level) if serious else "ok",
+        headline=_headline(review, serious, latest.name, appraisal),
+        notes=[*notes, *review.source.problems],
+        window=latest,
+        findings=findings(replace(review, alerts=current)),
+        appraisal=appraisal,
+    )
+
+
+def _headline(
+    review: Review, serious: Sequence[Alert], period: str, appraisal: Appraisal | None
+) -> str:
+    place = f" in {period}" if len(review.windows) > 1 or period[0].isdigit() else ""
+    if not serious:
+        return f"No drift needs action{place}"
+    said = []
+    if moved := {each.feature for each in serious if each.window != COHORT}:
+        features = counted(len(review.reference.reported), "feature")
+        said.append(f"{len(moved)} of {features} {'needs' if len(moved) == 1 else 'need'} action")
+    kinds = dict.fromkeys(DIAGNOSIS_NAMES[each.kind] for each in serious if each.window == COHORT)
+    if kinds and appraisal:
+        whose = f" of {appraisal.cohort.name}" * (appraisal.cohort.name != period)
+        said.append(f"the outcomes{whose} show {' and '.join(kinds)}")
+        place *= bool(moved or not whose)
+    return f"{serious[0].tier.capitalize()}{place}: {', and '.join(said)}"
+
+
+def _rule(change: Transition) -> str:
+    """A diagnosis rule has an alert for each finding."""
+    return f"diagnosis: {change.kind}" if change.metric == "diagnosis" else change.metric
 
 
 def spells(replay: Replay) -> list[Spell]:
@@ -91,7 +127,7 @@ def spells(replay: Replay) -> list[Spell]:
     open_: dict[tuple[str, int], tuple[int, dict[str, None]]] = {}
     ended = []
     for time_ms, changes in groupby(replay.transitions, lambda each: each.time_ms):
-        standing |= {(c.feature, c.window, c.metric): (c.kind, c.after) for c in changes}
+        standing |= {(c.feature, c.window, _rule(c)): (c.kind, c.after) for c in changes}
         standing = {key: state for key, state in standing.items() if state[1]}
         active = set()
         for (feature, _, _), (kind, level) in standing.items():
@@ -131,9 +167,12 @@ class Firing:
 
 def firings(replay: Replay) -> list[Firing]:
     """Worst first."""
-    changes = sorted(replay.transitions, key=lambda each: (each.window, each.metric, each.feature))
+
+    def alert(each: Transition) -> tuple[str, str, str]:
+        return each.window, _rule(each), each.feature
+
     found = []
-    for key, group in groupby(changes, lambda each: (each.window, each.metric, each.feature)):
+    for key, group in groupby(sorted(replay.transitions, key=alert), alert):
         own = list(group)
         starts = [each.time_ms for each in own if not each.before]
         ends = [each.time_ms for each in own if not each.after] + [replay.end_ms]

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from streamdrift.core.review import Replay, Review
+from streamdrift.core.rules import COHORT
 from streamdrift.core.window import Window
 from streamdrift.outputs import wording
 from streamdrift.outputs.figures import bins, feature_figures, worst_by_feature
@@ -64,7 +66,7 @@ def _heat_map(review: Review) -> list[Block]:
 def _features(review: Review, latest: Window) -> list[dict[str, Any]]:
     """Worst first. Each is shown in the latest period or, if it was worse before, in that one."""
     windows = {window.name: window for window in review.windows}
-    worst = worst_by_feature(review.alerts)
+    worst = worst_by_feature(review.feature_alerts)
     current = worst_by_feature(alerts_by_window(review)[latest.name])
     figures, listed = feature_figures(review, latest), []
     ranked = sorted(
@@ -108,7 +110,14 @@ def _chapter(result: Review) -> dict[str, Any]:
         "heat_map": _heat_map(review),
         "features": features,
         "example": max(terms, key=lambda each: (each.psi or 0) * (min(each[1:3]) > 0)),
-        "rules": list(wording.rules_in_force(reference, review.rulebook, said.window.name)),
+        "earlier": [
+            a.cohort for a in takewhile(lambda a: a is not said.appraisal, review.appraisals)
+        ],
+        "rules": [
+            rule
+            for window in [said.window.name] + [COHORT] * bool(said.appraisal)
+            for rule in wording.rules_in_force(reference, review.rulebook, window)
+        ],
         "replay": None,
     }
     if isinstance(result, Replay):

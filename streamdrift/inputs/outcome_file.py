@@ -1,0 +1,197 @@
+"""What became of a file's rows: by a column of their own, or by a second file joined on the id."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from streamdrift.core.arrays import Ints
+from streamdrift.core.baseline import Baseline
+from streamdrift.core.events import NOT_JUDGED
+from streamdrift.core.join import Ledger, Terms, find
+from streamdrift.core.labels import LABEL_REJECTIONS, Labels, usable_labels
+from streamdrift.core.loans import Hashes
+from streamdrift.core.maturity import last_mature_day
+from streamdrift.core.predictions import BAD, GOOD, UNLABELLED, Fates
+from streamdrift.core.recipe import find_column, fold, match_column
+from streamdrift.core.times import WIDEST_ZONE, date_of, day_start
+from streamdrift.core.values import category
+from streamdrift.errors import InputError, listing
+from streamdrift.inputs import cells
+from streamdrift.inputs.dates import Dates
+from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.tables import Data, data_name, read_chunks
+
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Where the outcomes are, and on what terms they count."""
+
+    now_ms: int
+    data: Data | None = None  # if they are not in the rows
+    columns: Mapping[str, str] = field(default_factory=dict)  # of `data`: id, label, label-time
+    bad: Sequence[str] = ()  # if the baseline has no labels
+    terms: Terms = field(default_factory=Terms)
+    waits: bool = False  # whether undated labels, too, count only once their day has matured
+
+
+class FileOutcomes:
+    def __init__(
+        self,
+        labelling: Labelling,
+        baseline: Baseline,
+        roles: Mapping[str, str],
+        reading: Reading,
+        zone: ZoneInfo,
+    ) -> None:
+        """`roles` names the columns of the rows, and by default those of the labels' own file."""
+        self._known, self._terms = baseline.label, labelling.terms
+        self._bad = set(map(category, labelling.bad))
+        self._unknown: Counter[str] = Counter()
+        self._rejected: Counter[str] = Counter()
+        self._notes: list[str] = []
+        self._ledger: Ledger | None = None
+        self._too_recent = 0
+        progress_ms = labelling.now_ms
+        if labelling.data is not None:
+            self._place = data_name(labelling.data)
+            names = {"id": [roles.get("id"), baseline.id], "label": [roles.get("label")]}
+            labels = Labels.join(list(self._read(labelling, labelling.data, names, reading, zone)))
+            self._open_ledger(labels)
+            progress_ms = int(labels.times.max()) if self._terms.dated else progress_ms
+        self._mature_ms = _NO_LIMIT
+        if labelling.waits or self._terms.dated:
+            self._last_day = last_mature_day(self._terms, labelling.now_ms, progress_ms + 1)
+            self._mature_ms = day_start(self._last_day + 1, zone)
+
+    def _read(
+        self,
+        labelling: Labelling,
+        data: Data,
+        usual: Mapping[str, Sequence[str | None]],
+        reading: Reading,
+        zone: ZoneInfo,
+    ) -> Iterator[Labels]:
+        given = labelling.columns
+        choices = {role: [name for name in names if name] for role, names in usual.items()}
+        choices |= {role: [name] for role, name in given.items()}
+        for role in (role for role, names in choices.items() if not names):
+            raise InputError(f"--labels: say which column is the {role}, with --{role}.")
+        wanted = {fold(name) for names in choices.values() for name in names}
+        reading = replace(reading, features_at=None, needed=lambda name: fold(name) in wanted)
+        columns: dict[str, str] = {}
+        for chunk in read_chunks(data, reading):
+            if not columns:
+                columns = {r: self._column(r, names, chunk.columns) for r, names in choices.items()}
+                dates = Dates(data, columns.get("label-time", ""), reading)
+            loans, fates = cells.loans(chunk[columns["id"]]), self._meant(chunk[columns["label"]])
+            times = (
+                dates.instants(chunk[columns["label-time"]], zone) if self._terms.dated else None
+            )
+            filled = np.flatnonzero(fates != NOT_JUDGED)
+            labels, rejected = usable_labels(
+                loans[filled],
+                fates[filled],
+                None if times is None else times[filled],
+                zone,
+                latest_ms=labelling.now_ms + WIDEST_ZONE,
+            )
+            self._rejected += rejected
+            yield labels
+
+    def _column(self, role: str, choices: Sequence[str], names: Sequence[str]) -> str:
+        name = next((each for each in choices if match_column(each, names)), choices[0])
+        try:
+            return find_column(role, name, names)
+        except InputError as error:
+            raise InputError(f"{self._place}: {error}") from None
+
+    def _open_ledger(self, labels: Labels) -> None:
+        if not len(labels):
+            raise InputError(" ".join([f"{self._place} has no usable label.", *self._unusable()]))
+        self._ledger = ledger = Ledger(labels, self._terms)
+        self._unmatched = np.ones(ledger.loans.size, dtype=bool)
+        if labels.bad.all() and self._terms.complete_from_ms is None:
+            self._notes.append(
+                "Every label is bad. If only defaults are listed, add --if-absent good."
+            )
+        if self._terms.dated or ledger.loans.size == len(labels):
+            return
+        both = np.intersect1d(labels.loans[labels.bad], labels.loans[~labels.bad]).size
+        if both and len(labels) > 2 * ledger.loans.size:
+            raise InputError(
+                f"{self._place} has many rows for each id, with different labels. If they are a "
+                "loan's outcomes over time, name the column of their dates with --label-time."
+            )
+        if both:
+            self._notes.append(f"{both:,} ids have both a good and a bad label. The last counts.")
+
+    def _meant(self, column: pl.Series) -> Fates:
+        """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
+        levels = cells.levels(column)
+        bad = set(self._known.bad) if self._known else self._bad or {"1", "true"}
+        good = set(self._known.good) if self._known else {"0", "false"}
+        if self._bad and not self._known:
+            good = set(levels.frequency) - bad
+        self._unknown.update({n: c for n, c in levels.frequency.items() if n not in bad | good})
+        meaning: dict[str | None, int] = {None: NOT_JUDGED}
+        meaning |= dict.fromkeys(good, GOOD) | dict.fromkeys(bad, BAD)
+        fates = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
+        return fates[levels.codes]
+
+    def fates(self, own: pl.Series | None, loans: Hashes, times: Ints) -> Fates:
+        """`own` is the rows' column of labels, if they have one."""
+        if self._ledger:
+            fates = self._ledger.fates(loans, times)
+            at, found = find(self._ledger.loans, loans)
+            self._unmatched[at[found]] = False
+        elif own is not None:
+            fates = self._meant(own)
+            self._rejected["label_unknown_value"] += int((fates == UNLABELLED).sum())
+            fates[fates == NOT_JUDGED] = (
+                UNLABELLED if self._terms.complete_from_ms is None else GOOD
+            )
+        else:
+            return np.full(loans.size, NOT_JUDGED, np.uint8)
+        fates[times >= self._mature_ms] = NOT_JUDGED
+        self._too_recent += int((times >= self._mature_ms).sum())
+        return fates
+
+    def finish(self) -> None:
+        """Once every row has been given its fate."""
+        if self._ledger and self._unmatched.all():
+            raise InputError(
+                f"No label in {self._place} matches a row. Do both files spell ids alike?"
+            )
+
+    @property
+    def rejected(self) -> Mapping[str, int]:
+        return +self._rejected
+
+    @property
+    def problems(self) -> list[str]:
+        problems = [*self._notes, *self._unusable()]
+        if self._ledger and (unmatched := int(self._unmatched.sum())):
+            problems.append(f"{unmatched:,} of the ids in {self._place} match no row.")
+        if self._too_recent:
+            problems.append(
+                f"The outcomes of {self._too_recent:,} rows after {date_of(self._last_day)} are "
+                f"not judged: they take {self._terms.wait_days} days to mature."
+            )
+        return problems
+
+    def _unusable(self) -> Iterator[str]:
+        for reason, count in self.rejected.items():
+            if reason != "label_unknown_value":
+                yield f"{count:,} labels are left out: {LABEL_REJECTIONS[reason]}."
+                continue
+            names = listing((name for name, _ in self._unknown.most_common()), most=3)
+            # Many different values may be ids, from a wrongly named column.
+            shown = f" ({names})" * (0 < len(self._unknown) <= 20)
+            remedy = "" if self._known else " Name the bad values with --bad."
+            yield f"{count:,} labels are left out, as neither good nor bad{shown}.{remedy}"

@@ -1,0 +1,76 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamdrift.core.times import UNREADABLE, instant
+from streamdrift.errors import InputError
+from streamdrift.inputs import tables
+from streamdrift.inputs.dates import Dates
+from streamdrift.inputs.reading import Reading
+
+
+def read(cells, zone="UTC", **reading):
+    table = pl.DataFrame({"at": cells})
+    dates = Dates(table, "at", Reading(**reading))
+    chunks = tables.read_chunks(table, Reading())
+    return [ms for chunk in chunks for ms in dates.instants(chunk["at"], ZoneInfo(zone)).tolist()]
+
+
+def ms(*parts):
+    return int(datetime(*parts, tzinfo=UTC).timestamp() * 1000)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *[
+            "2018-05-01",
+            "2018/5/1",
+            "2018.05.01",
+            "20180501",
+            20180501,
+            "2018年5月1日",
+            "2018年5月",
+        ],
+        *["May-2018", "may 2018", "May-18", "2018-05", "201805", "05/2018", "1 May 2018"],
+        *["01MAY2018", "01MAY2018:00:00:00", "May 1, 2018", 43221, "43221", 43221.0],
+        *[1525132800, "2018-05-01T08:00:00+08:00", " 2018/5/1 0:00 ", "2018/5/1 12:00 AM"],
+    ],
+)
+def test_spellings_of_one_day(cell):
+    assert read([cell]) == [ms(2018, 5, 1)]
+
+
+def test_what_is_no_date_is_unreadable_and_harms_no_other():
+    cells = ["", None, "soon", "2018-02-30", "9999-12-31", "1970-01-01", "12", "43221.75"]
+    assert read(cells) == [UNREADABLE] * 7 + [ms(2018, 5, 1, 18)]
+
+
+def test_day_and_month_are_told_apart_by_any_other_row_or_by_the_user(monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 1)
+    doubtful = ["03/04/2026"] * 9
+    assert read([*doubtful, "13/04/2026"])[0] == ms(2026, 4, 3)
+    assert read([*doubtful, "04/13/2026"])[0] == ms(2026, 3, 4)
+    assert read(doubtful, date_order="mdy")[0] == ms(2026, 3, 4)
+    with pytest.raises(InputError, match=r"'03/04/2026'.*--date-order dmy or --date-order mdy"):
+        read(doubtful)
+    with pytest.raises(InputError, match="different orders"):
+        read(["13/04/2026", "04/13/2026"])
+
+
+@given(
+    st.datetimes(datetime(1972, 1, 1), datetime(2090, 1, 1)),  # noqa: DTZ001
+    st.sampled_from(["%F", "%F %T", "%FT%T.%f", "%FT%TZ", "%FT%T-03:30", "%Y/%m/%d %H:%M"]),
+    st.sampled_from(["UTC", "Asia/Shanghai", "America/New_York"]),
+)
+def test_a_cell_means_what_it_would_in_a_message(moment, form, zone):
+    assert read([moment.strftime(form)], zone) == [instant(moment.strftime(form), ZoneInfo(zone))]
+
+
+@pytest.mark.parametrize("cell", ["2026-03-08 02:30:00", "2026-11-01 01:30:00"])
+def test_a_time_that_the_clocks_skip_or_repeat_is_read_as_in_a_message(cell):
+    assert read([cell], "America/New_York") == [instant(cell, ZoneInfo("America/New_York"))]
