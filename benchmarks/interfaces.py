@@ -1,9 +1,8 @@
-"""Time for a refresh, a scrape, the page and the file commands, on small and large inputs.
+"""Time for a refresh, a scrape, the page and `--help`.
 
 python -m benchmarks.interfaces
 """
 
-import resource
 import statistics
 import subprocess
 import sys
@@ -53,30 +52,9 @@ def command(*arguments):
     return milliseconds(lambda: subprocess.run(line, check=True, capture_output=True)) / 1000
 
 
-def baseline(folder, rng, rows, suffix):
-    path = folder / f"rows.{suffix}"
-    write = {"jsonl": "ndjson"}.get(suffix, suffix)
-    getattr(table(rng, rows, 50), f"write_{write}")(path)
-    seconds = command("baseline", path, "-o", folder / "baseline.json")
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
-    print(
-        f"baseline, {rows:,} rows of 50, {suffix}: {seconds:.1f} s; peak so far {peak} MB",
-        flush=True,
-    )
-
-
 def main():
     rng = np.random.default_rng(1)
     print(f"--help: {command('--help'):.2f} s")
-    with tempfile.TemporaryDirectory() as name:
-        for rows, suffix in [
-            (1000, "csv"),
-            (100_000, "csv"),
-            (100_000, "jsonl"),
-            (10**6, "parquet"),
-            (10**6, "csv"),
-        ]:
-            baseline(Path(name), rng, rows, suffix)
     for features in (5, 50, 500):
         with tempfile.TemporaryDirectory() as name:
             monitor(Path(name), rng, features)

@@ -9,7 +9,6 @@ import numpy as np
 
 from streamdrift.api.baseline import build_baseline
 from streamdrift.core.arrays import Ints
-from streamdrift.core.baseline import Baseline
 from streamdrift.core.events import Events
 from streamdrift.core.join import Terms
 from streamdrift.core.periods import (
@@ -27,7 +26,7 @@ from streamdrift.core.rules import TIERS, compile_rules, default_rules
 from streamdrift.core.times import DAY, UNREADABLE, local_days
 from streamdrift.core.window import Period
 from streamdrift.errors import InputError
-from streamdrift.inputs.baseline_file import dumps, fingerprint, is_baseline, read_baseline
+from streamdrift.inputs.baseline_file import fingerprint_of, is_baseline, read_baseline
 from streamdrift.inputs.outcome_file import Labelling
 from streamdrift.inputs.reading import Reading
 from streamdrift.inputs.rows import Rows, Selection
@@ -36,17 +35,16 @@ from streamdrift.inputs.tables import Data
 _ONE_WINDOW = {"period": DAY}
 
 
-def narrowed(
-    baseline: Baseline, fingerprint: str, features: Sequence[str], exclude: Sequence[str]
-) -> Reference:
+def narrowed(reference: Reference, features: Sequence[str], exclude: Sequence[str]) -> Reference:
     """With only some of its features reported."""
-    names = [feature.name for feature in baseline.features]
+    names, baseline = list(reference.rows), reference.baseline
     chosen = {find_column("features", name, names) for name in features}
     left_out = {find_column("exclude", name, names) for name in exclude}
     left_out |= set(names) - chosen - {baseline.score} if chosen else set()
     if len(left_out) == len(names):
         raise InputError("--exclude leaves no feature to compare.")
-    return Reference.of(baseline, fingerprint, left_out)
+    reported = {name: row for name, row in reference.rows.items() if name not in left_out}
+    return replace(reference, reported=reported) if left_out else reference
 
 
 def reference_from(
@@ -63,9 +61,13 @@ def reference_from(
                     f"--{option.replace('_', '-')} shapes a baseline, and {path} is frozen. Give "
                     "the reference data in its place, or build it again with that option."
                 )
-        return narrowed(baseline, known, recipe.features, recipe.exclude), recipe.roles, []
+        return (
+            narrowed(Reference.of(baseline, known), recipe.features, recipe.exclude),
+            recipe.roles,
+            [],
+        )
     made = build_baseline([path], recipe, reading, optional=("id", "time", "label"))
-    reference = Reference.of(made.baseline, fingerprint(dumps(made.baseline)))
+    reference = Reference.of(made.baseline, fingerprint_of(made.baseline))
     guessed = (f"{name!r} ({why})" for name, why in made.skipped.items() if "--" not in why)
     notes = [f"Not compared: {listed}."] if (listed := ", ".join(guessed)) else []
     roles = {role: name for role, name in recipe.roles.items() if not getattr(made.baseline, role)}

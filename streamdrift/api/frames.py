@@ -1,6 +1,7 @@
 """Between the caller's kind of table and polars."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -22,6 +23,8 @@ from streamdrift.inputs.scorecard_file import (
 from streamdrift.inputs.tables import Data, read_tables
 
 Backend = Literal["pandas", "polars", "pyarrow"]
+
+_FEW_NAMES = 1000
 
 
 def backend_of(table: object) -> Backend:
@@ -86,15 +89,21 @@ def _pandas_column(name: str, cells: Any) -> pl.Series:
         return pl.Series(name, cells.to_numpy())
     if cells.dtype.kind == "f":
         return pl.Series(name, cells.to_numpy(cells.dtype.numpy_dtype, na_value=float("nan")))
-    if cells.dtype == object:
-        codes, values = None, cells.where(cells.notna(), None).tolist()
-    else:
+    with suppress(TypeError):  # a cell that cannot be hashed
         codes, distinct = cells.factorize()
-        values = [*distinct.tolist(), None]
+        values = distinct.tolist()
+        if len(values) < _FEW_NAMES and set(map(type, values)) == {str}:
+            with suppress(UnicodeError):
+                return pl.Series(name, [*values, None], pl.Enum(values)).gather(codes)
+        if cells.dtype != object:  # among objects, True would have passed for 1
+            return _plain_series(name, [*values, None]).gather(codes)
+    return _plain_series(name, cells.astype(object).where(cells.notna(), None).tolist())
+
+
+def _plain_series(name: str, values: list[object]) -> pl.Series:
     if not set(map(type, values)) <= {str, int, float, bool, type(None)}:
         values = list(map(_scalar, values))
-    series = plain_series(name, values)
-    return series if codes is None else series.gather(codes)
+    return plain_series(name, values)
 
 
 def _scalar(value: object) -> object:

@@ -3,7 +3,6 @@
 import json
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from time import time_ns
@@ -18,9 +17,10 @@ from streamdrift.config.fields import parse_zone
 from streamdrift.core import baseline as frozen
 from streamdrift.core.periods import By, parse_by
 from streamdrift.core.recipe import Recipe
+from streamdrift.core.reference import Reference
 from streamdrift.core.review import Review
 from streamdrift.errors import InputError, listing, parsed
-from streamdrift.inputs.baseline_file import dumps, fingerprint, read_baseline
+from streamdrift.inputs.baseline_file import fingerprint_of, read_baseline
 from streamdrift.inputs.reading import DateOrder, Mark, Reading
 from streamdrift.outputs import tabular
 from streamdrift.outputs.saving import save
@@ -35,14 +35,10 @@ File = str | PathLike[str]
 class Baseline:
     """Frozen bins and counts. `skipped` gives the reason for each column that was left out."""
 
-    def __init__(self, content: frozen.Baseline, known: str | None, skipped: Mapping[str, str]):
-        self._content, self._known, self.skipped = content, known, dict(skipped)
+    def __init__(self, content: frozen.Baseline, fingerprint: str, skipped: Mapping[str, str]):
+        self._content, self._reference = content, Reference.of(content, fingerprint)
+        self.fingerprint, self.skipped, self.rows = fingerprint, dict(skipped), content.rows
         self.features = [feature.name for feature in content.features]
-        self.rows = content.rows
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return self._known or fingerprint(dumps(self._content))
 
     def save(self, path: File) -> None:
         """Write the file that the commands and the monitor read."""
@@ -176,7 +172,7 @@ def build_baseline(
     made = building.build_baseline(as_data(data), recipe, reading)
     for note in made.notes:
         warnings.warn(note, stacklevel=2)
-    return Baseline(made.baseline, None, made.skipped)
+    return Baseline(made.baseline, fingerprint_of(made.baseline), made.skipped)
 
 
 def load_baseline(path: File) -> Baseline:
@@ -217,9 +213,7 @@ def compare(
     outcomes = None if labels is None else as_data(labels)
     review = comparing.compare(
         name,
-        comparing.narrowed(
-            baseline._content, baseline.fingerprint, _names(features), _names(exclude)
-        ),
+        comparing.narrowed(baseline._reference, _names(features), _names(exclude)),
         as_data(data),
         None if by is None else parse_by(by),
         zone,

@@ -216,5 +216,5 @@ def _with_outcomes(
         alerts=worst_first([*played.alerts, *playback.alerts]),
         appraisals=(Appraisal(cohort, diagnosis, playback.alerts),),
         transitions=tuple(transitions),
-        end_ms=max([played.end_ms, *(each.time_ms for each in transitions)]),
+        matured_ms=playback.judged_ms,
     )

@@ -21,6 +21,7 @@ class CohortPlayback:
         self._memory = Memory()
         self.cohort: Cohort | None = None
         self.alerts: tuple[Alert, ...] = ()
+        self.judged_ms = 0
         self.transitions: list[Transition] = []
 
     def play(self, days: Iterable[tuple[int, Outcomes]]) -> None:
@@ -48,7 +49,7 @@ class CohortPlayback:
 
     def _look(self, now_ms: int) -> None:
         self._memory = cohort_tiers.decide(*self._ruled, self.cohort, self._memory, now_ms)
-        before = self.alerts
+        before, self.judged_ms = self.alerts, now_ms
         self.alerts = cohort_tiers.alerts(*self._ruled, self.cohort, self._memory)
         for kind in dict.fromkeys(each.kind for each in (*before, *self.alerts)):
             was, now = ([a for a in side if a.kind == kind] for side in (before, self.alerts))

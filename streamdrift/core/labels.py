@@ -1,7 +1,7 @@
 """Labels as columns, and how a file's cells or a message's fields become them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Self
@@ -22,6 +22,7 @@ LABEL_REJECTIONS = {
     "label_bad_time": "the outcome's date is missing, unreadable or in the future",
 }
 
+_SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
 _YEAR_2200 = 7_258_118_400_000  # later dates, such as 9999-12-31, stand for "never"
 
 
@@ -49,6 +50,13 @@ class Labels(Columnar):
         return int(np.minimum(self.times, self.sent).max(initial=0))
 
 
+def meanings(good: Iterable[str], bad: Iterable[str]) -> dict[str | None, int]:
+    """The fate of each value. One system's 1 is another's true."""
+    given = dict.fromkeys(good, GOOD) | dict.fromkeys(bad, BAD)
+    pairs = [*((_SYNONYMS.get(name, name), fate) for name, fate in given.items()), *given.items()]
+    return dict(pairs)
+
+
 def read_labels(
     known: Label,
     ids: Sequence[object],
@@ -59,7 +67,7 @@ def read_labels(
     latest_ms: int = _YEAR_2200,
 ) -> tuple[Labels, Counter[str]]:
     """The usable labels, and how many were rejected for each reason. Cells must be scalars."""
-    meaning: dict[object, int] = dict.fromkeys(known.good, GOOD) | dict.fromkeys(known.bad, BAD)
+    meaning = meanings(known.good, known.bad)
     meant = (meaning.get(category(value), UNLABELLED) for value in values)
     times = None
     if dates is not None:

@@ -69,6 +69,7 @@ class Replay(Review):
     start_ms: int
     end_ms: int
     periods: Review
+    matured_ms: int = 0  # when the last cohort matured, which may be long after the last event
 
     @property
     def level(self) -> int:

@@ -28,7 +28,7 @@ def fingerprint(text: str | bytes) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 
-def dumps(baseline: Baseline) -> str:
+def _document(baseline: Baseline) -> dict[str, Any]:
     body = msgspec.to_builtins(baseline)
     body["features"] = [
         {key: feature[key] for key in _READING_ORDER if key in feature} | feature
@@ -36,8 +36,15 @@ def dumps(baseline: Baseline) -> str:
     ]
     newer = any(_NEWER & part.keys() for part in (body, *body["features"]))
     head = {"format": FORMAT, "version": VERSION if newer else 1}
-    document = head | {"fingerprint": fingerprint(json.dumps(head | body))} | body
-    indented = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+    return {**head, "fingerprint": fingerprint(msgspec.json.encode(head | body)), **body}
+
+
+def fingerprint_of(baseline: Baseline) -> str:
+    return str(_document(baseline)["fingerprint"])
+
+
+def dumps(baseline: Baseline) -> str:
+    indented = json.dumps(_document(baseline), indent=2, ensure_ascii=False, allow_nan=False)
     # Hundreds of numbers read better on one line. No JSON string holds a bare line break.
     return (
         re.sub(r"\[\n[-+\d\s.,e]+\]", lambda row: json.dumps(json.loads(row[0])), indented) + "\n"

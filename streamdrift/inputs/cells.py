@@ -33,11 +33,16 @@ def numbers(cells: pl.Series) -> Floats:
 
 def levels(cells: pl.Series) -> Levels:
     """Its last value is None, whether or not a cell is empty."""
-    cells = _scalars(cells)
-    distinct = cells.unique().drop_nulls()
+    cells = cells if cells.dtype == pl.Enum else _scalars(cells)
     if cells.dtype == pl.String:
-        codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+        # The first rows mostly show every name, which spares a pass over the others.
+        named = cells.cast(pl.Enum(cells.head(2000).unique().drop_nulls()), strict=False)
+        whole = named.null_count() == cells.null_count()
+        cells = named if whole else cells.cast(pl.Enum(cells.unique().drop_nulls()))
+    if isinstance(cells.dtype, pl.Enum):
+        distinct, codes = cells.dtype.categories, cells.to_physical().cast(pl.Int64)
     else:
+        distinct = cells.unique().drop_nulls()
         positions = pl.int_range(len(distinct), eager=True)
         codes = cells.replace_strict(distinct, positions, default=None, return_dtype=pl.Int64)
     return Levels([*distinct.to_list(), None], codes.fill_null(len(distinct)).to_numpy())

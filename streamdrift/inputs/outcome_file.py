@@ -12,10 +12,10 @@ from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import Baseline
 from streamdrift.core.events import NOT_JUDGED
 from streamdrift.core.join import Ledger, Terms, find
-from streamdrift.core.labels import LABEL_REJECTIONS, Labels, usable_labels
+from streamdrift.core.labels import LABEL_REJECTIONS, Labels, meanings, usable_labels
 from streamdrift.core.loans import Hashes
 from streamdrift.core.maturity import last_mature_day
-from streamdrift.core.predictions import BAD, GOOD, UNLABELLED, Fates
+from streamdrift.core.predictions import GOOD, UNLABELLED, Fates
 from streamdrift.core.recipe import find_column, fold, match_column
 from streamdrift.core.times import WIDEST_ZONE, date_of, day_start
 from streamdrift.core.values import category
@@ -51,7 +51,7 @@ class FileOutcomes:
     ) -> None:
         """`roles` names the columns of the rows, and by default those of the labels' own file."""
         self._known, self._terms = baseline.label, labelling.terms
-        self._bad = set(map(category, labelling.bad))
+        self._bad = [str(category(each)) for each in labelling.bad]
         self._unknown: Counter[str] = Counter()
         self._rejected: Counter[str] = Counter()
         self._notes: list[str] = []
@@ -134,13 +134,14 @@ class FileOutcomes:
     def _meant(self, column: pl.Series) -> Fates:
         """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
         levels = cells.levels(column)
-        bad = set(self._known.bad) if self._known else self._bad or {"1", "true"}
-        good = set(self._known.good) if self._known else {"0", "false"}
-        if self._bad and not self._known:
-            good = set(levels.frequency) - bad
-        self._unknown.update({n: c for n, c in levels.frequency.items() if n not in bad | good})
-        meaning: dict[str | None, int] = {None: NOT_JUDGED}
-        meaning |= dict.fromkeys(good, GOOD) | dict.fromkeys(bad, BAD)
+        if self._known:
+            meaning = meanings(self._known.good, self._known.bad)
+        elif self._bad:
+            meaning = dict.fromkeys(levels.names, GOOD) | meanings((), self._bad)
+        else:
+            meaning = meanings(["0"], ["1"])
+        meaning[None] = NOT_JUDGED
+        self._unknown.update({n: c for n, c in levels.frequency.items() if n not in meaning})
         fates = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
         return fates[levels.codes]
 

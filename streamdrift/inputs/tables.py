@@ -177,6 +177,13 @@ def _plain_cells(series: pl.Series) -> pl.Series:
         return series.cast(pl.String).cast(pl.Float64)
     if kind == pl.Duration:
         return series.dt.total_seconds(fractional=True)
-    if kind.is_integer() or kind in (pl.Float64, pl.Boolean, pl.Date, pl.Datetime, pl.Null):
+    if kind.is_integer() or kind in (
+        pl.Float64,
+        pl.Boolean,
+        pl.Date,
+        pl.Datetime,
+        pl.Null,
+        pl.Enum,
+    ):
         return series
     return series.cast(pl.String)

@@ -144,9 +144,8 @@ def spells(replay: Replay) -> list[Spell]:
 def replay_headline(replay: Replay, found: Sequence[Spell]) -> str:
     tiers = replay.rulebook.tiers
     levels = sorted({each.level for each in found}, reverse=True)
-    times = (
-        f"{tiers[at - 1]} {counted(sum(s.level == at for s in found), 'time')}" for at in levels
-    )
+    counts = {tiers[at - 1]: sum(each.level == at for each in found) for at in levels}
+    times = (f"{tier} {'once' if n == 1 else f'{n:,} times'}" for tier, n in counts.items())
     if not found:
         return "No alert that needs action would have fired"
     return f"Would have notified: {', '.join(times)}"
@@ -175,7 +174,8 @@ def firings(replay: Replay) -> list[Firing]:
     for key, group in groupby(sorted(replay.transitions, key=alert), alert):
         own = list(group)
         starts = [each.time_ms for each in own if not each.before]
-        ends = [each.time_ms for each in own if not each.after] + [replay.end_ms]
+        ends = [each.time_ms for each in own if not each.after]
+        ends.append(replay.matured_ms if key[0] == COHORT else replay.end_ms)
         total_ms = sum(end - start for start, end in zip(starts, ends, strict=False))
         found.append(Firing(*key, max(e.after for e in own), len(starts), starts[0], total_ms))
     return sorted(found, key=lambda each: (-each.level, each.first_ms))

@@ -1,5 +1,7 @@
 import json
-from datetime import date, datetime
+import re
+import zipfile
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -57,7 +59,8 @@ def test_a_file_and_its_messages_give_the_same_counts_and_statistics(tmp_path, r
         assert [ours.pop(k) for k in ("bins", "unseen")] == [
             theirs.pop(k) for k in ("bins", "unseen")
         ]
-        assert ours == approx(theirs, rel=1e-12)
+        defined = ({k: v for k, v in side.items() if v is not None} for side in (ours, theirs))
+        assert next(defined) == approx(next(defined), rel=1e-12)
 
 
 @pytest.mark.parametrize("by", [None, 700, "week"])
@@ -217,14 +220,11 @@ def test_random_halves_of_taiwan_raise_nothing(data):
 
 
 def test_tianchis_workbook_has_serial_dates(data):
-    import python_calamine
-
     path = data / "tianchi" / "train_sample.xlsx"
-    header, *rows = (
-        python_calamine.CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
-    )
-    days = (date(1899, 12, 30).toordinal() + int(row[header.index("issueDate")]) for row in rows)
-    years = pl.Series([datetime.fromordinal(day).year for day in days]).value_counts().sort("")
+    sheet = zipfile.ZipFile(path).read("xl/worksheets/sheet1.xml").decode()
+    serials = re.findall(r'<c r="M(?!1")\d+"[^>]*><v>(\d+)</v>', sheet)
+    years = pl.Series([(date(1899, 12, 30) + timedelta(int(day))).year for day in serials])
+    years = years.value_counts().sort("")
     base = sd.build_baseline(path, time="issueDate", label="isDefault", id="id")
     windows = sd.compare(base, path, by="year").windows
     assert windows["window", "window_events"].rows() == [(str(y), n) for y, n in years.rows()]

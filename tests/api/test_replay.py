@@ -48,8 +48,8 @@ def eventful(rng, size, span_ms, ids=10**9):
     return book(rng, times, 1.5 * during(0.3), 0.05 + 0.6 * during(0.1), 0.3 * during(0.1), ids)
 
 
-def played(rows, base=BASE, labels=None, every_look=False, **settings):
-    arguments = (INTERVAL, rows, {}, (labels, {}), Reading(), NOW + 1000 * DAY, every_look)
+def played(rows, base=BASE, outcomes=None, every_look=False, **settings):
+    arguments = (INTERVAL, rows, {}, (outcomes, {}), Reading(), NOW + 1000 * DAY, every_look)
     return replay(model(base, **settings), *arguments)
 
 

@@ -15,7 +15,7 @@ from streamdrift.api.report import Scope, report
 from streamdrift.config.root import Config
 from streamdrift.core.reference import Reference
 from streamdrift.core.times import DAY
-from streamdrift.inputs.baseline_file import read_baseline
+from streamdrift.inputs.baseline_file import loads, read_baseline
 from streamdrift.inputs.events import table_events
 from streamdrift.outputs.status import status_json
 from tests.support.rig import NOW, Rig, model
@@ -100,6 +100,7 @@ def test_a_state_of_the_first_format_is_read_and_left_as_it_is(tmp_path):
     samples = Path(__file__).parents[1] / "formats"
     stored = gzip.decompress((samples / "state-1.db.gz").read_bytes())
     (tmp_path / "state.db").write_bytes(stored)
-    (found,) = reported(tmp_path, Reference.of(*read_baseline(samples / "baseline-1.json")))
-    assert found["events_total"] > 0 and not found["retired"]
+    text = gzip.decompress((samples / "baseline-1.json.gz").read_bytes())
+    (found,) = reported(tmp_path, Reference.of(*loads(text, "sample")))
+    assert found["events_total"] == 300 and not found["retired"]
     assert (tmp_path / "state.db").read_bytes() == stored

@@ -83,5 +83,5 @@ def test_it_prints_with_nothing_left_out(page):
     sheets = [each.extract_text() for each in PdfReader(io.BytesIO(page.pdf(format="A4"))).pages]
     assert "Critical in 2026-04" in sheets[0]
     assert "How to recompute this" in "".join(sheets[-2:])
-    assert "Jeffreys p" in "".join(sheets[:4])
+    assert "Binomial p" in "".join(sheets[:4])
     assert np.min(list(map(len, sheets))) > 100 and len(sheets) < 16

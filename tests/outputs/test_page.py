@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from streamdrift.config.fields import Address
 from streamdrift.core.scans import trend
@@ -33,13 +33,6 @@ def book(size, shift=0.0, nulls=0.0, channels=("A", TAG), seed=1):
 
 
 BASE = reference(book(10_000, seed=0), score="pd")
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
 
 
 @pytest.fixture

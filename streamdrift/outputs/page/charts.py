@@ -1,5 +1,6 @@
 """One feature's charts, as Plotly figures for the browser to draw."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -19,6 +20,8 @@ from streamdrift.outputs.verdict import Spell
 BASELINE, CURRENT, WARNING, CRITICAL = "#9aa5b5", "#2563eb", "#c77700", "#d1342f"
 
 _COLOURS = {"info": BASELINE, "warning": WARNING, "critical": CRITICAL}
+
+_interval = re.compile(r"([(\[])(-inf|[-+.\de]+), (inf|[-+.\de]+)([)\]])").fullmatch
 
 Json = dict[str, Any]
 
@@ -45,13 +48,22 @@ def charts(result: Result, window: Window, row: int) -> list[Chart]:
     return made
 
 
+def _tick(label: str) -> str:
+    """Long ticks would leave no room for the bars, so an interval goes by one of its ends."""
+    if not (ends := _interval(label)):
+        return label[:16] + "…" * (len(label) > 16)
+    if ends[3] == "inf":
+        return f"{'>' if ends[1] == '(' else '≥'} {ends[2]}"
+    return f"{'<' if ends[4] == ')' else '≤'} {ends[3]}"
+
+
 def _bin_charts(result: Result, window: Window, row: int) -> list[Chart]:
     used = [each for each in bins(result, window, row) if each.count or each.baseline_count]
     labels = [escape(each.label, quote=False) for each in used]  # Plotly would obey tags
     axis = {
         "type": "category",
         "tickvals": labels,
-        "ticktext": [escape(e.label[:19] + "…" * (len(e.label) > 19), quote=False) for e in used],
+        "ticktext": [escape(_tick(each.label), quote=False) for each in used],
     }
 
     def bars(name: str, heights: list[float], colour: str, form: str, **more: Any) -> Json:
@@ -106,7 +118,7 @@ def _cdfs(result: Result, window: Window, row: int) -> Chart:
         return {"name": name, "mode": "lines", "line": line, "hovertemplate": "%{y:.1%}", **points}
 
     marker = {
-        "name": "KS gap",
+        "name": "KS",
         "x": [x[gap]] * 2,
         "y": [before[gap], after[gap]],
         "mode": "lines+markers",
@@ -171,10 +183,10 @@ def _psi_chart(title: str, x: list[str], psi: Floats, limits: dict[str, float], 
 
 def spell_chart(replay: Replay, spells: Sequence[Spell]) -> Chart:
     """When each kind of notification was open. A marker keeps the shortest ones visible."""
-    traces = []
+    traces, last_ms = [], max(replay.end_ms, replay.matured_ms)
     for level, kind in sorted({(each.level, each.kind) for each in spells}):
         own = [each for each in spells if (each.level, each.kind) == (level, kind)]
-        ends = ((each.start_ms, each.end_ms or replay.end_ms, 0) for each in own)
+        ends = ((each.start_ms, each.end_ms or last_ms, 0) for each in own)
         x = [_clock(ms, replay.zone) if ms else None for three in ends for ms in three]
         colour = _COLOURS[wording.tone(replay, level)]
         traces.append(
@@ -187,6 +199,6 @@ def spell_chart(replay: Replay, spells: Sequence[Spell]) -> Chart:
                 "hovertemplate": "%{x}<extra></extra>",
             }
         )
-    whole = [_clock(ms, replay.zone) for ms in (replay.start_ms, replay.end_ms)]
+    whole = [_clock(ms, replay.zone) for ms in (replay.start_ms, last_ms)]
     axis = {"type": "date", "range": whole, "showgrid": True}
     return Chart("", "", plotted(*traces, xaxis=axis, showlegend=False, hovermode="closest"))
