@@ -1,7 +1,7 @@
 """The monitoring pack: one HTML file that needs nothing else, and the notebook's short form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.resources import files
 from itertools import takewhile
@@ -99,17 +99,18 @@ def _features(review: Review, latest: Window) -> list[dict[str, Any]]:
 
 def _chapter(result: Review) -> dict[str, Any]:
     review = result.periods if isinstance(result, Replay) else result
-    said = verdict(review)
+    said, alerts = verdict(review), alerts_by_window(review)
     features = _features(review, said.window)
     example, reference = features[0], review.reference
     terms = bins(review, example["window"], reference.reported[example["name"]])
     chapter = {
         "review": review,
         "verdict": said,
-        "alerts": alerts_by_window(review),
         "heat_map": _heat_map(review),
         "features": features,
         "example": max(terms, key=lambda each: (each.psi or 0) * (min(each[1:3]) > 0)),
+        "appraised": said.appraisal
+        and replace(review, alerts=tuple(alerts[said.appraisal.cohort.name])),
         "earlier": [
             a.cohort for a in takewhile(lambda a: a is not said.appraisal, review.appraisals)
         ],
