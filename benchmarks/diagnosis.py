@@ -1,20 +1,24 @@
 """How often the diagnosis names each kind of drift, on simulated books.
 
-    python -m benchmarks.diagnosis [--runs 200] [--only NAME]
+    python -m benchmarks.diagnosis [--runs 200] [--only NAME] [--rolling]
+    python -m benchmarks.diagnosis --years 100
 
 Each run draws a new baseline and a new cohort. The model knows the true risk of the first book.
 """
 
 import argparse
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import optimize, special
 
+from streamdrift.core.cohort_playback import CohortPlayback
 from streamdrift.core.cohort_tiers import look
 from streamdrift.core.diagnosis import DIAGNOSES, diagnose
-from streamdrift.core.rules import TIERS, compile_rules, default_rules
+from streamdrift.core.join import Terms
+from streamdrift.core.rules import COHORT, TIERS, compile_rules, default_rules
 from streamdrift.core.times import DAY
 from tests.support import build
 
@@ -95,29 +99,52 @@ SCENARIOS = {
 }
 
 
-def run(name, seed):
+def run(name, seed, rolling=False):
     """The kinds named, whether they are right, and whether a cohort rule is met."""
     before, after, needed, allowed = SCENARIOS[name]
     rng = np.random.default_rng([seed, list(SCENARIOS).index(name)])
     then, now = before(rng), after(rng)
     base = build.reference(then, score="score", label="bad", id="loan" if "loan" in then else None)
     cohort, window = build.cohort(base, now), build.window(base, now)
+    cohort = replace(cohort, name=COHORT) if rolling else cohort
     kinds = set(diagnose(base, cohort, window, [window]).kinds)
     alerts = look(base, compile_rules(base, TIERS, default_rules({"all": DAY})), cohort)
     return kinds, needed <= kinds <= needed | allowed, bool(alerts)
+
+
+def false_alerts(loans_a_day, seed):
+    """How often the rolling cohort of a stable book newly notifies in a year."""
+    rng = np.random.default_rng([seed, loans_a_day])
+    base = build.reference(book(rng), score="score", label="bad")
+    playback = CohortPlayback(
+        base, compile_rules(base, TIERS, default_rules({"all": DAY})), Terms(), 30
+    )
+    playback.play((day, build.outcomes(base, book(rng, loans_a_day))) for day in range(365))
+    open_, notified = Counter(), 0
+    for change in playback.transitions:
+        notified += not open_[change.kind]
+        open_[change.kind] += bool(change.after) - bool(change.before)
+    return notified
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--only", default="", help="a part of the scenarios' names")
+    parser.add_argument("--rolling", action="store_true", help="at the monitor's stricter levels")
+    parser.add_argument("--years", type=int, help="count a stable book's false alerts instead")
     arguments = parser.parse_args()
+    if years := arguments.years:
+        for size in (100, 1000):
+            alerts = sum(false_alerts(size, seed) for seed in range(years))
+            print(f"{size} loans a day: {alerts} false notifications in {years} years", flush=True)
+        return
     columns = ["right", *DIAGNOSES[1:], "cohort alert"]
     print(f"| Book | {' | '.join(columns)} |\n{'| --- ' * (len(columns) + 1)}|")
     for name in (name for name in SCENARIOS if arguments.only in name):
         tally = Counter()
         for seed in range(arguments.runs):
-            kinds, right, alerted = run(name, seed)
+            kinds, right, alerted = run(name, seed, arguments.rolling)
             tally.update([*kinds, *["right"] * right, *["cohort alert"] * alerted])
         shares = (f"{tally[column] / arguments.runs:.1%}" for column in columns)
         print(f"| {name} | {' | '.join(shares)} |", flush=True)

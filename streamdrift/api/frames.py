@@ -10,6 +10,7 @@ from typing import Any, Literal
 import narwhals as nw
 import polars as pl
 
+from streamdrift.core.recipe import match_column
 from streamdrift.core.scorecard import Characteristic
 from streamdrift.core.values import UNREADABLE
 from streamdrift.errors import InputError
@@ -52,6 +53,13 @@ def as_data(given: Any) -> Data:
         raise InputError(f"Cannot read the table: {str(error).splitlines()[0]}") from None
 
 
+def own_zone(data: Data, time: str | None) -> str:
+    """The zone that a table's column of times carries, or else UTC."""
+    if isinstance(data, pl.DataFrame) and time and (name := match_column(time, data.columns)):
+        return getattr(data.schema[name], "time_zone", None) or "UTC"
+    return "UTC"
+
+
 def as_scorecard(given: Any, reading: Reading) -> Sequence[Characteristic]:
     """A file, a table, toad's dict of dicts, or scorecardpy's dict of tables."""
     if isinstance(given, str | PathLike):
@@ -84,7 +92,11 @@ def _pandas_column(name: str, cells: Any) -> pl.Series:
         cells = cells.dt.tz_convert(None)
     if cells.dtype.kind == "M":
         times = pl.Series(name, cells.to_numpy("M8[us]"))
-        return times.dt.replace_time_zone("UTC") if zone else times
+        if zone:
+            times = times.dt.replace_time_zone("UTC")
+            with suppress(pl.exceptions.PolarsError):  # not every zone has a name
+                times = times.dt.convert_time_zone(str(zone).removeprefix("UTC") or "UTC")
+        return times
     if cells.dtype.kind in "biufm" and not hasattr(cells.dtype, "na_value"):
         return pl.Series(name, cells.to_numpy())
     if cells.dtype.kind == "f":

@@ -12,7 +12,7 @@ import narwhals as nw
 
 from streamdrift.api import baseline as building
 from streamdrift.api import compare as comparing
-from streamdrift.api.frames import Backend, as_data, as_scorecard, as_table, backend_of
+from streamdrift.api.frames import Backend, as_data, as_scorecard, as_table, backend_of, own_zone
 from streamdrift.config.fields import parse_zone
 from streamdrift.core import baseline as frozen
 from streamdrift.core.periods import By, parse_by
@@ -123,12 +123,14 @@ class Comparison:
         return notebook(self._review)
 
 
-def _names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(map(str, names))
+def _names(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else [] if names is None else list(map(str, names))
 
 
 def _listed(given: object) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple | set) else [given]
+    if isinstance(given, list | tuple | set):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def build_baseline(
@@ -165,7 +167,7 @@ def build_baseline(
         exclude=_names(exclude),
         categorical=_names(categorical),
         special={k: [parsed("special", float, c) for c in _listed(v)] for k, v in codes.items()},
-        bins=bins,
+        bins=parsed("bins", int, bins),
         binning=binning,
         scorecard=() if scorecard is None else as_scorecard(scorecard, Reading(encoding, decimal)),
     )
@@ -195,7 +197,7 @@ def compare(
     grace: int | str = 14,
     if_absent: Literal["good"] | None = None,
     bad: object = (),
-    timezone: str = "UTC",
+    timezone: str | None = None,
     features: Names = (),
     exclude: Names = (),
     name: str = "model",
@@ -209,12 +211,14 @@ def compare(
         raise InputError("Give a baseline first, from `build_baseline` or `load_baseline`.")
     if (bad := list(map(str, _listed(bad)))) and baseline._content.label:
         raise InputError("`bad` is part of this baseline. Build it again to change that.")
-    zone, now_ms = parsed("timezone", parse_zone, timezone), time_ns() // 1_000_000
+    rows, now_ms = as_data(data), time_ns() // 1_000_000
+    timezone = timezone or own_zone(rows, time or baseline._content.time)
+    zone = parsed("timezone", parse_zone, timezone)
     outcomes = None if labels is None else as_data(labels)
     review = comparing.compare(
         name,
         comparing.narrowed(baseline._reference, _names(features), _names(exclude)),
-        as_data(data),
+        rows,
         None if by is None else parse_by(by),
         zone,
         Recipe(score=score, label=label, id=id, time=time).roles,

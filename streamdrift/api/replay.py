@@ -45,7 +45,7 @@ def replay(
     now_ms: int,
     every_look: bool = False,
 ) -> Replay:
-    """`labels` are the outcomes' own file, if any, and the columns that the user named in it."""
+    """`labels` are the outcomes' own file, if any, and the columns and sheet named in it."""
     config, grid = model.config, model.reference.grid
     labelling = _labelling(config, *labels, now_ms)
     selection = Selection(config.timezone, "needed", labelling, roles, where_tests(config))
@@ -77,7 +77,8 @@ def _labelling(
     fields = {"id": labels.id, "label": labels.value, "label-time": labels.time} if labels else {}
     columns = {role: name for role, name in fields.items() if name} | dict(named)
     terms = replace(terms, dated="label-time" in columns)
-    return Labelling(now_ms, data, columns, terms=terms, waits=True)
+    sheet = columns.pop("sheet", None)
+    return Labelling(now_ms, data, columns, terms=terms, waits=True, sheet=sheet)
 
 
 def _sorted(

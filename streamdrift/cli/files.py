@@ -11,11 +11,15 @@ from streamdrift.cli import options as o
 from streamdrift.cli.progress import progress_bar
 from streamdrift.errors import InputError, StreamdriftError, parsed, printable
 
+_DATA_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx", ".xls", ".yaml", ".db")
+
 
 def refuse_output(output: Path | None, inputs: Sequence[Path | None], option: str) -> None:
     """Before the work, which may be long."""
     if output and output.resolve() in [file.resolve() for file in inputs if file]:
         raise InputError(f"{output} is one of the input files. Choose another name with {option}.")
+    if output and output.suffix.lower() in _DATA_SUFFIXES and output.exists():
+        raise InputError(f"{output} looks like a data file. Choose another name with {option}.")
     if output and not output.parent.is_dir():
         raise InputError(f"Cannot write {output}: its folder does not exist.")
 

@@ -77,6 +77,7 @@ Scorecard = Annotated[
 Labels = Annotated[
     list[Path] | None, Option(metavar="FILE", help="Outcomes, joined by id. Repeatable.")
 ]
+LabelSheet = Annotated[str | None, Option(metavar="NAME", help="Their sheet, in a workbook.")]
 LabelTime = Annotated[
     str | None, Option(metavar="COL", help="Their dates, if they are events in a loan's life.")
 ]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from time import time_ns
@@ -35,6 +36,7 @@ def compare(
     ] = "UTC",
     labels: o.Labels = None,
     label_time: o.LabelTime = None,
+    label_sheet: o.LabelSheet = None,
     horizon: Annotated[
         str, Option(metavar="DAYS", help="How long after a score a dated default counts.")
     ] = "90d",
@@ -95,7 +97,17 @@ def compare(
         reading = Reading(encoding, decimal, features_at, (), sheet, date_order, progress)
         reference, roles, notes = reference_from(baseline, recipe, reading)
         name = baseline.name.partition(".")[0] or baseline.name
-        review = compare(name, reference, files, periods, zone, roles, outcomes, reading, notes)
+        review = compare(
+            name,
+            reference,
+            files,
+            periods,
+            zone,
+            roles,
+            replace(outcomes, sheet=label_sheet),
+            reading,
+            notes,
+        )
     _deliver([review], as_json, html, level)
 
 
@@ -108,6 +120,7 @@ def replay(
     fail_on: o.FailOn = None,
     labels: o.Labels = None,
     label_time: o.LabelTime = None,
+    label_sheet: o.LabelSheet = None,
     label: o.Label = None,
     loan_id: o.LoanId = None,
     time: o.Time = None,
@@ -133,7 +146,8 @@ def replay(
     roles = Recipe(label=label, id=loan_id, time=time).roles
     if label_time and not labels:
         raise InputError("--label-time needs --labels, the file that holds the dated outcomes.")
-    named = {role: name for role, name in (("label", label), ("label-time", label_time)) if name}
+    given = {"label": label, "label-time": label_time, "sheet": label_sheet}
+    named = {role: name for role, name in given.items() if name}
     with progress_bar() as progress:
         reading = Reading(encoding, decimal, None, (), sheet, date_order, progress)
         result = replay(

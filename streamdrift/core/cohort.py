@@ -19,12 +19,17 @@ from streamdrift.core.performance import (
     standard_errors,
 )
 from streamdrift.core.reference import Reference
+from streamdrift.core.rules import COHORT
 from streamdrift.core.sample import Sample
 from streamdrift.core.shifts import Effect, level_and_slope, residual_shifts
 
 FEWEST_LOANS = 30  # good and bad each, on each side, before anything is tested
 FEWEST_FOR_RESIDUALS = 400  # bad loans in the cohort
 FULL_COVERAGE = 0.9
+ROLLING_LOOKS = (
+    30  # a rolling cohort is judged anew every day, so its tests share a month's chances
+)
+_MANY_BAD = 300  # predictions, which may be those of a few loans
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class Cohort:
     effects: Mapping[str, Effect]  # by metric; none until there are loans enough to test
     untested: str | None  # why there are no effects
     notes: tuple[str, ...]  # why figures are left out, and what to bear in mind
+    suspect: bool  # whether it is untested because the labels look broken
+
+    @property
+    def looks(self) -> int:
+        return ROLLING_LOOKS if self.name == COHORT else 1
 
 
 def assess(
@@ -81,7 +91,8 @@ def assess(
                 interval = ranking.auc_interval(overall["cohort_auc"], variance)
 
     effects, residuals = {}, (nothing, nothing)
-    untested = _why_untested(reference, now, then, scored)
+    suspicion = _suspicion(overall)
+    untested = suspicion or _why_untested(reference, now, then, scored)
     if yardstick and then and not untested:
         errors = standard_errors(yardstick, now, then)
         level, slope = level_and_slope(yardstick.scale, now, then)
@@ -124,6 +135,7 @@ def assess(
         effects,
         untested,
         notes,
+        bool(suspicion),
     )
 
 
@@ -134,6 +146,16 @@ def _ratio(over: float, under: float) -> float:
 def _learned_direction(reference: Reference, now: Sample) -> Direction | None:
     area = ranking.auc(*reference.scale.ranked(now.cells, "bad")) if reference.scale else math.nan
     return None if math.isnan(area) else "bad" if area >= 0.5 else "good"
+
+
+def _suspicion(overall: Mapping[str, float]) -> str | None:
+    """Outcomes so far from the baseline's that the feed is at fault, and not the model."""
+    bad, expected = overall["bad"], overall["baseline_bad_rate"] * overall["labelled"]
+    if expected >= _MANY_BAD and bad < expected / 10:
+        return f"The labels look incomplete: {bad:,} are bad, where {expected:,.0f} would be usual."
+    if bad >= FEWEST_LOANS and bad > 5 * expected and overall["label_coverage_ratio"] < 0.25:
+        return "The labels look like those of defaulted loans alone. If so, set if_absent to good."
+    return None
 
 
 def _why_untested(

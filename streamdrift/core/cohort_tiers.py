@@ -69,7 +69,7 @@ def _on_figure(test: _Test, cohort: Cohort, significant: bool) -> _Test:
     if significant and not effect:
         return test
     pvalue = effect.pvalue if significant and effect else 0.0
-    return test.judged(value, [(value, pvalue, FALSE_ALARMS)])
+    return test.judged(value, [(value, pvalue, FALSE_ALARMS / cohort.looks)])
 
 
 def decide(

@@ -47,7 +47,9 @@ def diagnose(
         evidence["covariate"] = [
             f"The distribution has moved in {names}: PSI up to {max(shifted.values()):.2f}."
         ]
-    if cohort is None or cohort.untested:
+    if cohort and cohort.suspect:
+        evidence["data_fault"] = [*evidence.get("data_fault", ()), str(cohort.untested)]
+    elif cohort is None or cohort.untested:
         evidence["undetermined"] = [str(cohort.untested) if cohort else "No outcome has matured."]
     elif not found and not (doubt := _largest_plausible(cohort)) <= WIDEST_DOUBT:
         evidence["undetermined"] = [

@@ -29,13 +29,14 @@ class Finding:
 def candidates(cohort: Cohort) -> list[Finding]:
     """Every sign of prior or concept drift that could be tested, found or not."""
     listed = [
-        Finding(kind, metric, None, effect.size, effect.pvalue, THREE_ERRORS)
+        Finding(kind, metric, None, effect.size, effect.pvalue, THREE_ERRORS / cohort.looks)
         for kind, metric in (("prior", "intercept_shift"), ("concept", "slope_shift"))
         if (effect := cohort.effects.get(metric)) and not np.isnan(effect.size)
     ]
     sizes, pvalues = cohort.by_feature["residual_shift"], cohort.by_feature["residual_pvalue"]
     rows = sorted(np.flatnonzero(~np.isnan(pvalues)).tolist(), key=lambda row: -sizes[row])
+    alpha = RESIDUAL_ALPHA / cohort.looks
     for row in rows:
         size, pvalue = float(sizes[row]), float(pvalues[row]) * len(rows)
-        listed.append(Finding("concept", "residual_shift", row, size, pvalue, RESIDUAL_ALPHA))
+        listed.append(Finding("concept", "residual_shift", row, size, pvalue, alpha))
     return listed

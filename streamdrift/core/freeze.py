@@ -82,6 +82,8 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
     auc = next((_auc(each) for each in features if each.name == recipe.score), None)
     learned: Direction | None = None if auc is None else "bad" if auc >= 0.5 else "good"
     ids = read(recipe.id).loans() if recipe.id else None
+    if ids is not None:
+        refuse_few_loans(str(recipe.id), _loans(ids), ids.size)
     baseline = Baseline(
         rows=sum(features[0].rows.counts),
         score=recipe.score,
@@ -221,6 +223,19 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
 
     label = Label(column.name, tuple(sorted(bad)), tuple(sorted(good)))
     return _Outcomes(label, rows_among(good), rows_among(bad))
+
+
+def too_few_loans(loans: float, rows: int) -> bool:
+    """Tests count a loan once, so ids that were masked or cut short would mute every alert."""
+    return loans < 20 and rows > 100 * loans
+
+
+def refuse_few_loans(column: str, loans: float, rows: int) -> None:
+    if too_few_loans(loans, rows):
+        raise InputError(
+            f"{column!r} cannot be the loans' ids: it has {loans:.0f} different values in "
+            f"{rows:,} rows. Name another column with --id, or remove this one."
+        )
 
 
 def _loans(ids: Hashes) -> int:

@@ -52,11 +52,13 @@ class Ledger:
         self._keys, winners = np.unique(keys[newest_first], return_index=True)
         self._bads_before = np.append(0, labels.bad[newest_first[winners]].cumsum())
 
-    def fates(self, loans: Hashes, times: Ints) -> Fates:
+    def fates(self, loans: Hashes, times: Ints, ends: Ints | None = None) -> Fates:
+        """`ends` are where the horizons end, if not a fixed number of days on."""
         fates = np.full(loans.size, UNLABELLED, np.uint8)
         at, found = find(self.loans, loans)
         if self._terms.dated:
-            fates[found] = self._by_date(at[found], times[found])
+            ends = times + self._terms.horizon_days * DAY if ends is None else ends
+            fates[found] = self._by_date(at[found], times[found], ends[found])
         else:
             fates[found] = np.where(self._any_bad(at[found], at[found] + 1), BAD, GOOD)
         if (complete_from := self._terms.complete_from_ms) is not None:
@@ -64,13 +66,13 @@ class Ledger:
             fates[times < complete_from] = UNLABELLED  # or its defaults would be judged alone
         return fates
 
-    def _by_date(self, loan: Ints, times: Ints) -> Ints:
+    def _by_date(self, loan: Ints, times: Ints, ends: Ints) -> Ints:
         def first_after(moments: Ints) -> Ints:
             return self._keys.searchsorted(lowest + self._times.searchsorted(moments, "right"))
 
         lowest = loan * self._times.size
         start, stop = (self._keys.searchsorted(key) for key in (lowest, lowest + self._times.size))
-        later, beyond = first_after(times), first_after(times + self._terms.horizon_days * DAY)
+        later, beyond = first_after(times), first_after(ends)
         in_default = self._any_bad(np.maximum(start, later - 1), later)
         tests = [in_default, self._any_bad(later, beyond), later < stop]
         return np.select(tests, [IN_DEFAULT, BAD, GOOD], UNLABELLED)

@@ -9,9 +9,11 @@ from streamdrift.core import values
 from streamdrift.core.arrays import Floats
 from streamdrift.core.columns import MOST_CATEGORIES, Column, Levels
 from streamdrift.core.loans import Hashes, hash_ids
+from streamdrift.errors import InputError
 
 # Longer than any spelling of missing, and with a letter or colon: far too varied to try one by one.
 _PLAINLY_TEXT = r"\S{3}\S*[:/A-DF-Za-df-z]\S|[:/A-DF-Za-df-z]\S{4}"
+_ROUNDED_ID = r"^\d([.,]\d{1,5})?E\+\d\d$"
 
 
 def _scalars(cells: pl.Series) -> pl.Series:
@@ -49,7 +51,20 @@ def levels(cells: pl.Series) -> Levels:
 
 
 def loans(cells: pl.Series) -> Hashes:
-    return hash_ids(_scalars(cells).to_list())
+    cells = _scalars(cells)
+    if cells.dtype == pl.String and cells.head(100).str.contains(_ROUNDED_ID).sum() > 2:
+        raise InputError(
+            f"The ids in {cells.name!r} read like 2.02501E+14: a spreadsheet has rounded them. "
+            "Export that column again, as text."
+        )
+    return hash_ids(cells.to_list())
+
+
+def unpadded(cells: pl.Series) -> pl.Series | None:
+    """Ids without their leading zeros, which exports often lose; None if they have none."""
+    if cells.dtype.is_numeric() or not (text := cells.cast(pl.String)).str.starts_with("0").any():
+        return None
+    return text.str.replace(r"^0+(\d+)$", "$1")
 
 
 def column(name: str, pieces: Callable[[], Iterable[pl.Series]]) -> Column:

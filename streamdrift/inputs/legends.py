@@ -31,6 +31,16 @@ def without_legends(chunks: Iterable[pl.DataFrame], place: str) -> Iterator[pl.D
     summed = any(_ends_in_sum(_floats(last[name]), sums[name], rows) for name in sums)
     if rows >= 4 and (labelled or summed):
         raise InputError(f"{place}: the last row sums up the others. Remove it.")
+    if last.width >= 4 and last.height >= 4 and _ends_in_note(last):
+        raise InputError(f"{place}: the last row holds only a note. Remove it.")
+
+
+def _ends_in_note(frame: pl.DataFrame) -> bool:
+    """Such as "Source: warehouse", in a table where no other row is that empty."""
+    filled = frame.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
+    first = next((cell for cell in frame.row(-1) if cell is not None), None)
+    worded = isinstance(first, str) and re.search(r"[^\W\d]{2}[ :\uff1a]", first)
+    return bool(worded and filled[-1] == 1 and (filled.head(-3) > 1).all())
 
 
 def _ends_in_sum(tail: Floats, total: float, rows: int) -> bool:
@@ -41,7 +51,7 @@ def _ends_in_sum(tail: Floats, total: float, rows: int) -> bool:
 
 
 def _holds_amounts(cells: pl.Series) -> bool:
-    return bool(cells.count() and cells.drop_nulls().str.contains(r"^[-+.\d]+$").all())
+    return bool(cells.count() and cells.drop_nulls().str.contains(r"^[-+]?[.\d]+$").all())
 
 
 def _floats(cells: pl.Series) -> Floats:

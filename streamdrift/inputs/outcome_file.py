@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import Baseline
 from streamdrift.core.events import NOT_JUDGED
+from streamdrift.core.extracts import Monthly, known_until
 from streamdrift.core.join import Ledger, Terms, find
 from streamdrift.core.labels import LABEL_REJECTIONS, Labels, meanings, usable_labels
 from streamdrift.core.loans import Hashes
@@ -18,8 +20,8 @@ from streamdrift.core.maturity import last_mature_day
 from streamdrift.core.predictions import GOOD, UNLABELLED, Fates
 from streamdrift.core.recipe import find_column, fold, match_column
 from streamdrift.core.times import WIDEST_ZONE, date_of, day_start
-from streamdrift.core.values import category
-from streamdrift.errors import InputError, listing
+from streamdrift.core.values import BLANKS, category
+from streamdrift.errors import InputError, listing, suggest
 from streamdrift.inputs import cells
 from streamdrift.inputs.dates import Dates
 from streamdrift.inputs.reading import Reading
@@ -38,6 +40,7 @@ class Labelling:
     bad: Sequence[str] = ()  # if the baseline has no labels
     terms: Terms = field(default_factory=Terms)
     waits: bool = False  # whether undated labels, too, count only once their day has matured
+    sheet: str | None = None
 
 
 class FileOutcomes:
@@ -54,19 +57,23 @@ class FileOutcomes:
         self._bad = [str(category(each)) for each in labelling.bad]
         self._unknown: Counter[str] = Counter()
         self._rejected: Counter[str] = Counter()
+        self._seen: dict[str, None] = {}
         self._notes: list[str] = []
         self._ledger: Ledger | None = None
         self._too_recent = 0
-        progress_ms = labelling.now_ms
+        self._monthly: Monthly | None = None
+        self._known_ms = labelling.now_ms
+        self._latest_ms = labelling.now_ms + WIDEST_ZONE
         if labelling.data is not None:
             self._place = data_name(labelling.data)
             names = {"id": [roles.get("id"), baseline.id], "label": [roles.get("label")]}
             labels = Labels.join(list(self._read(labelling, labelling.data, names, reading, zone)))
             self._open_ledger(labels)
-            progress_ms = int(labels.times.max()) if self._terms.dated else progress_ms
+            if self._terms.dated:
+                self._take_dates(labels, by_month=not labelling.waits)
         self._mature_ms = _NO_LIMIT
         if labelling.waits or self._terms.dated:
-            self._last_day = last_mature_day(self._terms, labelling.now_ms, progress_ms + 1)
+            self._last_day = last_mature_day(self._terms, labelling.now_ms, self._known_ms + 1)
             self._mature_ms = day_start(self._last_day + 1, zone)
 
     def _read(
@@ -83,23 +90,30 @@ class FileOutcomes:
         for role in (role for role, names in choices.items() if not names):
             raise InputError(f"--labels: say which column is the {role}, with --{role}.")
         wanted = {fold(name) for names in choices.values() for name in names}
-        reading = replace(reading, features_at=None, needed=lambda name: fold(name) in wanted)
+        sheet = labelling.sheet or reading.sheet
+        reading = replace(
+            reading, features_at=None, sheet=sheet, needed=lambda n: fold(n) in wanted
+        )
         columns: dict[str, str] = {}
         for chunk in read_chunks(data, reading):
             if not columns:
                 columns = {r: self._column(r, names, chunk.columns) for r, names in choices.items()}
                 dates = Dates(data, columns.get("label-time", ""), reading)
-            loans, fates = cells.loans(chunk[columns["id"]]), self._meant(chunk[columns["label"]])
-            times = (
-                dates.instants(chunk[columns["label-time"]], zone) if self._terms.dated else None
-            )
+            ids, fates, times = chunk[columns["id"]], self._meant(chunk[columns["label"]]), None
+            loans = cells.loans(ids if (plain := cells.unpadded(ids)) is None else plain)
+            if self._terms.dated:  # in a table of loans, a good one has no date of default
+                spelled = chunk[columns["label-time"]]
+                blank = spelled.cast(pl.String).is_in(BLANKS).fill_null(True).to_numpy()
+                times = np.where(
+                    blank & (fates == GOOD), self._latest_ms, dates.instants(spelled, zone)
+                )
             filled = np.flatnonzero(fates != NOT_JUDGED)
             labels, rejected = usable_labels(
                 loans[filled],
                 fates[filled],
                 None if times is None else times[filled],
                 zone,
-                latest_ms=labelling.now_ms + WIDEST_ZONE,
+                latest_ms=self._latest_ms,
             )
             self._rejected += rejected
             yield labels
@@ -117,9 +131,10 @@ class FileOutcomes:
         self._ledger = ledger = Ledger(labels, self._terms)
         self._unmatched = np.ones(ledger.loans.size, dtype=bool)
         if labels.bad.all() and self._terms.complete_from_ms is None:
-            self._notes.append(
-                "Every label is bad. If only defaults are listed, add --if-absent good."
-            )
+            advice = "Every label is bad. If only defaults are listed, add --if-absent good."
+            if self._terms.dated:
+                raise InputError(f"{self._place}: {advice}")
+            self._notes.append(advice)
         if self._terms.dated or ledger.loans.size == len(labels):
             return
         both = np.intersect1d(labels.loans[labels.bad], labels.loans[~labels.bad]).size
@@ -131,6 +146,18 @@ class FileOutcomes:
         if both:
             self._notes.append(f"{both:,} ids have both a good and a bad label. The last counts.")
 
+    def _take_dates(self, labels: Labels, by_month: bool) -> None:
+        """A replay keeps to the monitor's horizon in days."""
+        if not (times := labels.times[labels.times < self._latest_ms]).size:
+            raise InputError(f"No label in {self._place} has a date.")
+        self._known_ms, terms = known_until(times), self._terms
+        if by_month:
+            self._monthly = Monthly.of(times, terms.horizon_days, terms.zone)
+        if self._monthly:
+            self._notes.append(
+                f"The outcomes are monthly, so the horizon is {self._monthly.months} months."
+            )
+
     def _meant(self, column: pl.Series) -> Fates:
         """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
         levels = cells.levels(column)
@@ -141,30 +168,40 @@ class FileOutcomes:
         else:
             meaning = meanings(["0"], ["1"])
         meaning[None] = NOT_JUDGED
+        self._seen |= dict.fromkeys(islice(levels.frequency, 100))
         self._unknown.update({n: c for n, c in levels.frequency.items() if n not in meaning})
         fates = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
         return fates[levels.codes]
 
-    def fates(self, own: pl.Series | None, loans: Hashes, times: Ints) -> Fates:
-        """`own` is the rows' column of labels, if they have one."""
+    def fates(self, named: Mapping[str, pl.Series], loans: Hashes, times: Ints) -> Fates:
+        """`named` holds the rows' column of each role that they have."""
+        too_recent = times >= self._mature_ms
         if self._ledger:
-            fates = self._ledger.fates(loans, times)
+            if (plain := cells.unpadded(named["id"])) is not None:
+                loans = cells.loans(plain)
+            ends = self._monthly.ends(times) if self._monthly else None
+            too_recent |= ends is not None and ends > self._known_ms
+            fates = self._ledger.fates(loans, times, ends)
             at, found = find(self._ledger.loans, loans)
             self._unmatched[at[found]] = False
-        elif own is not None:
-            fates = self._meant(own)
+        elif "label" in named:
+            fates = self._meant(named["label"])
             self._rejected["label_unknown_value"] += int((fates == UNLABELLED).sum())
             fates[fates == NOT_JUDGED] = (
                 UNLABELLED if self._terms.complete_from_ms is None else GOOD
             )
         else:
             return np.full(loans.size, NOT_JUDGED, np.uint8)
-        fates[times >= self._mature_ms] = NOT_JUDGED
-        self._too_recent += int((times >= self._mature_ms).sum())
+        fates[too_recent] = NOT_JUDGED
+        self._too_recent += int(too_recent.sum())
         return fates
 
     def finish(self) -> None:
         """Once every row has been given its fate."""
+        if absent := [name for name in self._bad if name not in self._seen and not self._known]:
+            raise InputError(
+                f"--bad: no label is {listing(absent)}. {suggest(absent[0], self._seen)}"
+            )
         if self._ledger and self._unmatched.all():
             raise InputError(
                 f"No label in {self._place} matches a row. Do both files spell ids alike?"

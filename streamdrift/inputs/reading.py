@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import polars as pl
 
@@ -32,6 +32,11 @@ class Reading:
     # whether only their numbers matter, and not how they are spelled.
     needed: Callable[[str], bool] = lambda name: True
     amounts: Callable[[pl.Series], bool] = lambda cells: False
+
+    def __post_init__(self) -> None:
+        for name, kind in (("decimal", Mark), ("date_order", DateOrder)):
+            if getattr(self, name) not in (None, *get_args(kind)):
+                raise InputError(f"{name} is one of {', '.join(get_args(kind))}.")
 
 
 def refuse_names(names: Collection[str], place: str) -> None:

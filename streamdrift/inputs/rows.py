@@ -12,6 +12,8 @@ from streamdrift.core import times
 from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.counts import Batch
 from streamdrift.core.events import Events
+from streamdrift.core.freeze import refuse_few_loans
+from streamdrift.core.loans import Loans
 from streamdrift.core.recipe import find_column, fold, match_column
 from streamdrift.core.reference import Reference
 from streamdrift.core.review import Source
@@ -79,6 +81,7 @@ class Rows:
 
     def __iter__(self) -> Iterator[Events]:
         columns: dict[str, str] = {}
+        loans = Loans()
         for chunk in read_chunks(self._data, self._reading):
             if not self._rows:
                 columns, self._roles = self._features(chunk.columns), self._present(chunk.columns)
@@ -95,9 +98,10 @@ class Rows:
             if not wanted.all():
                 chunk, instants = chunk.filter(wanted), instants[wanted]
             if chunk.height:
-                batch, own = self._batch(chunk, columns), self._roles.get("label")
-                fates = self._outcomes.fates(chunk[own] if own else None, batch.loans, instants)
-                yield Events(batch, instants, fates)
+                batch = self._batch(chunk, columns)
+                loans += Loans.of(batch.loans)
+                named = {role: chunk[name] for role, name in self._roles.items()}
+                yield Events(batch, instants, self._outcomes.fates(named, batch.loans, instants))
         if self._filtered == self._rows:
             raise InputError(f"No row of {self._place} matches the model's `where`.")
         if 2 * self._timeless > self._rows - self._filtered:
@@ -105,6 +109,8 @@ class Rows:
                 f"{self._place}: most of {self._roles['time']!r} are not dates ({self._example}). "
                 "Name the column of dates with --time."
             )
+        counted = self.source.events
+        refuse_few_loans(self._roles.get("id", ""), loans.share_of(counted) * counted, counted)
         self._outcomes.finish()
 
     def _features(self, names: list[str]) -> dict[str, str]:
@@ -140,6 +146,11 @@ class Rows:
             self._problems.append(
                 f"There is no id column {self._roles['id']!r}, so each row is taken to be a "
                 "different loan. Name it with --id."
+            )
+        if "label" in found and not found["label"]:
+            self._problems.append(
+                f"No outcomes are judged: there is no column {self._roles['label']!r}, and no "
+                "--labels."
             )
         if time := found.get("time"):
             self._dates = Dates(self._data, time, self._reading)

@@ -112,6 +112,8 @@ def _file_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
                 reading.progress(task, (done := done + chunk.height) / max(rows, 1))
         elif _suffix(path) in _WORKBOOKS:
             yield from _sheet_chunks(path, reading)
+        elif _suffix(path) in (".zip", ".7z", ".rar", ".sas7bdat"):
+            raise InputError(f"Cannot read {_suffix(path)} files. Unpack or export {path} first.")
         elif is_json_lines(path):
             text = Text(file, reading.encoding, str(path))
             lines = _lines(text, lambda: reading.progress(task, share()))

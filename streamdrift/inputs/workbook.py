@@ -46,7 +46,7 @@ def _spelled(cell: object) -> object:
 def _sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> CalamineSheet:
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-    if wanted:
+    if wanted and len(book.sheet_names) > 1:  # one --sheet serves all the files of a command
         names = [name for name in book.sheet_names if fold(name) == fold(wanted)]
         if not names:
             raise InputError(f"{path} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")

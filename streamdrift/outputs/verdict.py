@@ -80,6 +80,10 @@ def verdict(review: Review) -> Verdict:
         )
     if latest is not review.windows[-1]:
         notes.append("What came after it has few events so far, and no alert that needs action.")
+    suspect = [each.cohort for each in review.appraisals if each.cohort.suspect]
+    notes += (
+        f"The outcomes of {each.name} are not judged. {each.untested}" for each in suspect[-1:]
+    )
     others = {name: at for name, at in levels.items() if name != latest.name}
     for at in sorted({at for at in others.values() if needs_action(review, at)}, reverse=True):
         names = [name for name in others if others[name] == at]

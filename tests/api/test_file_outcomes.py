@@ -41,7 +41,57 @@ def test_figures_match_scikit_learn_from_a_column_or_a_file_in_any_order(tmp_pat
 def test_rows_without_labels_have_no_cohort():
     for rows in (ROWS.drop("bad"), ROWS.with_columns(bad=None)):
         result = sd.compare(BASE, rows)
-        assert (result.cohorts.height, result.bands.height, result.problems) == (0, 0, ())
+        assert (result.cohorts.height, result.bands.height) == (0, 0)
+    assert "no column 'bad'" in sd.compare(BASE, ROWS.drop("bad")).problems[0]
+
+
+def test_labels_that_are_all_good_are_a_fault_and_no_all_clear():
+    result = sd.compare(BASE, ROWS.with_columns(bad=0))
+    assert result.cohorts["diagnosis"][0] == "data_fault"
+    assert "The labels look incomplete" in repr(result)
+
+
+def test_ids_match_without_their_leading_zeros():
+    padded = ROWS.with_columns(loan=pl.int_range(20_000).cast(str).str.zfill(6))
+    plain = padded.with_columns(pl.col("loan").cast(int))
+    for rows, labels in ((padded, plain), (plain, padded)):
+        assert cohort(rows.drop("bad"), labels=labels)["labelled"] == 20_000
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"), [("2.02501E+14", "has rounded them"), ("****", "1 different values")]
+)
+def test_spoiled_ids_are_refused_as_they_would_mute_every_alert(ids, message):
+    rows = ROWS.with_columns(loan=pl.lit(ids))
+    for call in (lambda: sd.compare(BASE, rows), lambda: sd.build_baseline(rows, id="loan")):
+        with pytest.raises(sd.InputError, match=message):
+            call()
+
+
+def test_a_table_of_loans_dates_only_its_defaults_and_one_date_may_be_mistyped():
+    rows = ROWS.with_columns(at=pl.date(2025, pl.int_range(20_000) % 12 + 1, 9))
+    on = pl.col("at") + pl.duration(days=pl.int_range(20_000) % 80 + 1)
+    table = rows.with_columns(on=pl.when(pl.col("bad") == 1, on < date(2026, 1, 1)).then(on))
+    table = table.select("loan", "on", bad=pl.col("on").is_not_null())
+    table[table["bad"].arg_max(), "on"] = date(2026, 12, 1)
+    options = {"by": "month", "time": "at", "label_time": "on"}
+    found = sd.compare(BASE, rows, labels=table, **options).cohorts
+    assert found["window"][-1] == "2025-09"
+    assert set(found["label_coverage_ratio"]) == {1} and set(found["tier"]) == {None}
+    with pytest.raises(sd.InputError, match="--if-absent good"):
+        sd.compare(BASE, rows, labels=table.filter("bad"), **options)
+
+
+@pytest.mark.parametrize("day", [lambda month: month, lambda month: month.dt.month_end()])
+def test_monthly_outcomes_give_every_month_the_same_horizon(day):
+    """Each month scores 8 loans, of which one defaults after 1 month, one after 2, and so on."""
+    number = pl.int_range(96)
+    month = pl.date(2024, number // 8 + 1, 1)
+    rows = ROWS[:96].with_columns(at=day(month))
+    later = day(month.dt.offset_by(pl.format("{}mo", number % 8 + 1)))
+    labels = rows.select("loan", bad=1, on=later)
+    options = {"time": "at", "labels": labels, "label_time": "on", "if_absent": "good"}
+    assert sd.compare(BASE, rows, by="month", **options).cohorts["bad"].to_list() == [3] * 12
 
 
 def test_a_finding_sets_the_tier_and_the_verdict():
@@ -113,6 +163,8 @@ def test_a_mistake_is_refused(options, message):
 def test_a_baseline_without_labels_still_gives_the_cohorts_own_figures():
     base = sd.build_baseline(loans(0).drop("bad"), score="score", id="loan")
     worded = ROWS.with_columns(status=pl.col("bad").replace_strict({0: "paid", 1: "written off"}))
+    with pytest.raises(sd.InputError, match="Did you mean 'written off'"):
+        cohort(worded, base, label="status", bad="Written off")
     found = cohort(worded, base, label="status", bad="written off")
     assert (found["cohort_auc"], found["cohort_expected_auc"]) == (
         approx(cohort(ROWS)["cohort_auc"], abs=2e-4),

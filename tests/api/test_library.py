@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from datetime import date
+from datetime import date, timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -77,6 +77,13 @@ def test_mixed_cells_follow_the_value_rules():
     cells = [0.5, "0.5", Decimal("0.5"), "50%", np.float32(0.5), None, pd.NA, "x", [1], date.min]
     found = sd.compare(base, pd.DataFrame({7: cells})).features.iloc[0]
     assert (found["mean"], found["missing_ratio"], found["invalid_ratio"]) == (0.5, 0.2, 0.3)
+
+
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", timezone(timedelta(hours=8))])
+def test_times_that_carry_a_zone_are_grouped_in_it(zone):
+    rows = pd.DataFrame({"x": [0.5], "at": [pd.Timestamp("2025-02-01", tz=zone)]})
+    result = sd.compare(sd.build_baseline(rows, time="at"), rows, by="month")
+    assert result.windows["window"][0] == "2025-02"
 
 
 def test_a_notebook_shows_the_verdict_and_keeps_names_as_text():

@@ -58,6 +58,7 @@ def test_data_can_stand_in_for_a_baseline(folder):
         (["compare", "baseline.json", "after.csv", "--fail-on", "warn"], "Did you mean 'warning'"),
         (["compare", "baseline.json", "after.csv", "--bins", "5"], "is frozen"),
         (["compare", "baseline.json", "after.csv", "--html", "after.csv"], "one of the input"),
+        (["compare", "baseline.json", "--html", "before.csv", "after.csv"], "like a data file"),
         (["compare", "baseline.json", "after.csv", "--labels", "before.csv"], "with --id"),
         (["replay", "-c", "config.yaml", "after.csv", "--model", "card"], "Did you mean 'cards'"),
         (["report", "-c", "config.yaml"], "Start `streamdrift run` first"),

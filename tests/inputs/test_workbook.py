@@ -39,6 +39,12 @@ def test_a_formulas_error_is_invalid(tmp_path):
     assert sd.compare(sd.build_baseline(path), path).features["invalid_ratio"][0] == 0.01
 
 
+def test_a_note_under_the_table_is_no_loan(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", "Loans", extra=lambda s: s.write("B110", "Source: DWH"))
+    with pytest.raises(sd.InputError, match="only a note"):
+        sd.build_baseline(path)
+
+
 def test_one_of_several_sheets_must_be_chosen(tmp_path):
     path = workbook(tmp_path / "a.xlsx", "May", "June")
     with pytest.raises(sd.InputError, match=r"'May', 'June'\. Choose one with --sheet"):

@@ -23,7 +23,7 @@ MOST_ROWS = 10_000
 
 _NAMES = ("variable", "characteristic", "feature", "name")
 _BINS = ("bin", "attribute", "value")
-_POINTS = ("points", "score")
+_POINTS = ("points", "scorecard_points", "score_points", "score")
 _BASE = ("basepoints", "base_points", "base_score", "intercept")
 
 _Rows = dict[str, list[tuple[str, object]]]  # by characteristic, each bin's text and points

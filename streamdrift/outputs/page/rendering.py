@@ -19,5 +19,6 @@ TEMPLATES.globals |= {
 }
 TEMPLATES.filters |= {
     "amount": wording.amount,
+    "short": lambda value: f"{value:.3g}" if abs(value) < 100 else wording.amount(value),
     "show": lambda value, form: "\N{EN DASH}" if value is None else format(value, form),
 }
