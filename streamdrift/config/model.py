@@ -27,6 +27,7 @@ from streamdrift.config.fields import (
     listed,
     parse_zone,
 )
+from streamdrift.config.registry import RegistryConfig
 from streamdrift.core.join import Terms
 from streamdrift.core.times import SECOND, instant
 
@@ -73,6 +74,7 @@ class LabelsConfig(Section):
     if_absent: Literal["good"] | None = None
     complete_from: Annotated[date | None, PlainValidator(_date)] = None
     max_silence: Length = Duration.parse("7d")
+    schema_registry: RegistryConfig | None = None
 
     @model_validator(mode="after")
     def _absence_has_a_start(self) -> Self:
@@ -99,6 +101,7 @@ class ModelConfig(Section):
     timezone: Annotated[ZoneInfo, PlainValidator(parse_zone)] = ZoneInfo("UTC")
     where: dict[Name, Names] = Field({})
     features_at: Name | None = None
+    schema_registry: RegistryConfig | None = None
     exclude: Names = ()
     batch_gap: Length | None = None
     max_silence: Length | None = None
@@ -113,6 +116,13 @@ class ModelConfig(Section):
     @property
     def windows_ms(self) -> dict[str, int]:
         return dict(self.windows)
+
+    def inheriting(self, shared: RegistryConfig | None) -> Self:
+        """With a registry for each topic: its own, or else the model's, or else the shared one."""
+        registry, labels = self.schema_registry or shared, self.labels
+        if labels and not labels.schema_registry:
+            labels = labels.model_copy(update={"schema_registry": registry})
+        return self.model_copy(update={"schema_registry": registry, "labels": labels})
 
     @field_validator("windows")
     @classmethod

@@ -8,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainValidator,
+    ValidationInfo,
     field_validator,
 )
 
@@ -15,6 +16,7 @@ from streamdrift.config.alerts import AlertsConfig
 from streamdrift.config.fields import Address, Duration, Length, Section
 from streamdrift.config.kafka import KafkaConfig
 from streamdrift.config.model import ModelConfig
+from streamdrift.config.registry import RegistryConfig
 from streamdrift.config.state import State
 from streamdrift.core.times import HOUR
 
@@ -22,6 +24,7 @@ from streamdrift.core.times import HOUR
 class Config(Section):
     version: Annotated[Literal["1"], BeforeValidator(str)]
     kafka: KafkaConfig
+    schema_registry: RegistryConfig | None = None
     listen: Annotated[Address, PlainValidator(Address.parse)] = Address("127.0.0.1", 9731)
     state: State = Field(Path("state.db"), validate_default=True)
     interval: Length = Duration.parse("5s")
@@ -44,6 +47,13 @@ class Config(Section):
         if uses > 1:
             raise ValueError(f"two models are named {name!r}")
         return models
+
+    @field_validator("models")
+    @classmethod
+    def _sharing_the_registry(
+        cls, models: tuple[ModelConfig, ...], info: ValidationInfo
+    ) -> tuple[ModelConfig, ...]:
+        return tuple(model.inheriting(info.data.get("schema_registry")) for model in models)
 
     def alerts_of(self, model: ModelConfig) -> AlertsConfig:
         """The model's own settings win, and its rules follow the shared ones."""

@@ -10,15 +10,25 @@ from streamdrift.core.grid import MISSING
 from streamdrift.core.reference import Reference
 from streamdrift.core.values import category
 from streamdrift.errors import listing, nearest
-from streamdrift.inputs.messages import RejectedError, flatten, parse, where_tests
+from streamdrift.inputs.frames import Body, Frames
+from streamdrift.inputs.messages import RejectedError, document_of, flatten, where_tests
 
 _MOST_NAMED = 10
 _MOST_COMPARED = 2000
+_SAMPLE_BYTES = 1 << 20
 
 
-def field_problems(
-    messages: Sequence[bytes | None], reference: Reference, model: ModelConfig
-) -> list[str]:
+def sample_of(messages: Sequence[bytes | None], frames: Frames) -> list[Body]:
+    """As many as may be held in memory at once, with all of their fields decoded."""
+    room, chosen = _SAMPLE_BYTES, []
+    for message in messages:
+        if message and len(message) <= room:
+            room -= len(message)
+            chosen.append(message)
+    return frames.open(chosen)
+
+
+def field_problems(messages: Sequence[Body], reference: Reference, model: ModelConfig) -> list[str]:
     """What is wrong with the names in a sample. The text holds field names, never values."""
     documents = [flatten(each, model.features_at) for each in _documents(messages)]
     if not documents:
@@ -35,7 +45,7 @@ def field_problems(
     return _absences(documents, reference)
 
 
-def label_field_problems(messages: Sequence[bytes | None], fields: Mapping[str, str]) -> list[str]:
+def label_field_problems(messages: Sequence[Body], fields: Mapping[str, str]) -> list[str]:
     """`fields` are the names that labels should have, by the setting that gives each."""
     present = _fields(list(_documents(messages)))
     return [
@@ -45,10 +55,10 @@ def label_field_problems(messages: Sequence[bytes | None], fields: Mapping[str, 
     ]
 
 
-def _documents(messages: Sequence[bytes | None]) -> Iterator[dict[str, Any]]:
+def _documents(messages: Sequence[Body]) -> Iterator[dict[str, Any]]:
     for message in messages:
         with suppress(RejectedError):
-            yield parse(message)
+            yield document_of(message)
 
 
 def _absences(documents: list[dict[str, Any]], reference: Reference) -> list[str]:

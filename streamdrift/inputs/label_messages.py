@@ -20,7 +20,9 @@ class LabelDecoder:
             "id": config.id or baseline.id,
             "value": config.value or baseline.label.column,
         } | ({"time": config.time} if config.time else {})
-        self._reader = FieldReader(dict.fromkeys(self.fields.values()))
+        absent = dict.fromkeys(self.fields.values())
+        self._reader = FieldReader(absent, registry=config.schema_registry)
+        self.frames = self._reader.frames
 
     def decode(
         self, messages: Sequence[bytes | None], stamps: Ints, now_ms: int

@@ -1,30 +1,23 @@
-"""Turn JSON messages into columns. Each is decoded alone, so a broken one harms no neighbour."""
+"""Turn messages into columns. Each is decoded alone, so a broken one harms no neighbour."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import UNSET
-from msgspec.structs import astuple
 
 from streamdrift.config.model import ModelConfig
+from streamdrift.config.registry import RegistryConfig
 from streamdrift.core import times, values
 from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.counts import Batch
 from streamdrift.core.loans import hash_ids
 from streamdrift.core.reference import Reference
-
-MOST_BYTES = 8 << 20
-
-_Number = float | str | None
-_Scalar = str | int | float | bool | None
-_Fields = dict[str, tuple[Any, object]]  # type and default, by the name in the message
-_REFUSALS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+from streamdrift.inputs.frames import MOST_BYTES, Body, Frames
+from streamdrift.inputs.quick_json import QuickJson
 
 
 class RejectedError(Exception):
@@ -55,6 +48,13 @@ def parse(message: bytes | None) -> dict[str, Any]:
     return document
 
 
+def document_of(body: Body) -> dict[str, Any]:
+    document = body() if callable(body) else parse(body)
+    if isinstance(document, str):
+        raise RejectedError(document)
+    return document
+
+
 def flatten(document: dict[str, Any], features_at: str | None) -> dict[str, Any]:
     """The message's fields, with those under `features_at` brought up beside them."""
     nested: Any = document
@@ -75,46 +75,21 @@ def where_tests(model: ModelConfig) -> dict[str, Callable[[object], bool]]:
     return {name: test(set(map(key, wanted))) for name, wanted in model.where.items()}
 
 
-def _struct(fields: _Fields) -> type[msgspec.Struct]:
-    names = {f"field_{at}": name for at, name in enumerate(fields)}
-    members = [(member, *fields[name]) for member, name in names.items()]
-    return msgspec.defstruct("Message", members, rename=names, gc=False)
-
-
 class FieldReader:
-    """Decodes messages straight into some of their fields, skipping all others.
-
-    A message that the strict, fast decoder refuses goes through `parse` instead.
-    """
+    """Decodes messages of any format into some of their fields."""
 
     def __init__(
         self,
         absent: Mapping[str, object],
         numeric: Collection[str] = (),
         features_at: str | None = None,
+        registry: RegistryConfig | None = None,
     ) -> None:
         """`absent` names the fields, each with what stands in for it in a message without it."""
         self._absent, self._numeric, self._features_at = absent, numeric, features_at
-        self._path = features_at.split(".") if features_at else []
-        # msgspec cannot spell a field whose name needs escaping in JSON.
-        plain = not any(re.search(r'["\\\x00-\x1f]', name) for name in [*absent, *self._path])
-        plain = plain and not (self._path and self._path[0] in absent)
-        self._decode = msgspec.json.Decoder(self._schema()).decode if plain else None
-
-    def _schema(self) -> type[msgspec.Struct]:
-        """The wanted fields in order, then the way down to `features_at`, where they may recur."""
-
-        def fields(absent: Mapping[str, object]) -> _Fields:
-            return {
-                name: (_Number if name in self._numeric else _Scalar, default)
-                for name, default in absent.items()
-            }
-
-        level = fields(dict.fromkeys(self._absent, UNSET)) if self._path else {}
-        for key in reversed(self._path):
-            nested = _struct(level)
-            level = {key: (nested, msgspec.field(default_factory=nested))}
-        return _struct(fields(self._absent) | level)
+        path = features_at.split(".") if features_at else []
+        self._quick = QuickJson(absent, numeric, path)
+        self.frames = Frames(registry, {*absent, *path})
 
     def read(
         self, messages: Sequence[bytes | None]
@@ -122,44 +97,26 @@ class FieldReader:
         """The columns, which messages they come from, and why the others were rejected."""
         rejected: Counter[str] = Counter()
         keep = np.ones(len(messages), dtype=bool)
-        fields: list[Any] = []  # row after row, so that a column is a slice
-        for at, message in enumerate(messages):
+        bodies = self.frames.open(messages)
+
+        def slowly(at: int) -> list[object]:
             try:
-                fields += self._row(message)
+                return self._row(flatten(document_of(bodies[at]), self._features_at))
             except RejectedError as error:
                 rejected[error.args[0]] += 1
                 keep[at] = False
-        columns = {name: fields[at :: len(self._absent)] for at, name in enumerate(self._absent)}
-        return columns, keep, rejected
+                return []
 
-    def _row(self, message: bytes | None) -> Sequence[object]:
-        if self._decode and message and len(message) <= MOST_BYTES:
-            try:
-                return self._fields(self._decode(message))
-            except _REFUSALS:
-                pass
-            try:
-                # Python writes a bare NaN. If this one was inside a string, the quotes break it.
-                return self._fields(self._decode(message.replace(b"NaN", b'"NaN"')))
-            except _REFUSALS:
-                pass
-        document = flatten(parse(message), self._features_at)
-        return [self._scalar(name, document.get(name, gap)) for name, gap in self._absent.items()]
+        return self._quick.columns(bodies, slowly), keep, rejected
 
-    def _fields(self, decoded: msgspec.Struct) -> Sequence[object]:
-        fields = astuple(decoded)
-        if not self._path:
-            return fields
-        nested = fields
-        for _ in self._path:
-            nested = astuple(nested[-1])
-        return [
-            outer if inner is UNSET else inner for outer, inner in zip(fields, nested, strict=False)
-        ]
+    def _row(self, fields: Mapping[str, object]) -> list[object]:
+        return [self._scalar(name, fields.get(name, gap)) for name, gap in self._absent.items()]
 
     def _scalar(self, name: str, value: object) -> object:
         if value is UNSET:
             return value
+        if isinstance(value, bytes):
+            value = value.decode(errors="backslashreplace")  # binary ids must stay distinct
         if name in self._numeric:
             return values.number(value)
         return values.UNREADABLE if isinstance(value, list | dict) else value
@@ -185,7 +142,8 @@ class Decoder:
         names = [*(each.name for each in self._grid.features), *self._where, self._time, self._id]
         absent = {name: UNSET if name == self._time else None for name in names if name}
         numeric = {feature.name for feature in self._grid.numeric}
-        self._reader = FieldReader(absent, numeric, model.features_at)
+        self._reader = FieldReader(absent, numeric, model.features_at, model.schema_registry)
+        self.frames = self._reader.frames
 
     def decode(self, messages: Sequence[bytes | None], stamps: Ints, now_ms: int) -> Decoded:
         columns, readable, rejected = self._reader.read(messages)

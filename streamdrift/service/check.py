@@ -11,7 +11,7 @@ from streamdrift.config.model import LabelsConfig
 from streamdrift.core.rejections import REJECTIONS
 from streamdrift.core.times import LOCAL_TIME_ADVICE
 from streamdrift.core.window import measure
-from streamdrift.inputs.field_names import field_problems, label_field_problems
+from streamdrift.inputs.field_names import field_problems, label_field_problems, sample_of
 from streamdrift.inputs.kafka.client import TIMEOUT_S, Client, Topic
 from streamdrift.inputs.label_messages import LabelDecoder
 from streamdrift.inputs.messages import Decoder
@@ -44,8 +44,9 @@ def _check_labels(model: Model, config: LabelsConfig, client: Client) -> Finding
     topic = client.describe(config.topic)
     messages, stamps = _newest_messages(client, topic)
     decoder = LabelDecoder(model.reference.baseline, config, model.config.timezone)
+    decoder.frames.check()
     labels, rejected = decoder.decode(messages, np.array(stamps, dtype=np.int64), clock_ms())
-    problems = label_field_problems(messages, decoder.fields) or [
+    problems = label_field_problems(sample_of(messages, decoder.frames), decoder.fields) or [
         f"Many labels are rejected: {REJECTIONS[reason]}."
         for reason, count in rejected.items()
         if count > 0.01 * len(messages) + 1  # so few may be all of the defaults
@@ -60,9 +61,10 @@ def _check_events(model: Model, client: Client) -> Findings:
     messages, stamps = _newest_messages(client, topic)
     reference = model.reference
     decoder = Decoder(reference, model.config)
+    decoder.frames.check()
     decoded = decoder.decode(messages, np.array(stamps, dtype=np.int64), clock_ms())
 
-    problems = field_problems(messages, reference, model.config)
+    problems = field_problems(sample_of(messages, decoder.frames), reference, model.config)
     for reason, count in decoded.rejected.items():
         if 2 * count > len(messages) - decoded.filtered:
             problems.append(f"Most messages are rejected: {REJECTIONS[reason]}.")

@@ -11,7 +11,7 @@ from streamdrift.core.counts import Batch
 from streamdrift.core.labels import Labels
 from streamdrift.core.predictions import Predictions
 from streamdrift.core.times import DAY, LOCAL_TIME_ADVICE
-from streamdrift.inputs.field_names import field_problems, label_field_problems
+from streamdrift.inputs.field_names import field_problems, label_field_problems, sample_of
 from streamdrift.inputs.kafka.client import Client, Records
 from streamdrift.inputs.label_messages import LabelDecoder
 from streamdrift.inputs.messages import Decoded, Decoder
@@ -72,7 +72,8 @@ class EventWorker(Worker):
         )
 
     def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
-        return field_problems(sample, self._model.reference, self._model.config)
+        opened = sample_of(sample, self._decoder.frames)
+        return field_problems(opened, self._model.reference, self._model.config)
 
 
 class LabelWorker(Worker):
@@ -96,4 +97,4 @@ class LabelWorker(Worker):
         self.totals["labels_total"] += len(labels)
 
     def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
-        return label_field_problems(sample, self._decoder.fields)
+        return label_field_problems(sample_of(sample, self._decoder.frames), self._decoder.fields)

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamdrift.core.times import DAY
-from streamdrift.inputs.messages import MOST_BYTES, Decoder
+from streamdrift.inputs.frames import MOST_BYTES
+from streamdrift.inputs.messages import Decoder
 from tests.support.build import reference
 from tests.support.rig import NOW, model
 
