@@ -3,10 +3,13 @@
 import logging
 import os
 import socket
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from io import BytesIO
+from operator import attrgetter
 from typing import Any
 from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -17,6 +20,9 @@ from waitress.server import create_server
 from streamdrift.config.fields import Address
 from streamdrift.errors import StreamdriftError
 from streamdrift.outputs.routes import Routes
+
+MOST_CONNECTIONS = 100
+MOST_REQUEST_BYTES = 64 << 10
 
 # The browser itself refuses anything from elsewhere. Plotly writes inline styles.
 _POLICY = (
@@ -51,7 +57,17 @@ def _application(
         "X-Content-Type-Options": "nosniff",
     }
     start_response(f"{response.status.value} {response.status.phrase}", list(headers.items()))
-    return [response.body] if request["REQUEST_METHOD"] == "GET" else []
+    # As a file, the body is shared by all who are slow to take it, and never spooled to disk.
+    body: Iterable[bytes] = request["wsgi.file_wrapper"](BytesIO(response.body))
+    return body if request["REQUEST_METHOD"] == "GET" else []
+
+
+def _serve(server: Any, channels: dict[int, Any]) -> None:
+    """Make room for a new client at the cost of the idlest, where waitress would make it wait."""
+    while channels:
+        wasyncore.poll2(1, channels)
+        if len(clients := server.active_channels.values()) > MOST_CONNECTIONS:
+            min(clients, key=attrgetter("last_activity")).handle_close()
 
 
 @contextmanager
@@ -63,10 +79,13 @@ def serving(listener: socket.socket, routes: Routes) -> Iterator[None]:
         map=channels,
         sockets=[listener],
         ident="streamdrift",
-        max_request_body_size=1 << 16,
-        asyncore_use_poll=True,
+        max_request_header_size=MOST_REQUEST_BYTES,
+        max_request_body_size=MOST_REQUEST_BYTES,
+        connection_limit=2 * MOST_CONNECTIONS,
+        outbuf_high_watermark=sys.maxsize,  # past it, a thread would wait for a slow client
+        log_socket_errors=False,
     )
-    thread = threading.Thread(target=server.run, name="http", daemon=True)
+    thread = threading.Thread(target=_serve, args=(server, channels), name="http", daemon=True)
     thread.start()
     try:
         yield

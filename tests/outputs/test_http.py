@@ -1,9 +1,10 @@
 import socket
+from contextlib import ExitStack
 
 import pytest
 
 from streamdrift.config.fields import Address
-from streamdrift.outputs.http import listen, serving
+from streamdrift.outputs.http import MOST_CONNECTIONS, MOST_REQUEST_BYTES, listen, serving
 from streamdrift.outputs.routes import Routes
 from tests.support.build import reference
 from tests.support.commands import fetch
@@ -45,11 +46,40 @@ def test_only_reading_known_paths_is_allowed(served):
     assert fetch(port, "/metrics", "HEAD") == (200, "")
 
 
-def test_stuck_clients_do_not_block_a_scrape(served):
-    _, port = served
-    stuck = [socket.create_connection(("127.0.0.1", port)) for _ in range(20)]
-    for connection in stuck:
-        connection.sendall(b"GET /metr")
-    assert fetch(port, "/metrics")[0] == 200
-    for connection in stuck:
-        connection.close()
+@pytest.mark.parametrize(
+    "request_bytes",
+    [
+        b"",
+        b"GET /metr",
+        b"POST /metrics HTTP/1.1\r\nContent-Length: 9\r\n\r\n",
+        b"GET /static/plotly.min.js HTTP/1.1\r\n\r\n" * 8,
+    ],
+    ids=["silent", "half a request", "no body", "never reading"],
+)
+def test_any_number_of_stuck_clients_block_neither_scrapes_nor_ingest(served, request_bytes):
+    rig, port = served
+    with ExitStack() as stack:
+        for _ in range(MOST_CONNECTIONS + 20):
+            connection = stack.enter_context(socket.socket())
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+            connection.connect(("127.0.0.1", port))
+            connection.sendall(request_bytes)
+        rig.send([{"x": 1}])
+        rig.drain()
+        assert 'streamdrift_events_total{model="m"} 1.0' in fetch(port, "/metrics")[1]
+
+
+@pytest.mark.parametrize(
+    ("request_bytes", "status"),
+    [
+        (b"GET /" + b"a" * MOST_REQUEST_BYTES, b"431"),
+        (b"POST / HTTP/1.1\r\nContent-Length: 1000000000\r\n\r\n", b"413"),
+        (b"\xff\x00 nonsense\r\n\r\n", b"400"),
+        (b"GET /?model=%ff&window=%00 HTTP/1.1\r\n\r\n", b"200"),
+    ],
+    ids=["long", "large", "garbled", "odd query"],
+)
+def test_a_strange_request_is_answered_at_once(served, request_bytes, status):
+    with socket.create_connection(("127.0.0.1", served[1])) as connection:
+        connection.sendall(request_bytes)
+        assert connection.recv(100).split()[1] == status
