@@ -9,9 +9,12 @@ from streamdrift.config.root import Config
 from streamdrift.core.panes import Ladder
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
+from streamdrift.core.soundness import flaw
 from streamdrift.errors import InputError, suggest
 from streamdrift.inputs.baseline_file import read_baseline
 from streamdrift.inputs.config_file import Place, Source, read_config
+
+MOST_FEATURE_WINDOWS = 50_000  # about a million series
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def load(path: Path) -> tuple[Config, list[Model]]:
 
 
 def _with_models(config: Config, source: Source) -> tuple[Config, list[Model]]:
-    references = []
+    references, watched = [], 0
     problems: list[tuple[Place, str]] = []
     for at, model in enumerate(config.models):
         try:
@@ -40,7 +43,18 @@ def _with_models(config: Config, source: Source) -> tuple[Config, list[Model]]:
         except InputError as error:
             problems.append((("models", at, "baseline"), str(error)))
             continue
+        if fault := flaw(baseline):
+            problem = f"{model.baseline} is damaged: {fault}. Make it with `streamdrift baseline`."
+            problems.append((("models", at, "baseline"), problem))
+            continue
         names = [feature.name for feature in baseline.features]
+        watched += len(set(names) - set(model.exclude)) * len(model.windows)
+        if watched > MOST_FEATURE_WINDOWS:
+            problem = (
+                f"the models' features times their windows come to over {MOST_FEATURE_WINDOWS:,}, "
+                "too many series for one scrape. Exclude features, or run a second monitor."
+            )
+            source.refuse([*problems, (("models", at), problem)])
         for position, name in enumerate(model.exclude):
             if name not in names:
                 problem = f"the baseline has no feature {name!r}. {suggest(name, names)}"

@@ -1,0 +1,48 @@
+"""Avro and framed JSON through a real broker."""
+
+import pytest
+
+from streamdrift.api.baseline import save_baseline
+from tests.servers.registry import failure, running_registry
+from tests.support.build import frozen
+from tests.support.commands import Monitor, fetch, streamdrift
+from tests.support.framing import record, serialized
+
+
+def test_schemas_evolve_across_a_registry_outage(tmp_path, topics, topic, client_name):
+    columns = {"x": [1.0, 2.0], "loan": ["a", "b"], "bad": [False, True]}
+    save_baseline(frozen(columns, id="loan", label="bad").baseline, tmp_path / "baseline.json")
+    outcomes = topics.create(f"{topic}-outcomes")
+    events = [{"x": 1, "y": 2, "loan": f"SECRET{at}", "bad": True} for at in range(100)]
+    with running_registry() as registry:
+        first, renamed, as_json, labels = (
+            serialized(registry, schema, events)
+            for schema in (
+                record(x="int", loan="string"),
+                record(loan="string", y=(["null", "double"], {"aliases": ["x"]})),
+                {"title": "Score", "type": "object"},
+                record("Outcome", loan="string", bad="boolean"),
+            )
+        )
+        registry.authorization = "Bearer SECRET"
+        access = {"url": registry.url, "token": "SECRET"}
+        model = {"topic": topic, "labels": {"topic": outcomes}}
+        monitor = Monitor(tmp_path, topics.address, [model], client_name, schema_registry=access)
+        topics.send(topic, first)
+        with monitor.running():
+            monitor.counted(100)
+            registry.answer = failure(503)
+            topics.send(topic, renamed + as_json)
+            topics.send(outcomes, labels)
+            paused = monitor.until(lambda s: sum("503" in each for each in s["problems"]) == 2)
+            assert paused["events_total"] == 100
+            registry.answer = None
+            monitor.counted(300)
+            status = monitor.until(lambda s: s["labels_total"] == 100)
+            scrape = fetch(monitor.port, "/metrics")[1]
+        report = streamdrift("check", "-c", monitor.config).stdout
+
+    assert status["windows"][0]["features"]["x"]["mean"] == pytest.approx(4 / 3)
+    assert not any(status["rejected_total"].values())
+    assert "of the newest 300 messages, 300 count" in report
+    assert "SECRET" not in f"{paused}{scrape}{report}{monitor.log.read_text()}"
