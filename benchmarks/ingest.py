@@ -1,11 +1,10 @@
 """Events per CPU second, from a real Kafka broker to the gauges.
 
 `streamdrift run` starts on a topic that is already full, and is scraped until its gauges hold
-every event. CPU time and peak memory are those of the whole monitor process, all threads included.
+every event. CPU time and peak memory are those of the whole process, all threads included. The
+kinds of message take turns, and the cost of starting is that of a run on an empty topic.
 
-    python -m benchmarks.ingest [--events N] [--features N] [--messages KIND] [--servers HOST:PORT]
-
-With --labels, runs that keep predictions for the label join alternate with runs that do not.
+With --labels, runs that keep predictions for the label join take turns with runs that do not.
 """
 
 import argparse
@@ -14,71 +13,23 @@ import json
 import os
 import platform
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-import uuid
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import yaml
 
+from benchmarks.streams import KINDS, WITH_ROLES, Topics, messages, table, with_roles
 from streamdrift.api.baseline import build_baseline, save_baseline
 from streamdrift.core.recipe import Recipe
-from streamdrift.inputs.events import table_events
-from streamdrift.inputs.kafka.choose import make_client
 from tests.servers.broker import running_broker
 from tests.servers.process import end, free_port, listening, wait_for
-
-KINDS = {
-    "clean": "numbers and short text; Kafka's timestamp is the event time",
-    "timed": "each has a loan id and an ISO 8601 time, 100 to the second",
-    "backfill": "the same, with times spread in order over two years",
-    "nan": "each has a bare NaN",
-    "strings": "every number is a string",
-    "nested": "the features are nested",
-}
-CHUNK = 50_000
-
-
-def table(rng, rows, features):
-    """Four in five features are numeric, in four shapes."""
-    shapes = [
-        lambda: rng.normal(600, 80, rows).round(2),
-        lambda: rng.lognormal(8, 1, rows).round(2),
-        lambda: rng.beta(2, 5, rows).round(5),
-        lambda: rng.geometric(0.05, rows) * (rng.random(rows) < 0.3),
-    ]
-    numeric = features * 4 // 5
-    names = np.array([f"kind{at}" for at in range(12)])
-    columns = {f"feature_{at:03}": shapes[at % 4]() for at in range(numeric)}
-    columns |= {f"group_{at:03}": rng.choice(names, rows) for at in range(features - numeric)}
-    return pl.DataFrame(columns)
-
-
-def with_roles(frame, first, events, kind):
-    step_ms = 10 if kind == "timed" else 730 * 86_400_000 // events
-    at = pl.int_range(first, first + frame.height)
-    moment = pl.from_epoch(1_600_000_000_000 + at * step_ms, "ms").dt.strftime("%FT%T%.3fZ")
-    return frame.with_columns(loan=pl.format("L{}", at * 7919 % 1_000_003), at=moment)
-
-
-def messages(rng, events, features, kind):
-    for first in range(0, events, CHUNK):
-        frame = table(rng, min(CHUNK, events - first), features)
-        if kind in ("timed", "backfill"):
-            frame = with_roles(frame, first, events, kind)
-        elif kind == "strings":
-            frame = frame.cast(pl.String)
-        elif kind == "nested":
-            frame = frame.select(features=pl.struct(pl.all()))
-        elif kind == "nan":
-            frame = frame.with_columns(feature_001=None)
-        yield from (each.replace(b"null", b"NaN") for each in table_events(frame))
+from tests.servers.registry import running_registry
 
 
 def gauge(port, name):
@@ -92,86 +43,116 @@ def peak_megabytes(process):
     return round(int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024)
 
 
-def run_once(folder, config, events):
-    """CPU seconds and peak megabytes from start to exit, and the bytes of the state database."""
-    port = free_port()
-    settings = config | {"listen": f"127.0.0.1:{port}", "state": f"{uuid.uuid4()}.db"}
-    (folder / "config.yaml").write_text(yaml.safe_dump(settings))
-    before = os.times()
-    command = [sys.executable, "-m", "streamdrift", "run", "-c", folder / "config.yaml"]
-    monitor = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    try:
-        wait_for(lambda: listening(port))
-        while gauge(port, "streamdrift_events_total") < events:
-            time.sleep(0.5)
-        peak = peak_megabytes(monitor)
-    finally:
-        end(monitor)
+def run_once(contender, topic, events):
+    """CPU seconds and peak megabytes from start to exit, and the bytes left on disk."""
+    port, before = free_port(), os.times()
+    with tempfile.TemporaryDirectory() as folder:
+        process = contender.start(topic, port, Path(folder))
+        try:
+            wait_for(lambda: process.poll() is not None or listening(port))
+            while gauge(port, r"\w+_events_total") < events:
+                time.sleep(0.5)
+            peak = peak_megabytes(process)
+        finally:
+            end(process)
+        size = sum(file.stat().st_size for file in Path(folder).iterdir())
     after = os.times()
-    cpu = after.children_user + after.children_system
-    size = (folder / settings["state"]).stat().st_size
-    (folder / settings["state"]).unlink()
-    return cpu - before.children_user - before.children_system, peak, size
+    return sum(after[2:4]) - sum(before[2:4]), peak, size
 
 
-def benchmark(servers, folder, options):
+@dataclass
+class Monitor:
+    name: str
+    topic: str
+    events: int
+    kafka: dict
+    model: dict
+
+    def start(self, topic, port, folder):
+        model = {"name": "benchmark", "topic": topic} | self.model
+        config = {"version": 1, "kafka": self.kafka, "listen": f"127.0.0.1:{port}"}
+        (folder / "config.yaml").write_text(yaml.safe_dump(config | {"models": [model]}))
+        command = [sys.executable, "-m", "streamdrift", "run", "-c", folder / "config.yaml"]
+        return subprocess.Popen(command, stderr=subprocess.DEVNULL)
+
+
+def race(contenders, topics, runs):
+    """Print each one's figures. A ratio is the first's speed over its own, turn by turn."""
+    empty = topics.holding([])
+    turns = [
+        [(run_once(c, c.topic, c.events), run_once(c, empty, 0)) for c in contenders]
+        for _ in range(runs)
+    ]
+    (cpu, start), (peak, _), (stored, _) = np.transpose(turns, (3, 2, 1, 0))
+    events = np.array([[each.events] for each in contenders])
+    steady, whole = events / (cpu - start), events / cpu
+    for at, each in enumerate(contenders):
+        result = {
+            "name": each.name,
+            "events_per_cpu_second": np.sort(steady[at]).round(-2).astype(int).tolist(),
+            "ratio": np.sort(steady[0] / steady[at]).round(2).tolist(),
+            "with_start": round(np.median(whole[at]), -2),
+            "ratio_with_start": round(np.median(whole[0] / whole[at]), 2),
+            "peak_mb": peak[at].max(),
+            "stored_bytes_per_event": round(stored[at].max() / each.events, 1),
+        }
+        print(json.dumps(result), flush=True)
+
+
+def baseline_for(folder, options, kind="clean"):
     rng = np.random.default_rng(options.seed)
     reference, recipe = table(rng, 50_000, options.features), Recipe(score="feature_002")
-    if options.messages in ("timed", "backfill"):
-        reference = with_roles(reference, 0, options.events, options.messages)
+    reference.write_parquet(folder / "reference.parquet")
+    if kind in WITH_ROLES:
+        reference = with_roles(reference, 0, options.events, kind)
         reference = reference.with_columns(bad=rng.random(reference.height) < 0.04)
         recipe = Recipe(score="feature_002", id="loan", time="at", label="bad")
-    save_baseline(build_baseline(reference, recipe).baseline, folder / "baseline.json")
+    save_baseline(build_baseline(reference, recipe).baseline, folder / f"{kind}.json")
+    return {"baseline": str(folder / f"{kind}.json")}
 
-    topic = f"benchmark-{uuid.uuid4()}"
-    with contextlib.closing(make_client("auto", [servers], "unused")) as producer:
-        producer.send(topic, messages(rng, options.events, options.features, options.messages))
-        if options.labels:
-            producer.send(f"{topic}-labels", [b'{"loan": "L0", "bad": false}'])
-    size = statistics.mean(map(len, messages(rng, 1000, options.features, options.messages)))
-    model = {"name": "benchmark", "topic": topic, "baseline": "baseline.json"}
-    if options.messages == "nested":
-        model["features_at"] = "features"
 
-    for client in options.clients:
-        kafka = {"bootstrap_servers": servers, "client": client}
-        config = {"version": 1, "kafka": kafka, "models": [model]}
-        # Under so long a horizon, every prediction stays pending.
-        labels = {"labels": {"topic": f"{topic}-labels", "horizon": "9000d"}}
-        configs = [config, config | {"models": [model | labels]}][: 1 + options.labels]
-        runs = [[run_once(folder, c, options.events) for c in configs] for _ in range(options.runs)]
-        cpu, megabytes, stored = np.array(runs).T  # each by config, then run
-        result = {
-            "client": client,
-            "messages": options.messages,
-            "features": options.features,
-            "bytes": round(size),
-            "events_per_cpu_second": sorted(round(options.events / each) for each in cpu[-1]),
-            "peak_mb": round(megabytes[-1].max()),
-        }
-        if options.labels:
-            result["share_of_speed_lost"] = sorted((1 - cpu[0] / cpu[1]).round(3).tolist())
-            result["bytes_per_prediction"] = round((stored[1] - stored[0]).max() / options.events)
-        print(json.dumps(result), flush=True)
+@contextlib.contextmanager
+def session(parser):
+    """The options, a broker's topics and a scratch folder."""
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--features", type=int, default=50)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--servers", help="a running broker; by default one is started")
+    options = parser.parse_args()
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    with contextlib.ExitStack() as stack:
+        servers = options.servers or stack.enter_context(running_broker()).address
+        topics = stack.enter_context(contextlib.closing(Topics(servers)))
+        yield options, topics, Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+
+def monitors(options, topics, folder, registry):
+    for kind in ["timed"] if options.labels else options.messages:
+        events, model = options.events, baseline_for(folder, options, kind)
+        topic = topics.holding(messages(options.seed, events, options.features, kind, registry))
+        if kind == "nested":
+            model["features_at"] = "features"
+        if kind in ("framed", "avro"):
+            model["schema_registry"] = {"url": registry.url}
+        for client in options.clients:
+            kafka = {"bootstrap_servers": topics.servers, "client": client}
+            yield Monitor(f"{kind}, {client}", topic, events, kafka, model)
+            if options.labels:
+                # Under so long a horizon, every prediction stays pending.
+                outcomes = topics.holding([b'{"loan": "L0", "bad": false}'])
+                labels = {"labels": {"topic": outcomes, "horizon": "9000d"}}
+                yield Monitor(f"{kind}, {client}, labels", topic, events, kafka, model | labels)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--events", type=int, default=2_000_000)
-    parser.add_argument("--features", type=int, default=50)
-    parser.add_argument("--messages", choices=KINDS, default="clean", help=json.dumps(KINDS))
-    parser.add_argument("--clients", nargs="+", default=["librdkafka", "kafka-python"])
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--servers", help="a running broker; by default one is started")
+    kinds = {"choices": KINDS, "default": ["clean"], "help": json.dumps(KINDS)}
+    parser.add_argument("--messages", nargs="+", **kinds)
+    parser.add_argument("--clients", nargs="+", default=["librdkafka"], help="or kafka-python")
     parser.add_argument("--labels", action="store_true", help="implies --messages timed")
-    options = parser.parse_args()
-    if options.labels:
-        options.messages = "timed"
-    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    with contextlib.ExitStack() as stack:
-        servers = options.servers or stack.enter_context(running_broker()).address
-        benchmark(servers, Path(stack.enter_context(tempfile.TemporaryDirectory())), options)
+    with session(parser) as (options, topics, folder), running_registry() as registry:
+        race(list(monitors(options, topics, folder, registry)), topics, options.runs)
 
 
 if __name__ == "__main__":

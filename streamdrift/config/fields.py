@@ -78,7 +78,12 @@ def parse_zone(name: object) -> ZoneInfo:
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     if re.match(r"\w+:/", str(path)):
         raise ValueError("must be a file's path, not a URL")
-    return Path((info.context or {}).get("folder", "")) / path.expanduser()
+    if re.search("[\0\ud800-\udc7f\udd00-\udfff]", str(path)) or len(str(path)) > 4000:
+        raise ValueError("no file can have this name")
+    try:
+        return Path((info.context or {}).get("folder", "")) / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}") from None
 
 
 def listed(value: object) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
 
 from streamdrift.core.baseline import Baseline, Binning, Categorical, Feature, Numeric, Tally
@@ -26,6 +27,7 @@ def _checks(baseline: Baseline) -> Iterator[tuple[bool, str]]:
     yield cells <= MOST_CELLS, f"it has over {MOST_CELLS:,} cells"
     loans = (each for each in (baseline.loans, baseline.bad_loans) if each is not None)
     yield 0 < rows <= MOST_ROWS and all(0 < n <= rows for n in loans), "its rows are miscounted"
+    yield _can_be_stored(baseline), "it holds damaged text or a count that is too large"
     by_name = {each.name: each for each in features}
     clash = len(by_name) < len(features) or baseline.id in by_name or baseline.time in by_name
     yield not clash, "two of its columns have one name"
@@ -41,6 +43,13 @@ def _checks(baseline: Baseline) -> Iterator[tuple[bool, str]]:
             len(row) == len(each.bins) and _are_counts(row) for row in each.by_band
         )
         yield fits or not each.by_band, f"the score bands of {each.name[:60]!r} do not agree"
+
+
+def _can_be_stored(baseline: Baseline) -> bool:
+    try:
+        return bool(msgspec.msgpack.encode(baseline))
+    except (UnicodeError, OverflowError):
+        return False
 
 
 def _rising(numbers: tuple[float, ...]) -> bool:

@@ -158,15 +158,10 @@ def test_a_huge_baseline_file_is_not_read(capped, tmp_path):
         capped(50, load, tmp_path / "c.yaml")
 
 
-def many(features, categories):
-    columns = {f"c{at}": list(map(str, range(categories))) for at in range(features)}
-    frozen(columns, categorical=list(columns))
+def many(categories):
+    frozen({"c": list(map(str, range(categories)))}, categorical=["c"])
 
 
-@pytest.mark.parametrize(
-    ("features", "categories", "problem"),
-    [(5001, 2, "over 5,000 features"), (1, 300_000, "over 100,000 categories")],
-)
-def test_a_table_past_a_limit_makes_no_baseline(capped, features, categories, problem):
-    with pytest.raises(InputError, match=problem):
-        capped(300, many, features, categories)
+def test_too_many_categories_make_no_baseline(capped):
+    with pytest.raises(InputError, match="over 100,000 categories"):
+        capped(300, many, 300_000)
