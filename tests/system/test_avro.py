@@ -13,7 +13,7 @@ def test_schemas_evolve_across_a_registry_outage(tmp_path, topics, topic, client
     columns = {"x": [1.0, 2.0], "loan": ["a", "b"], "bad": [False, True]}
     save_baseline(frozen(columns, id="loan", label="bad").baseline, tmp_path / "baseline.json")
     outcomes = topics.create(f"{topic}-outcomes")
-    events = [{"x": 1, "y": 2, "loan": f"SECRET{at}", "bad": True} for at in range(100)]
+    events = [{"x": 1, "y": 2, "loan": f"SECRET{at}", "bad": at < 9} for at in range(100)]
     with running_registry() as registry:
         first, renamed, as_json, labels = (
             serialized(registry, schema, events)
