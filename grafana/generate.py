@@ -242,7 +242,7 @@ def performance():
 
 def health():
     evaluated = gauge("evaluated_timestamp_seconds", MODEL)
-    ours = f"and on (job, instance) streamdrift_evaluated_timestamp_seconds{{{MODEL}}}"
+    ours = f"and on (job, instance) streamdrift_evaluator{{{MODEL}}}"
 
     def increase(name):
         return f"round(sum(increase(streamdrift_{name}{{{MODEL}}}[$__range])))"
@@ -309,14 +309,24 @@ def health():
             dashed="B",
         ),
         lines(
+            "Replicas",
+            "Processes that run the model. Exactly one should be evaluating it.",
+            "none",
+            {
+                f"count(streamdrift_evaluator{{{MODEL}}})": "running",
+                f"sum(streamdrift_evaluator{{{MODEL}}})": "evaluating",
+            },
+            span=24,
+        ),
+        lines(
             "CPU",
-            "Share of one core that the whole process uses.",
+            "Share of one core that all of the model's processes use.",
             "percentunit",
             {f"sum(rate(process_cpu_seconds_total[$__rate_interval]) {ours})": "CPU"},
         ),
         lines(
             "Memory",
-            "The whole process.",
+            "The largest of those processes.",
             "bytes",
             {f"max(process_resident_memory_bytes {ours})": "resident"},
         ),

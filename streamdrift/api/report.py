@@ -46,7 +46,7 @@ def report(config: Config, models: Sequence[Model], scope: Scope) -> list[Review
     nothing = f"{config.state} holds no events"
     reviews = []
     with closing(Database.at(config.state)) as database:
-        if not (config.state.exists() and database.verify()):
+        if not database.verify():
             raise InputError(f"{nothing}. Start `streamdrift run` first, or check `state`.")
         with database.read() as connection:
             for model in models:

@@ -56,7 +56,8 @@ def check(config_file: ConfigFile) -> None:
     config, models = load(config_file)
     passed(f"config {config_file}")
     with closing(Database.at(config.state)) as database:
-        begun = config.state.exists() and database.verify()
+        begun = database.verify()
+        database.examine()
     passed(f"state {config.state}{'' if begun else ' will be created'}")
 
     problems = []

@@ -1,17 +1,77 @@
 """How to reach the brokers."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    PlainValidator,
-)
+from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
 
-from streamdrift.config.fields import KafkaName, Section, parse_servers
+from streamdrift.config.fields import File, KafkaName, Name, Section, parse_servers
 
 ClientName = Literal["auto", "librdkafka", "kafka-python"]
+
+# Exact counts depend on these, in either client's spelling.
+_RESERVED = re.compile(
+    r"(topic\.)?(bootstrap\.servers|metadata\.broker\.list|group\.(id|instance\.id|protocol)"
+    r"|(enable\.)?auto\.(commit|offset).*|enable\.partition\.eof|isolation\.level|security\.protocol"
+    r"|allow\.auto\.create\.topics|partition\.assignment\.strategy|.*serializer|kafka\.client)"
+)
+
+
+def _property_name(name: str) -> str:
+    if _RESERVED.fullmatch(name.replace("_", ".")):
+        raise ValueError("the monitor sets this itself. Remove it")
+    return name
+
+
+class Security(Section):
+    protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    username: Name | None = None
+    password: Annotated[SecretStr, Field(min_length=1)] | None = None
+    ca_file: File | None = None  # without it, the system's authorities
+    cert_file: File | None = None
+    key_file: File | None = None
+    key_password: SecretStr | None = None
+    verify_hostname: bool = True
+
+    @property
+    def tls(self) -> bool:
+        return self.protocol.endswith("SSL")
+
+    @property
+    def sasl(self) -> bool:
+        return self.protocol.startswith("SASL")
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        """A key that had no effect would leave the user believing in a protection."""
+        login = {"mechanism", "username", "password"}
+        given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        if given & login and not self.sasl:
+            raise ValueError(f"{self.protocol} has no login. Set `protocol: SASL_SSL`")
+        if given & login and (lacking := sorted(login - given)):
+            raise ValueError(f"a login also needs `{'` and `'.join(lacking)}`")
+        if (for_tls := sorted(given - login - {"protocol"})) and not self.tls:
+            raise ValueError(f"`{for_tls[0]}` needs the protocol SSL or SASL_SSL")
+        if given & {"cert_file", "key_file", "key_password"} and not (
+            self.cert_file and self.key_file
+        ):
+            raise ValueError("a client certificate needs both `cert_file` and `key_file`")
+        return self
 
 
 class KafkaConfig(Section):
     bootstrap_servers: Annotated[tuple[str, ...], PlainValidator(parse_servers)]
     group: KafkaName = "streamdrift"
     client: ClientName = "auto"
+    security: Security = Security(protocol="PLAINTEXT")
+    properties: dict[Annotated[Name, AfterValidator(_property_name)], SecretStr] = Field(default={})
+
+    def passes(self, prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in self.properties)
+
+    @model_validator(mode="after")
+    def _sasl_has_a_login(self) -> Self:
+        if self.security.sasl and not (self.security.mechanism or self.passes("sasl")):
+            raise ValueError("`security` needs `mechanism`, `username` and `password` for SASL")
+        return self

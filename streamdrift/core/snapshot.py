@@ -59,7 +59,9 @@ class Snapshot(Result):
 
     topic: str
     evaluated_ms: int
+    evaluator: bool = True  # False on a replica that shows what another decides
     last_event_ms: int | None
+    last_gap_ms: int | None = None
     main_window: str  # the shortest on which drift is judged by default
     health: Health
     labels: LabelStatus | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from confluent_kafka import Producer
 
+from streamdrift.config.kafka import KafkaConfig
 from streamdrift.inputs.kafka.librdkafka import LibrdkafkaClient
 
 
@@ -17,7 +18,8 @@ class EmbeddedClient(LibrdkafkaClient):
         self._producer = producer
         (broker,) = producer.list_topics(timeout=10).brokers.values()
         self.name = f"an embedded Kafka broker on {broker.host}:{broker.port}"
-        super().__init__([f"{broker.host}:{broker.port}"], "streamdrift.demo")
+        config = KafkaConfig(bootstrap_servers=(f"{broker.host}:{broker.port}",))
+        super().__init__(config, "streamdrift.demo")
 
     def _identify(self, topic: str) -> tuple[str, list[int]]:
         """This broker has no controller to ask. It makes a topic when one is named."""

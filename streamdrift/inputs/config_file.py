@@ -120,7 +120,7 @@ def _with_environment(text: str, place: Place, source: Source) -> str:
 def _explained(errors: list[ErrorDetails]) -> dict[Place, str]:
     problems: dict[Place, str] = {}
     for error in sorted(errors, key=lambda error: error["type"] == "missing"):
-        place = error["loc"]
+        place = tuple(key for key in error["loc"] if key != "[key]")
         if error["type"] == "extra_forbidden":
             problems[place] = f"unknown key. {suggest(str(place[-1]), _keys_at(place[:-1]))}"
         elif error["type"] == "missing":

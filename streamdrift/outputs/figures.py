@@ -19,12 +19,21 @@ def defined(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def replica_figures(snapshot: Snapshot) -> Figures:
+    """What every replica exports, whether or not it evaluates."""
+    return {
+        **{name: snapshot.health.totals.get(name, 0) for name in _COUNTERS},
+        "caught_up": snapshot.health.caught_up,
+        "evaluator": snapshot.evaluator,
+    }
+
+
 def model_figures(snapshot: Snapshot) -> Figures:
     last_event_ms = snapshot.last_event_ms
     return {
         "baseline_prediction_mean": defined(snapshot.reference.prediction_mean),
-        **{name: snapshot.health.totals.get(name, 0) for name in _COUNTERS},
-        "caught_up": snapshot.health.caught_up,
+        **replica_figures(snapshot),
+        "last_gap_timestamp_seconds": snapshot.last_gap_ms and snapshot.last_gap_ms / 1000,
         "silence_seconds": snapshot.health.silence_ms / 1000,
         "max_silence_seconds": snapshot.health.max_silence_ms / 1000,
         "last_event_timestamp_seconds": None if last_event_ms is None else last_event_ms / 1000,

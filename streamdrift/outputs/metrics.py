@@ -20,6 +20,7 @@ from streamdrift.outputs.figures import (
     feature_figures,
     model_figures,
     rejections,
+    replica_figures,
     window_figures,
     worst_by_feature,
 )
@@ -33,13 +34,15 @@ Series = Iterator[tuple[list[str], Figures]]
 
 def _series(snapshot: Snapshot) -> Series:
     model = snapshot.model
-    yield [model], model_figures(snapshot)
+    yield [model], model_figures(snapshot) if snapshot.evaluator else replica_figures(snapshot)
     yield [model, snapshot.topic], {"consumer_lag_messages": snapshot.health.lag_messages}
     if labels := snapshot.labels:
         yield [model, labels.topic], {"consumer_lag_messages": labels.health.lag_messages}
     yield [model, snapshot.reference.fingerprint], {"baseline_info": 1}
     for reason, count in rejections(snapshot).items():
         yield [model, reason], {"rejected_total": count}
+    if not snapshot.evaluator:
+        return
     for window in snapshot.windows:
         yield [model, window.name], window_figures(window)
         for feature, figures in feature_figures(snapshot, window).items():

@@ -98,10 +98,12 @@ def _monitor_rules(config: Config, ours: str, url: str) -> Iterator[Rule]:
     absences = (f"absent({evaluated}{{model={_quoted(model.name)}}})" for model in config.models)
     overdue_s = 120 + 3 * config.interval.ms // 1000
     stale = f"time() - {highest('evaluated_timestamp_seconds')} > {overdue_s}"
+    stale += f" or {highest('evaluator')} == 0"
     behind = f"{highest('caught_up')} == 0"
     rejected = rise("rejected_total", "15m", ', reason!~"label_.*"')
     labels_rejected = rise("rejected_total", "1h", ', reason=~"label_.*"')
-    yield rule("Down", "critical", " or ".join(absences), "3m", "the monitor is down", down)
+    nobody = f"({' or '.join(absences)}) unless on (model) {highest('evaluator')}"
+    yield rule("Down", "critical", nobody, "3m", "the monitor is down", down)
     yield rule(
         "NotEvaluating", "critical", stale, "3m", "the figures are not being refreshed", down
     )
@@ -149,10 +151,11 @@ def _monitor_rules(config: Config, ours: str, url: str) -> Iterator[Rule]:
     # A gap is found at the start, so a new process's counter may begin above 0.
     counter = f"streamdrift_gaps_total{ours}"
     begun_with = f"max by (model) ({counter} > 0 unless last_over_time({counter}[1d] offset 1h))"
+    stored = f"time() - {highest('last_gap_timestamp_seconds')} < 3600"  # if it died unscraped
     yield rule(
         "Gap",
         "warning",
-        f"{rise('gaps_total', '1h')} > 0 or {begun_with}",
+        f"{rise('gaps_total', '1h')} > 0 or {begun_with} or {stored}",
         "0s",
         "events were missed",
         gap,

@@ -196,8 +196,9 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
     rejected = sum(health.rejected[reason] for reason in reasons)
     if rejected > 0.01 * health.totals.get("events_total", 0):
         notes.append(f"Unreadable messages: {rejected:,} ({', '.join(reasons)}).")
-    if health.totals.get("gaps_total"):
-        notes.append("Kafka lost some messages before they were read.")
+    if (gap_ms := snapshot.last_gap_ms) and snapshot.evaluated_ms - gap_ms < 7 * DAY:
+        when = moment(gap_ms, snapshot.zone)
+        notes.append(f"Kafka lost some messages before they were read, as found at {when}.")
     if notes:
         entry, tier = RUNBOOK["monitor"], "critical" if silent else "warning"
         details = [("", note, "") for note in notes]

@@ -10,6 +10,7 @@ from streamdrift.core.panes import LONGEST_BATCH
 from streamdrift.core.rules import COHORT
 from streamdrift.core.tiers import Alert, Judge, Memory, worst_first
 from streamdrift.service.evaluator import Reading
+from streamdrift.store.lease import Term
 from streamdrift.store.stream import Stream
 
 log = logging.getLogger("streamdrift")
@@ -25,25 +26,27 @@ class Alerter:
         self._config, self._stream = model.config, stream
         self._judge = Judge(model.reference, model.rulebook, interval_ms)
         self._ruled = (model.reference, model.rulebook)
-        self._stored = stream.memories()
-        self._memories = {
-            window: self._judge.still_ruled(window, self._stored.get(window, Memory()))
-            for window in model.config.windows_ms
-        }
+        self._term: Term | None = None
+        self._stored: dict[str, Memory] = {}
+        self._memories: dict[str, Memory] = {}
         self._tiers: dict[tuple[str, str, str], str] = {}
         self._waiting_since_ms: int | None = None
         self.problems: tuple[str, ...] = ()
 
     def step(
         self,
+        term: Term | None,
         reading: Reading,
         cohort: Cohort | None,
         caught_up: bool,
         silence_ms: int,
         clock_ms: int,
     ) -> tuple[Alert, ...]:
-        memories = self._memories
-        if caught_up and self._between_batches(silence_ms, clock_ms):
+        """Without a term, only tell what the replica that has one decided."""
+        if term is None or term != self._term:
+            self._recall()
+        self._term, memories = term, self._memories
+        if term and caught_up and self._between_batches(silence_ms, clock_ms):
             decide = partial(self._judge.decide, now_ms=reading.stream_ms)
             memories = {
                 window.name: decide(
@@ -54,16 +57,23 @@ class Alerter:
         matured: tuple[Alert, ...] = ()
         if self._config.labels:  # a cohort changes only by whole joins, so it needs no waiting
             before = self._stored.get(COHORT, Memory())
-            memories = memories | {
-                COHORT: cohort_tiers.decide(*self._ruled, cohort, before, clock_ms)
-            }
+            after = cohort_tiers.decide(*self._ruled, cohort, before, clock_ms) if term else before
+            memories = memories | {COHORT: after}
             matured = cohort_tiers.alerts(*self._ruled, cohort, memories[COHORT])
-        if memories != self._stored:
-            self._stream.remember(memories)  # first, so that a crash cannot take back an alert
+        if term and memories != self._stored:
+            self._stream.remember(term, memories)  # first, so that no crash takes back an alert
         self._memories = self._stored = memories
         alerts = worst_first([*self._judge.alerts(reading.windows, memories), *matured])
-        self._log_changes({(each.feature, each.metric, each.window): each.tier for each in alerts})
+        if term:
+            self._log_changes({(a.feature, a.metric, a.window): a.tier for a in alerts})
         return alerts
+
+    def _recall(self) -> None:
+        self._stored = self._stream.memories()
+        self._memories = {
+            window: self._judge.still_ruled(window, self._stored.get(window, Memory()))
+            for window in self._config.windows_ms
+        }
 
     def _between_batches(self, silence_ms: int, clock_ms: int) -> bool:
         """A topic that never pauses must not mute its alerts, so the wait has a limit."""

@@ -17,6 +17,10 @@ class Matured:
     cohorts: tuple[Cohort, ...] = ()  # oldest first
     held_days: int = 0  # newer ones, which are still short of labels
 
+    @property
+    def newest(self) -> Cohort | None:
+        return self.cohorts[-1] if self.cohorts else None
+
 
 class Cohorts:
     """A cohort is assessed again only when one of its days has changed."""

@@ -65,13 +65,15 @@ class Evaluator:
             self._blocks.end_refresh()
             self._briefs.end_refresh()
 
+    def nothing(self) -> Reading:
+        reference, lengths = self._model.reference, self._model.config.windows
+        empty = (measure(reference, each.text, self._grid.empty()) for each in lengths)
+        return Reading(tuple(empty), self._batches)
+
     def _read(self, view: View, caught_up_ms: int | None) -> Reading:
         lengths, progress = self._model.config.windows, view.progress
         if progress is None:
-            empty = (
-                measure(self._model.reference, each.text, self._grid.empty()) for each in lengths
-            )
-            return Reading(tuple(empty), self._batches)
+            return self.nothing()
 
         # Silence counts only while nothing waits in Kafka: a broker outage empties no window.
         # Nor does a late event end it, or a trickle of retries would refill a dead feed's windows.

@@ -18,6 +18,7 @@ from streamdrift.core.times import DAY
 from streamdrift.store.book import Book
 from streamdrift.store.chunks import Piece
 from streamdrift.store.feed import Feed
+from streamdrift.store.lease import Term
 
 SHARD_LABELS = 1_000_000  # more than this are joined in several passes, each for a share of loans
 DAYS_AT_ONCE = 32
@@ -39,14 +40,14 @@ class Joiner:
         )
         return sum(piece.rows for piece in pieces)
 
-    def round(self, last_day: int, now_ms: int) -> Iterator[None]:
+    def round(self, term: Term, last_day: int, now_ms: int) -> Iterator[None]:
         """Yields between steps, so that the caller can read on, or stop."""
         for book in self._books:
-            yield from self._settle(book, last_day, now_ms)
+            yield from self._settle(term, book, last_day, now_ms)
         yield from self._count_unmatched(now_ms)
-        yield from self._prune_labels(last_day)
+        yield from self._prune_labels(term, last_day)
 
-    def _settle(self, book: Book, last_day: int, now_ms: int) -> Iterator[None]:
+    def _settle(self, term: Term, book: Book, last_day: int, now_ms: int) -> Iterator[None]:
         joined, whole_from = book.joined(), self._feed.heard().whole_from_day
         pieces = book.predictions.pieces(last_day=last_day)
         days = {piece.day for piece in pieces}
@@ -55,13 +56,13 @@ class Joiner:
         for at in range(0, len(newest_first), DAYS_AT_ONCE):
             some = newest_first[at : at + DAYS_AT_ONCE]
             found = yield from self._join(book, [each for each in pieces if each.day in some])
-            book.overwrite(found, self._terms.dated_horizon_days, now_ms)
+            book.overwrite(term, found, self._terms.dated_horizon_days, now_ms)
 
         # A backfilled day stays open as long as a live one: its labels may still be on the way.
         opened_by = now_ms - self._cohort_days * DAY
         left_cohort = (day for day in days if day <= last_day - self._cohort_days)
         final = {day for day in left_cohort if (joined.get(day) or now_ms) <= opened_by}
-        book.close(final | too_late, last_day)
+        book.close(term, final | too_late, last_day)
 
     def _join(
         self, book: Book, pieces: Sequence[Piece]
@@ -105,7 +106,7 @@ class Joiner:
                 yield
         return int(counts.sum())
 
-    def _prune_labels(self, last_day: int) -> Iterator[None]:
+    def _prune_labels(self, term: Term, last_day: int) -> Iterator[None]:
         """Labels go by when they arrived, so backfilled ones wait for their predictions too."""
         kept_days = (piece.day for book in self._books for piece in book.predictions.pieces()[:1])
         oldest = min([last_day - self._cohort_days, *kept_days])
@@ -119,7 +120,7 @@ class Joiner:
             labels = self._feed.labels.read(piece)
             kept = labels.where(find(defaulted, labels.loans)[1])
             if len(kept) < len(labels):
-                self._feed.thin(piece, kept, max(oldest, self._feed.heard().whole_from_day))
+                self._feed.thin(term, piece, kept, max(oldest, self._feed.heard().whole_from_day))
             yield
 
 

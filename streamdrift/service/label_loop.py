@@ -11,6 +11,7 @@ from streamdrift.core.snapshot import Health, LabelStatus
 from streamdrift.core.times import HOUR, SECOND
 from streamdrift.inputs.baseline_file import loads
 from streamdrift.inputs.kafka.client import Client
+from streamdrift.inputs.kafka.group import Join
 from streamdrift.inputs.label_messages import LabelDecoder
 from streamdrift.service.joiner import Joiner
 from streamdrift.service.loop import POLL_MS, Loop
@@ -18,6 +19,7 @@ from streamdrift.service.workers import LabelWorker
 from streamdrift.store.book import Book, open_books
 from streamdrift.store.database import Database
 from streamdrift.store.feed import Feed
+from streamdrift.store.lease import Lease, Term
 
 PAUSE_INTERVALS = 3
 LONGEST_WAIT = HOUR
@@ -32,7 +34,9 @@ class LabelLoop(Loop):
         meaning: str,
         books: Mapping[Book, Reference],
         client: Client,
+        join: Join | None,
         database: Database,
+        lease: Lease,
         interval_ms: int,
         clock_ms: Callable[[], int],
     ) -> None:
@@ -50,13 +54,17 @@ class LabelLoop(Loop):
         self._joined_day = self._rested_ms = 0
         self._changed_ms = self._settled_ms = clock_ms()
         worker = LabelWorker(name, labels.topic, decoder, client, self._feed)
-        super().__init__(worker, interval_ms, clock_ms)
+        if join:  # each feed needs every partition, and so a group of its own
+            current = any(book.fingerprint == model.reference.fingerprint for book in books)
+            worker.member = join(labels.topic, ".labels" + f"-{self._feed.id}" * (not current))
+        super().__init__(worker, lease, interval_ms, clock_ms)
+        self._heard = self._feed.heard()
         self._refresh()
 
     def step(self, wait_ms: int = POLL_MS) -> float:
         if running := self._round:
             self._round = None  # a round that fails is dropped, and a later one starts afresh
-            with self._surviving("joining", ends_trouble=False):
+            with self._surviving("joining"):
                 self._round = None if next(running, True) else running
         return super().step(0 if self._round else wait_ms)
 
@@ -64,9 +72,12 @@ class LabelLoop(Loop):
     def joining(self) -> bool:
         return self._round is not None
 
-    def _refresh(self) -> None:
-        worker, heard, now = self._worker, self._feed.heard(), self._clock_ms()
-        progress_ms = heard.dated_ms if self._terms.dated else heard.sent_ms
+    @property
+    def _progress_ms(self) -> int:
+        return self._heard.dated_ms if self._terms.dated else self._heard.sent_ms
+
+    def _publish(self) -> None:
+        worker, heard, now = self._worker, self._heard, self._clock_ms()
         health = Health(
             totals=dict(worker.totals),
             rejected=dict(worker.rejected),
@@ -76,13 +87,22 @@ class LabelLoop(Loop):
             max_silence_ms=self._config.max_silence.ms,
             problems=(*self._troubles.values(), *worker.field_problems),
         )
-        self.status = LabelStatus(self._config.topic, health, progress_ms, self._joiner.unmatched)
-        if health.caught_up and not self._round:
-            last_day = last_mature_day(self._terms, worker.caught_up_ms or 0, progress_ms)
+        unmatched = self._joiner.unmatched if self._term else None
+        self.status = LabelStatus(self._config.topic, health, self._progress_ms, unmatched)
+
+    def _evaluate(self) -> None:
+        self._heard, now = self._feed.heard(), self._clock_ms()
+        if not (term := self._term):
+            self._round = self._joined = None
+            self._settled_ms = now
+            self._mended("joining")
+        elif self._caught_up(now) and not self._round:
+            until_ms = self._worker.caught_up_ms or 0
+            last_day = last_mature_day(self._terms, until_ms, self._progress_ms)
             # The hour is in it, because what may be pruned changes with the clock alone.
-            state = (heard.labels, last_day, self._joiner.mature_rows(last_day), now // HOUR)
+            state = (self._heard.labels, last_day, self._joiner.mature_rows(last_day), now // HOUR)
             if self._ready(state, now) and (last_day != self._joined_day or now >= self._rested_ms):
-                self._round = self._join(state, last_day, now)
+                self._round = self._join(term, state, last_day, now)
 
     def _ready(self, state: Hashable, now: int) -> bool:
         """Wait for a pause: the first label of a backlog brings the topic's progress up to date,
@@ -98,9 +118,9 @@ class LabelLoop(Loop):
         paused = now - self._changed_ms >= PAUSE_INTERVALS * self._interval_ms
         return paused or now - self._settled_ms >= LONGEST_WAIT
 
-    def _join(self, state: Hashable, last_day: int, started_ms: int) -> Iterator[None]:
-        yield from self._joiner.round(last_day, started_ms)
-        self._troubles.pop("joining", None)
+    def _join(self, term: Term, state: Hashable, last_day: int, started_ms: int) -> Iterator[None]:
+        yield from self._joiner.round(term, last_day, started_ms)
+        self._mended("joining")
         self._joined, self._joined_day, self._settled_ms = state, last_day, self._clock_ms()
         work_ms = self._settled_ms - started_ms
         self._rested_ms = self._settled_ms + REST_PER_WORK * (work_ms - QUICK_MS)
@@ -109,7 +129,9 @@ class LabelLoop(Loop):
 def label_loops(
     model: Model,
     connect: Callable[[], Client],
+    join: Join | None,
     database: Database,
+    lease: Lease,
     interval_ms: int,
     clock_ms: Callable[[], int],
 ) -> list[LabelLoop]:
@@ -124,6 +146,6 @@ def label_loops(
         meaning = msgspec.json.encode([label.column, label.bad]).decode()
         by_meaning.setdefault(meaning, {})[book] = reference
     return [
-        LabelLoop(model, meaning, books, connect(), database, interval_ms, clock_ms)
+        LabelLoop(model, meaning, books, connect(), join, database, lease, interval_ms, clock_ms)
         for meaning, books in by_meaning.items()
     ]

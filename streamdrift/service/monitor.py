@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,17 +14,22 @@ from streamdrift.config.fields import Address
 from streamdrift.config.root import Config
 from streamdrift.core.snapshot import Snapshot
 from streamdrift.core.times import MINUTE
-from streamdrift.inputs.kafka.choose import make_client
+from streamdrift.errors import StreamdriftError
+from streamdrift.inputs.kafka.choose import client_for
 from streamdrift.inputs.kafka.client import Client
+from streamdrift.inputs.kafka.group import Member
 from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes
+from streamdrift.service.keeper import Keeper
 from streamdrift.service.loop import Loop
 from streamdrift.service.pipeline import Pipeline
-from streamdrift.store.database import Database
+from streamdrift.store.database import Database, StoreError
+from streamdrift.store.offsets import topics_read
 
 log = logging.getLogger("streamdrift")
 
 STUCK_MS = 2 * MINUTE
+EXAMINED_BYTES = 256 << 20  # a larger file would delay the start
 
 
 def clock_ms() -> int:
@@ -31,14 +37,18 @@ def clock_ms() -> int:
 
 
 def kafka_client(config: Config, model: Model) -> Client:
-    group = f"{config.kafka.group}.{model.config.name}"
-    return make_client(config.kafka.client, config.kafka.bootstrap_servers, group)
+    return client_for(config.kafka, _group(config, model))
+
+
+def _group(config: Config, model: Model) -> str:
+    return f"{config.kafka.group}.{model.config.name}"
 
 
 @dataclass(frozen=True)
 class Monitor:
     address: Address
     pipelines: Sequence[Pipeline]
+    clock_ms: Callable[[], int]
 
     def snapshots(self) -> list[Snapshot]:
         return [pipeline.snapshot for pipeline in self.pipelines]
@@ -48,7 +58,7 @@ class Monitor:
         return [loop for each in self.pipelines for loop in (each, *each.label_loops)]
 
     def turning(self) -> bool:
-        return all(clock_ms() - loop.turned_ms < STUCK_MS for loop in self.loops)
+        return all(self.clock_ms() - loop.turned_ms < STUCK_MS for loop in self.loops)
 
 
 @contextmanager
@@ -56,40 +66,87 @@ def running(
     config: Config,
     models: Sequence[Model],
     connect: Callable[[Config, Model], Client] = kafka_client,
+    clock_ms: Callable[[], int] = clock_ms,
 ) -> Iterator[Monitor]:
-    """Run until the block ends. Whatever is wrong at the start raises; later trouble is retried."""
+    """Run until the block ends. A mistake at the start raises; later trouble is retried."""
     with ExitStack() as stack:
-        listener = stack.enter_context(listen(config.listen))
-
-        def client_of(model: Model) -> Client:
-            return stack.enter_context(closing(connect(config, model)))
-
-        for model in models:  # before the state database is made
-            with closing(connect(config, model)) as client:
-                for topic in model.config.topics:
-                    client.describe(topic)
         database = stack.enter_context(closing(Database.at(config.state)))
+        database.claim()
+        listener = stack.enter_context(listen(config.listen))
+        database.examine(EXAMINED_BYTES)
+        _find_topics(models, partial(connect, config), database)
         database.set_up()
-        pipelines = [
-            Pipeline(model, partial(client_of, model), database, config.interval.ms, clock_ms)
-            for model in models
-        ]
-        monitor = Monitor(Address(config.listen.host, listener.getsockname()[1]), pipelines)
+
+        def pipeline(model: Model) -> Pipeline:
+            def client() -> Client:
+                return stack.enter_context(closing(connect(config, model)))
+
+            def member(topic: str, ending: str) -> Member:
+                kafka = client_for(config.kafka, _group(config, model) + ending)
+                return stack.enter_context(closing(Member(partial(kafka.sit, topic))))
+
+            join = member if database.shared else None
+            return Pipeline(model, client, database, config.interval.ms, clock_ms, join)
+
+        pipelines = list(map(pipeline, models))
+        if all(each.failure for each in pipelines):
+            raise StoreError(pipelines[0].failure)
+        address = Address(config.listen.host, listener.getsockname()[1])
+        monitor = Monitor(address, pipelines, clock_ms)
         stack.enter_context(serving(listener, Routes(monitor.snapshots, monitor.turning)))
 
-        stop = threading.Event()
         for model in models:
             topics = " and ".join(model.config.topics)
-            log.info("%s: reading %s with %s.", model.config.name, topics, client.name)
-        for loop in monitor.loops:
-            thread = threading.Thread(target=_repeat, args=(loop, stop))
-            thread.start()
-            stack.callback(thread.join)
-        stack.callback(stop.set)
+            name = connect(config, model).name
+            log.info("%s: reading %s with %s.", model.config.name, topics, name)
+        stack.enter_context(_repeating([Keeper(pipelines, clock_ms)]))  # the last to stop
+        stack.enter_context(_repeating(monitor.loops))
         yield monitor
 
 
-def _repeat(loop: Loop, stop: threading.Event) -> None:
-    while not stop.wait(loop.step()):
-        pass
-    loop.finish()
+def _find_topics(
+    models: Sequence[Model], connect: Callable[[Model], Client], database: Database
+) -> None:
+    """Raise if no topic answers, or if one that has never been read does not.
+
+    Trouble with a topic that used to work must not keep the other models from starting.
+    """
+
+    def failure(model: Model, topic: str) -> StreamdriftError | None:
+        try:
+            with closing(connect(model)) as client:
+                client.describe(topic)
+        except StreamdriftError as error:
+            return error
+        return None
+
+    with ThreadPoolExecutor(16) as pool:
+        asked = {
+            (model.config.name, topic): pool.submit(failure, model, topic)
+            for model in models
+            for topic in model.config.topics
+        }
+    failures = {key: error for key, answer in asked.items() if (error := answer.result())}
+    if failures:
+        some_answer = len(failures) < len(asked)
+        known = topics_read(database) if some_answer and database.verify() else set()
+        for key in failures:
+            if key not in known:
+                raise failures[key]
+
+
+@contextmanager
+def _repeating(loops: Sequence[Loop | Keeper]) -> Iterator[None]:
+    def repeat(loop: Loop | Keeper) -> None:
+        while not stop.wait(loop.step()):
+            pass
+        loop.finish()
+
+    stop = threading.Event()
+    with ExitStack() as stack:
+        for loop in loops:
+            thread = threading.Thread(target=repeat, args=(loop,))
+            thread.start()
+            stack.callback(thread.join)
+        stack.callback(stop.set)
+        yield

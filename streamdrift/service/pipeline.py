@@ -1,23 +1,44 @@
 """One model's loop: read, commit, evaluate, publish."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from streamdrift.api.model import Model
 from streamdrift.core.rules import long_windows
 from streamdrift.core.snapshot import Health, Snapshot
+from streamdrift.core.tiers import Alert
 from streamdrift.core.times import HOUR, time_outside
 from streamdrift.inputs.baseline_file import dumps
 from streamdrift.inputs.kafka.client import Client
+from streamdrift.inputs.kafka.group import Join
 from streamdrift.service.alerter import Alerter
-from streamdrift.service.cohorts import Cohorts
-from streamdrift.service.evaluator import Evaluator
+from streamdrift.service.cohorts import Cohorts, Matured
+from streamdrift.service.evaluator import Evaluator, Reading
 from streamdrift.service.label_loop import label_loops
 from streamdrift.service.loop import Loop
 from streamdrift.service.workers import EventWorker
 from streamdrift.store.database import Database
+from streamdrift.store.lease import Lease, Term
+from streamdrift.store.offsets import last_gap_ms
 from streamdrift.store.stream import Stream
+
+log = logging.getLogger("streamdrift")
+
+
+@dataclass(frozen=True)
+class _Evaluation:
+    """The last one that succeeded. It is served on while the store fails."""
+
+    at_ms: int
+    reading: Reading
+    heard_last_ms: int
+    heard_until_ms: int = 0
+    matured: Matured = field(default_factory=Matured)
+    alerts: tuple[Alert, ...] = ()
+    gap_ms: int | None = None
+    term: Term | None = None
 
 
 class Pipeline(Loop):
@@ -28,50 +49,67 @@ class Pipeline(Loop):
         database: Database,
         interval_ms: int,
         clock_ms: Callable[[], int],
+        join: Join | None = None,
     ) -> None:
-        """`connect` gives a new client for each topic. The caller must step `label_loops` too."""
-        self._model = model
+        """`connect` gives a new client for each topic. The caller must step `label_loops` too.
+
+        Replicas also give `join`, and keep `lease` renewed.
+        """
+        self._model, self._database, name = model, database, model.config.name
         baseline, fingerprint = dumps(model.reference.baseline), model.reference.fingerprint
-        stream = Stream(database, model.config.name, fingerprint, baseline, model.ladder.sizes)
+        stream = Stream(database, name, fingerprint, baseline, model.ladder.sizes)
         self._evaluator = Evaluator(model, stream)
         self._cohorts = Cohorts(model, stream)
         self._alerter = Alerter(model, stream, interval_ms)
-        super().__init__(EventWorker(model, connect(), stream), interval_ms, clock_ms)
+        worker, lease = EventWorker(model, connect(), stream), Lease(database, name)
+        worker.member = join(model.config.topic, "") if join else None
+        super().__init__(worker, lease, interval_ms, clock_ms)
         self.label_loops = (
-            label_loops(model, connect, database, interval_ms, clock_ms)
+            label_loops(model, connect, join, database, lease, interval_ms, clock_ms)
             if model.config.labels
             else []
         )
-        self._started_ms = clock_ms()
+        self._started_ms = now = clock_ms()
+        self._last = _Evaluation(now, self._evaluator.nothing(), now)
         self._refresh()  # so that the very first scrape has the stored alerts
 
-    def _refresh(self) -> None:
-        worker, config = self._worker, self._model.config
-        reading = self._evaluator.step(worker.caught_up_ms)
-        now, heard_until = self._clock_ms(), worker.caught_up_ms or 0
-        caught_up = self._caught_up(now)
+    @property
+    def failure(self) -> str | None:
+        """Why it cannot evaluate."""
+        return self._troubles.get("evaluating")
+
+    def _evaluate(self) -> None:
+        name, term = self._model.config.name, self._term
+        reading = self._evaluator.step(self._worker.caught_up_ms)
+        now, heard_until = self._clock_ms(), self._worker.caught_up_ms or 0
         heard_last = reading.progress.arrived_ms if reading.progress else self._started_ms
-        matured = self._cohorts.step(now)
-        cohort = matured.cohorts[-1] if matured.cohorts else None
+        matured, gap_ms = self._cohorts.step(now), last_gap_ms(self._database, name)
+        silence_ms = max(0, heard_until - heard_last)
         alerts = self._alerter.step(
-            reading, cohort, caught_up, max(0, heard_until - heard_last), now
+            term, reading, matured.newest, self._caught_up(now), silence_ms, now
         )
-        usual_silence_ms = 26 * HOUR if reading.whole_days else HOUR
+        if self._database.shared and term != self._last.term:
+            log.info("%s: this replica %s.", name, "evaluates" if term else "no longer evaluates")
+        self._last = _Evaluation(
+            now, reading, heard_last, heard_until, matured, alerts, gap_ms, term
+        )
+
+    def _publish(self) -> None:
+        worker, config, last = self._worker, self._model.config, self._last
+        usual_silence_ms = 26 * HOUR if last.reading.whole_days else HOUR
         labels = self.label_loops[0].status if self.label_loops else None
         theirs = labels.health if labels else Health()
+        problems = (*self._troubles.values(), *worker.field_problems, *self._alerter.problems)
         health = Health(
             totals=worker.totals + Counter(theirs.totals),
             rejected={**worker.rejected, **theirs.rejected},
             lag_messages=self._lag_messages,
-            caught_up=caught_up,
-            silence_ms=time_outside(config.quiet_days, heard_last, heard_until, config.timezone),
-            max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
-            problems=(
-                *self._troubles.values(),
-                *worker.field_problems,
-                *self._alerter.problems,
-                *theirs.problems,
+            caught_up=self._caught_up(self._clock_ms()),
+            silence_ms=time_outside(
+                config.quiet_days, last.heard_last_ms, last.heard_until_ms, config.timezone
             ),
+            max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
+            problems=tuple(dict.fromkeys((*problems, *theirs.problems))),
         )
         self.snapshot = Snapshot(
             model=config.name,
@@ -79,13 +117,15 @@ class Pipeline(Loop):
             zone=config.timezone,
             reference=self._model.reference,
             rulebook=self._model.rulebook,
-            evaluated_ms=now,
-            last_event_ms=reading.progress.newest_ms if reading.progress else None,
-            windows=reading.windows,
+            evaluated_ms=last.at_ms,
+            evaluator=last.term is not None and last.term == self.lease.term,
+            last_event_ms=last.reading.progress.newest_ms if last.reading.progress else None,
+            last_gap_ms=last.gap_ms,
+            windows=last.reading.windows,
             main_window=long_windows(config.windows_ms)[0],
-            alerts=alerts,
+            alerts=last.alerts,
             health=health,
-            labels=labels and replace(labels, held_days=matured.held_days),
-            cohort=cohort,
-            cohort_history=matured.cohorts[:-1],
+            labels=labels and replace(labels, held_days=last.matured.held_days),
+            cohort=last.matured.newest,
+            cohort_history=last.matured.cohorts[:-1],
         )

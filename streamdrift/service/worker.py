@@ -1,22 +1,25 @@
 """From Kafka to the store, exactly once.
 
 Nothing outlives a failure but the store. After any error the worker is connected again, which
-drops the batch in hand and reads on from the stored offsets.
+drops the batch in hand and reads on from the stored offsets. So it is after a rebalance. The group
+only spares replicas from doing the same work: it is the store that lets each message count once.
 """
 
 import logging
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 from streamdrift.core.rejections import REJECTIONS
 from streamdrift.core.times import MINUTE
 from streamdrift.inputs.kafka.client import Client, Offsets, Records, Topic
-from streamdrift.store.offsets import Move
+from streamdrift.inputs.kafka.group import Member
+from streamdrift.store.offsets import ConflictError, Move
 
 log = logging.getLogger("streamdrift")
 
 SAMPLE_MESSAGES = 200
+MOST_TARGETS = 64
 
 
 def _resume_at(offset: int, topic: Topic, partition: int) -> int:
@@ -39,6 +42,7 @@ class Worker(ABC):
     ) -> None:
         self.name, self.client, self._topic_name = name, client, topic
         self._offsets, self._batch_messages = offsets, batch_messages
+        self.member: Member | None = None  # without one, every partition is this worker's
         self._sample: list[bytes | None] = []
         self._sample_due_ms = 0
         self.totals: Counter[str] = Counter()
@@ -64,31 +68,46 @@ class Worker(ABC):
     def connect(self, now_ms: int) -> None:
         self._start_over()
         self._held_messages = 0
+        # Before Kafka is asked, or another replica's progress would seem to lie past the end.
+        known = self._offsets(self._topic_name)
         self._topic = topic = self.client.describe(self._topic_name)
-        known = self._offsets(topic.name)
         stored = known.get(topic.id, {})
-        start = {
-            partition: _resume_at(stored.get(partition, 0), topic, partition)
-            for partition in topic.end
-        }
-        if start != stored:
-            self._store(Move(topic.name, topic.id, stored, start), now_ms)
-        if known and not stored:
-            self._gap("the topic was deleted and made again")
-        elif any(start.get(partition) != offset for partition, offset in stored.items()):
-            self._gap("Kafka no longer holds the position that was reached")
+        start = {p: _resume_at(stored.get(p, 0), topic, p) for p in topic.end}
+        if moved := {p: at for p, at in start.items() if at != stored.get(p)}:
+            gap = ""
+            if known and not stored:
+                gap = "the topic was deleted and made again"
+            elif moved.keys() & stored.keys():
+                gap = "Kafka no longer holds the position that was reached"
+            move = Move(topic.name, topic.id, stored, moved, gap_ms=now_ms if gap else None)
+            if not self._stored_first(move, now_ms):
+                return
+            if gap:
+                self.totals["gaps_total"] += 1
+                self._warn(f"Messages may have been missed: {gap}. Reading on from the nearest.")
 
-        self.client.read_from(topic.name, start)
-        self._stored: Offsets = start
+        self._share = self._assigned()
+        self._stored: Offsets = {p: at for p, at in start.items() if p in self._share}
+        self.client.read_from(topic.name, self._stored)
         self._positions: dict[int, int] = {}
-        self._target = (now_ms, topic.end)
-        self._note_progress(topic, now_ms)
+        self._targets: deque[tuple[int, Offsets]] = deque()
+        self._note_progress(topic, start, now_ms)
 
-    def _gap(self, cause: str) -> None:
-        self.totals["gaps_total"] += 1
-        self._warn(f"Messages may have been missed: {cause}. Reading on from the nearest message.")
+    def _assigned(self) -> frozenset[int]:
+        return self.member.share() if self.member else frozenset(self._topic.end)
+
+    def _stored_first(self, move: Move, now_ms: int) -> bool:
+        """Store, or connect again if another replica was quicker, as it may be in a rebalance."""
+        try:
+            self._store(move, now_ms)
+        except ConflictError:
+            self.connect(now_ms)
+            return False
+        return True
 
     def poll(self, timeout_s: float, now_ms: int) -> None:
+        if self._assigned() != self._share:
+            self.connect(now_ms)
         records = self.client.poll(timeout_s)
         if records.messages:
             # The clock was read before the wait, which is far inside the allowance for skew.
@@ -102,22 +121,27 @@ class Worker(ABC):
     def full(self) -> bool:
         return self._held_messages >= self._batch_messages
 
-    def commit(self, now_ms: int) -> None:
+    def commit(self, now_ms: int) -> bool:
+        """Return whether that shows reading to work: it has moved on, or has nothing to read."""
         # Asked after reading, so that messages of a re-created topic never land under the old id.
         topic = self.client.describe(self._topic.name)
         if topic.id != self._topic.id:
             self.connect(now_ms)
-            return
+            return False
         moved = {p: at for p, at in self._positions.items() if at > self._stored[p]}
         if moved:
-            self._store(Move(topic.name, topic.id, self._stored, moved), now_ms)
+            if not self._stored_first(Move(topic.name, topic.id, self._stored, moved), now_ms):
+                return False
             self._stored, self._held_messages = {**self._stored, **moved}, 0
-            self.client.report(self._stored)
+            (self.member or self.client).report(self._stored)
         self._check_fields(now_ms)
-        if topic.end.keys() != self._stored.keys():
-            self.connect(now_ms)
+
+        everyones = self._offsets(topic.name).get(topic.id, {}) if self.member else self._stored
+        if topic.end.keys() != self._topic.end.keys() or self._stored.items() - everyones.items():
+            self.connect(now_ms)  # partitions were added, or the store has other offsets than ours
         else:
-            self._note_progress(topic, now_ms)
+            self._note_progress(topic, everyones, now_ms)
+        return bool(moved) or all(at >= topic.end.get(p, 0) for p, at in self._stored.items())
 
     def _count_rejected(self, rejected: Counter[str]) -> None:
         for reason in sorted(rejected.keys() - self.rejected.keys()):
@@ -133,13 +157,18 @@ class Worker(ABC):
                 self._warn(problem)
         self.field_problems, self._sample, self._sample_due_ms = problems, [], now_ms + MINUTE
 
-    def _note_progress(self, topic: Topic, now_ms: int) -> None:
+    def _note_progress(self, topic: Topic, stored: Offsets, now_ms: int) -> None:
         """Lag is never zero under steady traffic, so compare with the ends of a moment ago."""
-        self.lag_messages = sum(max(0, end - self._stored[p]) for p, end in topic.end.items())
-        sampled_ms, ends = self._target
-        if all(self._stored[partition] >= end for partition, end in ends.items()):
+
+        def lag(ends: Offsets) -> int:
+            return sum(max(0, end - stored.get(partition, 0)) for partition, end in ends.items())
+
+        self.lag_messages = lag(topic.end)
+        if len(self._targets) < MOST_TARGETS:
+            self._targets.append((now_ms, topic.end))
+        while self._targets and not lag(self._targets[0][1]):
+            sampled_ms, _ = self._targets.popleft()
             self.caught_up_ms = sampled_ms if self.lag_messages else now_ms
-            self._target = (now_ms, topic.end)
 
     def _warn(self, problem: str) -> None:
         log.warning("%s: %s", self.name, problem)

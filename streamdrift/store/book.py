@@ -8,6 +8,7 @@ from streamdrift.core.outcomes import Outcomes
 from streamdrift.core.predictions import Predictions
 from streamdrift.store.chunks import Chunks
 from streamdrift.store.database import Database
+from streamdrift.store.lease import Term
 from streamdrift.store.schema import outcomes, pack_fields, prediction_chunks, streams
 from streamdrift.store.stream import raise_version
 
@@ -24,9 +25,11 @@ class Book:
         with self._database.read() as connection:
             return {each.day: each.open_since_ms for each in connection.execute(days)}
 
-    def overwrite(self, days: Mapping[int, Outcomes], horizon_days: int, now_ms: int) -> None:
+    def overwrite(
+        self, term: Term, days: Mapping[int, Outcomes], horizon_days: int, now_ms: int
+    ) -> None:
         blobs = {day: pack_fields(vars(each)) for day, each in days.items()}
-        with self._database.write() as connection:
+        with term.write() as connection:
             version, _ = raise_version(connection, self._id)
             for day, blob in blobs.items():
                 key = {"stream": self._id, "day": day}
@@ -39,11 +42,11 @@ class Book:
                 elif old.open_since_ms and (old.counts, old.horizon_days) != (blob, horizon_days):
                     connection.execute(outcomes.update().filter_by(**key), new)
 
-    def close(self, days: Collection[int], last_mature_day: int) -> None:
+    def close(self, term: Term, days: Collection[int], last_mature_day: int) -> None:
         """Make these days final, and withdraw open ones that a longer wait has made too young."""
         ours = outcomes.c.stream == self._id
         young = outcomes.c.open_since_ms.is_not(None) & (outcomes.c.day > last_mature_day)
-        with self._database.write() as connection:
+        with term.write() as connection:
             raise_version(connection, self._id)
             connection.execute(outcomes.delete().where(ours, young))
             for day in days:

@@ -1,16 +1,21 @@
-"""Connections and transactions: the only code that knows which database it is."""
+"""The state database: its transactions, its failures and its format's version."""
 
+import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
+import msgspec
 import sqlalchemy as sa
 from zstandard import ZstdError
 
+from streamdrift.config.state import Location
 from streamdrift.errors import StreamdriftError
-from streamdrift.store import schema
+from streamdrift.store import engines, schema
+
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")  # the last two are PostgreSQL's
 
 
 class StoreError(StreamdriftError):
@@ -18,39 +23,57 @@ class StoreError(StreamdriftError):
 
 
 class Database:
-    def __init__(self, url: sa.URL) -> None:
-        self._name = url.database
-        self._engine = sa.create_engine(url, hide_parameters=True, max_overflow=-1)
-        self._writing = threading.Lock()  # SQLite's own wait is neither fair nor unlimited
-        if self._engine.name == "sqlite":
-            sa.event.listen(self._engine, "connect", _prepare_sqlite)
-            sa.event.listen(self._engine, "begin", _begin_sqlite)
-            self._write_options: dict[str, Any] = {"begin": "BEGIN IMMEDIATE"}
-            self._read_options: dict[str, Any] = {"begin": "BEGIN"}
-        else:
-            self._write_options = {"isolation_level": "READ COMMITTED"}
-            self._read_options = {"isolation_level": "REPEATABLE READ"}
+    def __init__(self, name: str, engine: engines.Engine, file: Path | None) -> None:
+        self._name, self._engine, self._file = name, engine, file
+        # SQLite's own wait is neither fair nor unlimited.
+        self._writing = threading.Lock() if file else nullcontext()
+        self._held = ExitStack()
 
     @classmethod
-    def at(cls, path: Path) -> Self:
-        if not path.parent.is_dir():
-            raise StoreError(f"The folder for the state database {path} does not exist.")
-        return cls(sa.URL.create("sqlite", database=str(path.absolute())))
+    def at(cls, location: Location) -> Self:
+        if not isinstance(location, Path):
+            return cls(str(location), engines.postgresql(location), None)
+        if not location.parent.is_dir():
+            raise StoreError(f"The folder for the state database {location} does not exist.")
+        return cls(str(location), engines.sqlite(location), location)
+
+    @property
+    def shared(self) -> bool:
+        """Whether other monitors may be using it."""
+        return self._file is None
+
+    def claim(self) -> None:
+        """Keep other monitors off a file, until this one closes it or dies. Readers may come."""
+        if self._file:
+            with self._failures():
+                lock = sqlite3.connect(f"{self._file.resolve()}.lock", timeout=0)
+                self._held.enter_context(closing(lock))
+                try:
+                    lock.executescript("PRAGMA journal_mode=OFF; BEGIN EXCLUSIVE")
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorname != "SQLITE_BUSY":
+                        raise
+                    raise StoreError(
+                        f"Another monitor is using the state database {self._name}. Stop it, or "
+                        "give this one its own `state`. Replicas need a postgresql:// URL there."
+                    ) from None
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        with self._writing, self._transaction(self._write_options) as connection:
+    def write(self, alone: bool = False) -> Iterator[sa.Connection]:
+        """`alone` is for making what does not exist yet, and so has no row to lock."""
+        options = self._engine.write_alone if alone else self._engine.write
+        with self._writing, self._transaction(options) as connection:
             yield connection
 
     def read(self) -> AbstractContextManager[sa.Connection]:
         """Every statement sees the same state."""
-        return self._transaction(self._read_options)
+        return self._transaction(self._engine.read)
 
     @contextmanager
-    def _transaction(self, options: dict[str, Any]) -> Iterator[sa.Connection]:
+    def _transaction(self, options: Mapping[str, str]) -> Iterator[sa.Connection]:
         with (
             self._failures(),
-            self._engine.connect().execution_options(**options) as connection,
+            self._engine.pool.connect().execution_options(**options) as connection,
             connection.begin(),
         ):
             yield connection
@@ -59,48 +82,68 @@ class Database:
     def _failures(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.DBAPIError, ZstdError) as error:
+        except (ZstdError, msgspec.DecodeError) as error:
+            raise self._damaged(str(error)) from None
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error) as error:
+            cause = getattr(error, "orig", error)
+            code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+            text = str(cause).partition("\n")[0].rstrip(".")  # further lines may quote a row
+            if str(code).startswith(_DAMAGE):
+                raise self._damaged(text) from None
+            suspects = "`state`, the server and its disk" if self.shared else "its disk and rights"
             raise StoreError(
-                f"The state database {self._name} failed: {getattr(error, 'orig', error)}. If it "
-                "is damaged, restore it, or move it away to count again from what Kafka holds."
+                f"The state database {self._name} failed: {text}. Check {suspects}."
             ) from None
+
+    def _damaged(self, sign: str) -> StoreError:
+        return StoreError(
+            f"The state database {self._name} is damaged: {sign}. Restore it from a backup, or "
+            "move it away to count again from what Kafka holds."
+        )
 
     def verify(self) -> int:
         """Refuse a database that is not ours. Return its format version, or 0 if it is empty."""
+        if self._file and not self._file.exists():
+            return 0
         with self.read() as connection:
-            if not (tables := sa.inspect(connection).get_table_names()):
-                return 0
-            if schema.format_version.name not in tables:
-                raise StoreError(f"{self._name} is another program's database. Change `state`.")
-            found: int = connection.scalar(sa.select(schema.format_version)) or 0
-        if found not in range(1, schema.VERSION + 1):
+            return self._version(connection)
+
+    def _version(self, connection: sa.Connection) -> int:
+        if not (tables := sa.inspect(connection).get_table_names()):
+            return 0
+        if schema.format_version.name not in tables:
+            raise StoreError(f"{self._name} is another program's database. Change `state`.")
+        found: int = connection.scalar(sa.select(schema.format_version)) or 0
+        if found < 1:
+            raise self._damaged("it has no format version")
+        if found > schema.VERSION:
             raise StoreError(
                 f"The state database {self._name} has format version {found}, and this "
                 f"release reads up to version {schema.VERSION}. Upgrade streamdrift."
             )
         return found
 
+    def examine(self, most_bytes: float = float("inf")) -> None:
+        """Look for damage on every page of a file, unless it is too large to wait for."""
+        if self._file and self._file.exists() and self._file.stat().st_size <= most_bytes:
+            with self.read() as connection:
+                verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
+            if verdict != "ok":
+                raise self._damaged(verdict.splitlines()[-1])
+
     def set_up(self) -> None:
         """Create the tables, or add those that an earlier version lacks, in one transaction."""
         if self.verify() == schema.VERSION:
             return
-        if self._engine.name == "sqlite":  # lasts in the file, and cannot be set in a transaction
+        if self._file:  # lasts in the file, and cannot be set in a transaction
             with self._transaction({"begin": "PRAGMA journal_mode=WAL"}):
                 pass
-        with self.write() as connection:
-            schema.metadata.create_all(connection)
-            connection.execute(schema.format_version.delete())
-            connection.execute(schema.format_version.insert().values(version=schema.VERSION))
+        with self.write(alone=True) as connection:
+            if self._version(connection) < schema.VERSION:  # unless another replica was quicker
+                schema.metadata.create_all(connection)
+                connection.execute(schema.format_version.delete())
+                connection.execute(schema.format_version.insert().values(version=schema.VERSION))
 
     def close(self) -> None:
-        self._engine.dispose()
-
-
-def _prepare_sqlite(connection: Any, _: object) -> None:
-    connection.isolation_level = None  # transactions are begun below, not by the driver
-    connection.execute("PRAGMA busy_timeout=30000")
-    connection.execute("PRAGMA journal_size_limit=67108864")
-
-
-def _begin_sqlite(connection: sa.Connection) -> None:
-    connection.exec_driver_sql(connection.get_execution_options()["begin"])
+        self._engine.pool.dispose()
+        self._held.close()

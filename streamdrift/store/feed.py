@@ -6,7 +6,8 @@ import sqlalchemy as sa
 
 from streamdrift.core.labels import Labels
 from streamdrift.store.chunks import EVER, Chunks, Piece
-from streamdrift.store.database import Database
+from streamdrift.store.database import Database, StoreError
+from streamdrift.store.lease import Term
 from streamdrift.store.offsets import Move, move_offsets, read_offsets
 from streamdrift.store.schema import feeds, label_chunks, label_offsets
 
@@ -31,44 +32,49 @@ class Feed:
         With another `reading` the topic is read again, since labels may have been rejected for a
         misnamed field. Those that are stored twice do no harm.
         """
-        self._database = database
+        self._database, self._model, self._reading = database, model, reading
         key = {"model": model, "meaning": meaning}
         find = sa.select(feeds.c.id, feeds.c.reading).filter_by(**key)
-        with database.write() as connection:
+        with database.write(alone=True) as connection:
             if not connection.execute(find).first():
                 new = {"reading": reading, "begun_ms": now_ms, "whole_from_day": -EVER}
                 connection.execute(feeds.insert(), key | new)
-            self._id, read_as = connection.execute(find).one()
-            self._update = feeds.update().filter_by(id=self._id)
+            self.id, read_as = connection.execute(find).one()
+            self._update = feeds.update().filter_by(id=self.id)
             if read_as != reading:
                 connection.execute(self._update, {"reading": reading})
-                connection.execute(label_offsets.delete().filter_by(feed=self._id))
-        self.labels = Chunks(database, label_chunks, self._id, Labels)
+                connection.execute(label_offsets.delete().filter_by(feed=self.id))
+        self.labels = Chunks(database, label_chunks, self.id, Labels)
 
     def heard(self) -> Heard:
         columns = feeds.c["begun_ms", "labels", "sent_ms", "dated_ms", "whole_from_day"]
         with self._database.read() as connection:
-            return Heard(*connection.execute(sa.select(*columns).filter_by(id=self._id)).one())
+            return Heard(*connection.execute(sa.select(*columns).filter_by(id=self.id)).one())
 
     def offsets(self, topic: str) -> dict[str, dict[int, int]]:
         with self._database.read() as connection:
-            return read_offsets(connection, label_offsets, topic, feed=self._id)
+            return read_offsets(connection, label_offsets, topic, feed=self.id)
 
     def commit(self, move: Move, labels: Labels, today: int) -> None:
         """Move the offsets and append the labels, both or neither."""
         with self._database.write() as connection:
             # As with a stream, the row lock comes first.
             counted = self._update.values(labels=feeds.c.labels + len(labels))
-            sent, dated = connection.execute(
-                counted.returning(*feeds.c["sent_ms", "dated_ms"])
+            sent, dated, reading = connection.execute(
+                counted.returning(*feeds.c["sent_ms", "dated_ms", "reading"])
             ).one()
-            move_offsets(connection, label_offsets, move, feed=self._id)
+            if reading != self._reading:
+                raise StoreError(
+                    "A replica that started later reads other fields of the labels. Restart this "
+                    "one with the same config."
+                )
+            move_offsets(connection, label_offsets, self._model, move, feed=self.id)
             if len(labels):
                 self.labels.append(connection, today, labels)
                 sent, dated = max(sent, labels.sent_ms), max(dated, labels.dated_ms)
                 connection.execute(self._update, {"sent_ms": sent, "dated_ms": dated})
 
-    def thin(self, piece: Piece, kept: Labels, whole_from_day: int) -> None:
-        with self._database.write() as connection:
+    def thin(self, term: Term, piece: Piece, kept: Labels, whole_from_day: int) -> None:
+        with term.write() as connection:
             connection.execute(self._update, {"whole_from_day": whole_from_day})
             self.labels.replace(connection, piece, kept)

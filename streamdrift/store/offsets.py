@@ -1,11 +1,12 @@
 """How far a topic has been read. Offsets move in the transaction that stores what was read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from streamdrift.store.database import StoreError
+from streamdrift.store.database import Database, StoreError
+from streamdrift.store.schema import feeds, gaps, label_offsets, offsets, streams
 
 
 class ConflictError(StoreError):
@@ -18,6 +19,7 @@ class Move:
     topic_id: str
     before: Mapping[int, int]
     after: Mapping[int, int]
+    gap_ms: int | None = field(default=None, kw_only=True)  # the clock, if it skips messages
 
 
 def read_offsets(
@@ -30,14 +32,35 @@ def read_offsets(
     return found
 
 
-def move_offsets(connection: sa.Connection, table: sa.Table, move: Move, **owner: int) -> None:
+def topics_read(database: Database) -> set[tuple[str, str]]:
+    """Each model and topic that has offsets."""
+    of_events = sa.select(streams.c.model, offsets.c.topic).join(offsets)
+    of_labels = sa.select(feeds.c.model, label_offsets.c.topic).join(label_offsets)
+    with database.read() as connection:
+        has_labels = sa.inspect(connection).has_table(feeds.name)  # version 1 has not
+        found = connection.execute(of_events.union(of_labels) if has_labels else of_events)
+        return {(model, topic) for model, topic in found}
+
+
+def last_gap_ms(database: Database, model: str) -> int | None:
+    with database.read() as connection:
+        return max(
+            connection.scalars(sa.select(gaps.c.noticed_ms).filter_by(model=model)), default=None
+        )
+
+
+def move_offsets(
+    connection: sa.Connection, table: sa.Table, model: str, move: Move, **owner: int
+) -> None:
+    if move.gap_ms is not None:
+        place = {"model": model, "topic": move.topic}
+        connection.execute(gaps.delete().filter_by(**place))
+        connection.execute(gaps.insert().values(**place, noticed_ms=move.gap_ms))
     stored = read_offsets(connection, table, move.topic, **owner).get(move.topic_id, {})
     key = {**owner, "topic": move.topic, "topic_id": move.topic_id}
     for partition, offset in move.after.items():
         if stored.get(partition) != move.before.get(partition):
-            raise ConflictError(
-                "The stored offsets have moved. Is another monitor using this state database?"
-            )
+            raise ConflictError("Another replica has moved the stored offsets.")
         if partition not in stored:
             change: sa.Insert | sa.Update = table.insert().values(**key, partition=partition)
         else:

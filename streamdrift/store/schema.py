@@ -53,7 +53,7 @@ def _offsets(name: str, owner: sa.Column[int]) -> sa.Table:
 
 offsets = _offsets("offsets", _stream_key())
 
-# The pane sizes being written. One added later lacks the events up to `partial_until_ms`.
+# The pane sizes ever written. Each may lack events up to `partial_until_ms`.
 pane_sizes = sa.Table(
     "pane_sizes",
     metadata,
@@ -127,6 +127,34 @@ outcomes = sa.Table(
     sa.Column("open_since_ms", sa.BigInteger),  # the first join; null once its rows are deleted
     sa.Column("counts", sa.LargeBinary, nullable=False),
 )
+
+# Which replica evaluates each model.
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("holder", sa.Text, nullable=False, default=""),
+    sa.Column("term", sa.BigInteger, nullable=False, default=0),  # rises with each new holder
+    sa.Column("expires_ms", sa.BigInteger, nullable=False, default=0),
+)
+
+# When reading last had to skip messages. A process's counter can die before it is scraped.
+gaps = sa.Table(
+    "gaps",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("topic", sa.Text, primary_key=True),
+    sa.Column("noticed_ms", sa.BigInteger, nullable=False),
+)
+
+
+@sa.event.listens_for(metadata, "after_create")
+def _compress_nothing_twice(_: sa.MetaData, connection: sa.Connection, **__: object) -> None:
+    columns = (column for table in metadata.tables.values() for column in table.c)
+    for each in columns if connection.dialect.name == "postgresql" else ():
+        if isinstance(each.type, sa.LargeBinary):
+            change = f"ALTER TABLE {each.table.name} ALTER {each.name} SET STORAGE EXTERNAL"
+            connection.exec_driver_sql(change)
 
 
 def _compressed(value: object) -> bytes:

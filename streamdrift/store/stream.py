@@ -16,6 +16,7 @@ from streamdrift.core.tiers import Memory
 from streamdrift.core.times import DAY
 from streamdrift.store.chunks import Chunks
 from streamdrift.store.database import Database
+from streamdrift.store.lease import Term
 from streamdrift.store.offsets import Move, move_offsets, read_offsets
 from streamdrift.store.schema import (
     alert_state,
@@ -134,21 +135,22 @@ class Stream:
         baseline: str,
         sizes: Collection[int],
     ) -> None:
-        """Find the stream or start it, and record which pane sizes will be written from now on."""
-        self._database = database
+        """Find the stream or start it, and record the pane sizes that are new to it."""
+        self._database, self._model = database, model
         key = {"model": model, "fingerprint": fingerprint}
         find = sa.select(streams.c.id, streams.c.newest_ms).filter_by(**key)
-        with database.write() as connection:
+        with database.write(alone=True) as connection:
             if not connection.execute(find).first():
                 connection.execute(streams.insert().values(**key, baseline=baseline))
             self._id, newest = connection.execute(find).one()
 
             ours = pane_sizes.c.stream == self._id
-            connection.execute(pane_sizes.delete().where(ours, pane_sizes.c.size_ms.not_in(sizes)))
             written = set(connection.scalars(sa.select(pane_sizes.c.size_ms).where(ours)))
             for size in set(sizes) - written:
                 row = {"stream": self._id, "size_ms": size, "partial_until_ms": newest}
                 connection.execute(pane_sizes.insert(), row)
+        # Marked at each commit, since a replica with other windows may be writing them meanwhile.
+        self._unwritten = pane_sizes.update().where(ours, pane_sizes.c.size_ms.not_in(sizes))
         self._predictions = Chunks(database, prediction_chunks, self._id, Predictions)
 
     @contextmanager
@@ -163,10 +165,10 @@ class Stream:
     def memories(self) -> dict[str, Memory]:
         with self._database.read() as connection:
             stored = connection.scalar(sa.select(alert_state.c.windows).filter_by(stream=self._id))
-        return msgspec.json.decode(stored or "{}", type=dict[str, Memory])
+            return msgspec.json.decode(stored or "{}", type=dict[str, Memory])
 
-    def remember(self, memories: Mapping[str, Memory]) -> None:
-        with self._database.write() as connection:
+    def remember(self, term: Term, memories: Mapping[str, Memory]) -> None:
+        with term.write() as connection:
             connection.execute(alert_state.delete().filter_by(stream=self._id))
             row = {"stream": self._id, "windows": msgspec.json.encode(memories).decode()}
             connection.execute(alert_state.insert(), row)
@@ -175,7 +177,7 @@ class Stream:
         """Move the offsets and add the counts, both or neither."""
         with self._database.write() as connection:
             version, newest = raise_version(connection, self._id)
-            move_offsets(connection, offsets, advance, stream=self._id)
+            move_offsets(connection, offsets, self._model, advance, stream=self._id)
             for day, rows in advance.predictions:
                 self._predictions.append(connection, day, rows)
             for pane in advance.panes:
@@ -185,9 +187,11 @@ class Stream:
                 if size == DAY:
                     connection.execute(_PRUNE_OUTCOMES, {"s": self._id, "oldest": oldest})
             if advance.newest_ms is not None:
+                latest = max(advance.newest_ms, newest or 0)
+                connection.execute(self._unwritten, {"partial_until_ms": latest})
                 ours = streams.update().filter_by(id=self._id)
                 connection.execute(ours.values(arrived_ms=advance.arrived_ms))
-                if advance.newest_ms >= (newest or 0):
+                if advance.newest_ms == latest:
                     times = {"newest_ms": advance.newest_ms, "advanced_ms": advance.arrived_ms}
                     connection.execute(ours.values(times))
 

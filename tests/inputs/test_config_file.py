@@ -82,7 +82,7 @@ def test_the_environment_and_anchors_fill_in_values(read, monkeypatch):
         ("listen: 9731", "line 8: listen: '9731' is not HOST:PORT"),
         ("interval: 0s", "line 8: interval: must be more than zero"),
         ("state: ${NOT_SET_HERE}", "line 8: state: the environment variable NOT_SET_HERE is not"),
-        ("state: postgresql://u:p@db/x", "line 8: state: must be a file's path"),
+        ("state: mysql://u:p@db/x", "line 8: state: must be a file's path"),
         ("\tlisten: x", "line 8: this is not valid YAML"),
         ("loop: &a [*a]", "over 20 levels"),
         ("deep: " + "[" * 5000, "20 levels"),

@@ -30,6 +30,8 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
+log.cleaner.backoff.ms=500
 log.retention.ms=-1
 log.message.timestamp.after.max.ms=9223372036854775807
 """
@@ -47,14 +49,13 @@ def jars():
 
 
 class Broker:
-    def __init__(self, folder, port=None):
-        self.port = port or free_port()
+    def __init__(self, folder, port=None, more=lambda broker: ""):
+        """`more` gives further settings, which win."""
+        self.port, self.controller, self.folder = port or free_port(), free_port(), folder
         self.address = f"127.0.0.1:{self.port}"
         self.log = folder / "kafka.log"
         self.settings = folder / "server.properties"
-        self.settings.write_text(
-            SETTINGS.format(port=self.port, controller=free_port(), folder=folder)
-        )
+        self.settings.write_text(SETTINGS.format(**vars(self)) + more(self))
         self.java = ["java", "-Xmx1g", "-cp", f"{jars()}/*"]
         storage = ["kafka.tools.StorageTool", "format", "-t", "c3RyZWFtZHJpZnQtdGVzdA"]
         subprocess.run([*self.java, *storage, "-c", self.settings], check=True, capture_output=True)
@@ -75,9 +76,9 @@ class Broker:
 
 
 @contextlib.contextmanager
-def running_broker(port=None):
+def running_broker(port=None, **how):
     with tempfile.TemporaryDirectory(prefix="streamdrift-kafka-") as folder:
-        broker = Broker(Path(folder), port)
+        broker = Broker(Path(folder), port, **how)
         try:
             broker.start()
             yield broker

@@ -1,9 +1,11 @@
 import pytest
-import sqlalchemy as sa
+
+from streamdrift.config.state import Server
+from tests.support.fixtures import postgres  # noqa: F401
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def url(request, tmp_path):
     if request.param == "sqlite":
-        return sa.URL.create("sqlite", database=str(tmp_path / "state.db"))
-    return request.getfixturevalue("postgres_url")
+        return tmp_path / "state.db"
+    return Server.parse(request.getfixturevalue("postgres").new_database())

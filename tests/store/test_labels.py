@@ -13,6 +13,7 @@ from streamdrift.store import schema
 from streamdrift.store.book import open_books
 from streamdrift.store.database import Database
 from streamdrift.store.feed import Feed
+from streamdrift.store.lease import Lease
 from streamdrift.store.offsets import ConflictError, Move
 from streamdrift.store.stream import Advance, Stream
 from tests.support.build import batch, outcomes, reference
@@ -24,7 +25,7 @@ ROWS = Predictions.of(BASE, batch(BASE.grid, COLUMNS), np.array([5, 6, 7]))
 
 @pytest.fixture
 def database(url):
-    with closing(Database(url)) as opened:
+    with closing(Database.at(url)) as opened:
         opened.set_up()
         yield opened
 
@@ -58,7 +59,7 @@ def test_labels_keep_their_order_and_a_trickle_shares_chunks(database, name):
     assert (piece.last, feed.offsets("t"), feed.heard().sent_ms) == (3, {"id": {0: 30}}, 3008)
     assert same(feed.labels.read(piece), labels(0, 3000))
     assert feed.labels.loans(piece).tolist() == labels(0, 3000).loans.tolist()
-    feed.thin(piece, labels(4, 6), whole_from_day=9)
+    feed.thin(Lease(database, name).term, piece, labels(4, 6), whole_from_day=9)
     assert same(feed.labels.read(*feed.labels.pieces()), labels(4, 6))
 
 
@@ -73,13 +74,13 @@ def test_a_day_is_overwritten_until_it_is_final_and_then_kept_as_history(databas
     _, book = open_books(database, name, "new")
     assert same(book.predictions.read(book.predictions.pieces()[0]), Predictions.join([ROWS] * 2))
 
-    once = outcomes(BASE, COLUMNS)
-    book.overwrite({1: once, 2: once, 3: once}, 90, now_ms=5)
-    book.close([1], last_mature_day=2)
-    book.overwrite({1: once + once, 2: once + once}, 90, now_ms=6)
+    once, term = outcomes(BASE, COLUMNS), Lease(database, name).term
+    book.overwrite(term, {1: once, 2: once, 3: once}, 90, now_ms=5)
+    book.close(term, [1], last_mature_day=2)
+    book.overwrite(term, {1: once + once, 2: once + once}, 90, now_ms=6)
     assert (stored(), book.joined()) == ({1: [2, 1, 0, 0], 2: [4, 2, 0, 0]}, {1: None, 2: 5})
     stream.commit(Advance(**vars(move(1)), oldest={DAY: 3}))
-    book.close([2], last_mature_day=2)
+    book.close(term, [2], last_mature_day=2)
     assert (list(stored()), len(open_books(database, name, "new"))) == ([2], 1)
 
 
@@ -87,8 +88,8 @@ def test_version_1_can_be_read_as_it_is_and_gains_the_tables_that_it_lacks(datab
     stream = Stream(database, name, "f", "{}", [DAY])
     stream.commit(Advance(**vars(move(0))))
     with database.write() as connection:
-        for table in ("outcomes", "prediction_chunks", "label_chunks", "label_offsets", "feeds"):
-            schema.metadata.tables[table].drop(connection)
+        for table in reversed(list(schema.metadata.tables.values())[6:]):
+            table.drop(connection)
         connection.execute(schema.format_version.update().values(version=1))
     with stream.view() as view:
         assert (database.verify(), list(view.outcomes(0, 9))) == (1, [])

@@ -22,7 +22,7 @@ def open_stream(url):
     model, opened = uuid.uuid4().hex, []
 
     def open_stream(fingerprint="f", sizes=(1000,)):
-        opened.append(Database(url))
+        opened.append(Database.at(url))
         opened[-1].set_up()
         return Stream(opened[-1], model, fingerprint, "{}", sizes)
 

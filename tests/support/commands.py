@@ -33,22 +33,38 @@ def fetch(port, path, method="GET"):
 class Monitor:
     """`streamdrift run` in a folder that holds baseline.json."""
 
-    def __init__(self, folder, servers, models, client="auto", command=COMMAND, **settings):
+    def __init__(
+        self,
+        folder,
+        servers,
+        models,
+        client="auto",
+        command=COMMAND,
+        replica="",
+        kafka=(),
+        **settings,
+    ):
         self.port, self.command = free_port(), command
-        self.config, self.log = folder / "config.yaml", folder / "monitor.log"
+        self.config, self.log = folder / f"config{replica}.yaml", folder / f"monitor{replica}.log"
         config = {
             "version": 1,
-            "kafka": {"bootstrap_servers": servers, "client": client},
+            "kafka": {"bootstrap_servers": servers, "client": client, **dict(kafka)},
             "listen": f"127.0.0.1:{self.port}",
             "interval": "200ms",
             "models": [{"name": "m", "baseline": "baseline.json"} | each for each in models],
         }
         self.config.write_text(yaml.safe_dump(config | settings))
 
-    def start(self):
+    def launch(self):
         with self.log.open("a") as log:
             command = [*self.command, "run", "-c", self.config]
             self.process = subprocess.Popen(command, stderr=log, cwd=self.config.parent)
+
+    def start(self):
+        self.launch()
+        self.wait_until_ready()
+
+    def wait_until_ready(self):
         wait_for(lambda: self._alive() and listening(self.port))
         wait_for(lambda: self._alive() and fetch(self.port, "/readyz")[0] == 200)
 

@@ -18,8 +18,8 @@ class Topics:
         listed = self.admin.list_topics(timeout=30).topics
         return {name: len(each.partitions) for name, each in listed.items()}
 
-    def create(self, name, partitions=3):
-        self.admin.create_topics([NewTopic(name, partitions)])[name].result()
+    def create(self, name, partitions=3, config=()):
+        self.admin.create_topics([NewTopic(name, partitions, config=dict(config))])[name].result()
         wait_for(lambda: self.partitions().get(name) == partitions)
         return name
 

@@ -3,6 +3,7 @@ import pytest
 
 from streamdrift.api.baseline import save_baseline
 from tests.support.build import frozen
+from tests.support.fixtures import postgres  # noqa: F401
 
 
 @pytest.fixture

@@ -2,21 +2,29 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from streamdrift.config.kafka import ClientName
+from streamdrift.config.kafka import ClientName, KafkaConfig
 from streamdrift.errors import InputError
 from streamdrift.inputs.kafka.client import Client
+from streamdrift.inputs.kafka.security import tls_context
+
+if TYPE_CHECKING:
+    from streamdrift.inputs.kafka.librdkafka import LibrdkafkaClient
+    from streamdrift.inputs.kafka.python import PythonClient
 
 
 def has_librdkafka() -> bool:
     return find_spec("confluent_kafka") is not None
 
 
-def make_client(name: ClientName, servers: Sequence[str], group: str) -> Client:
-    if name == "kafka-python" or (name == "auto" and not has_librdkafka()):
+def client_for(config: KafkaConfig, group: str) -> "LibrdkafkaClient | PythonClient":
+    if config.security.tls:
+        tls_context(config.security)
+    if config.client == "kafka-python" or (config.client == "auto" and not has_librdkafka()):
         from streamdrift.inputs.kafka.python import PythonClient
 
-        return PythonClient(servers, group)
+        return PythonClient(config, group)
     if not has_librdkafka():
         raise InputError(
             "The librdkafka client needs the `fast` extra. Run `pip install confluent-kafka`, "
@@ -24,4 +32,9 @@ def make_client(name: ClientName, servers: Sequence[str], group: str) -> Client:
         )
     from streamdrift.inputs.kafka.librdkafka import LibrdkafkaClient
 
-    return LibrdkafkaClient(servers, group)
+    return LibrdkafkaClient(config, group)
+
+
+def make_client(name: ClientName, servers: Sequence[str], group: str) -> Client:
+    """For brokers that need no security settings."""
+    return client_for(KafkaConfig(bootstrap_servers=tuple(servers), client=name), group)

@@ -1,8 +1,12 @@
 """The little that the monitor needs of a Kafka client."""
 
+import time
+import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
 
 from streamdrift.core.arrays import Ints
 from streamdrift.errors import InputError, StreamdriftError, nearest
@@ -25,7 +29,8 @@ class BrokerError(StreamdriftError):
         return cls(
             servers,
             f"no answer within {TIMEOUT_S} s. Check the address, that the broker is running, "
-            "and that the address it advertises can be reached from here.",
+            "that the address it advertises can be reached from here, and that `kafka.security` "
+            "suits its listener.",
         )
 
 
@@ -34,6 +39,14 @@ class NoTopicError(InputError):
         match = nearest(topic, existing)
         remedy = f"Did you mean {match!r}?" if match else "Create it, or correct the name."
         super().__init__(f"Kafka has no topic {topic!r}. {remedy}")
+
+
+def explained(error: Exception) -> str:
+    """An unforeseen error's text might quote a message, so only its place is told."""
+    if isinstance(error, StreamdriftError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"Unexpected {type(error).__name__} in {place.name}, line {place.lineno}."
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,12 @@ class Records:
     stamps: Ints
     positions: Offsets  # can move with no message, past a transaction's marker
 
+    @classmethod
+    def after(cls, timeout_s: float) -> "Records":
+        """What a client with no partition polls."""
+        time.sleep(timeout_s)
+        return cls([], np.empty(0, np.int64), {})
+
 
 class Client(Protocol):
     """Used by one thread. Never creates a topic by reading, and reads only committed records."""
@@ -59,7 +78,7 @@ class Client(Protocol):
     def describe(self, topic: str) -> Topic: ...
 
     def read_from(self, topic: str, offsets: Offsets) -> None:
-        """Forget whatever was fetched, and start at these offsets."""
+        """Forget whatever was fetched, and start at these offsets. There may be none."""
 
     def poll(self, timeout_s: float) -> Records: ...
 

@@ -1,8 +1,9 @@
 """The client on confluent-kafka."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -20,44 +21,80 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from streamdrift.config.kafka import KafkaConfig
+from streamdrift.errors import InputError
+from streamdrift.inputs.kafka import security
 from streamdrift.inputs.kafka.client import (
     POLL_MESSAGES,
     PREFETCH_BYTES,
     TIMEOUT_S,
-    BrokerError,
     NoTopicError,
     Offsets,
     Records,
     Topic,
 )
+from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
 
 _NO_ANSWER = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIMED_OUT)
 _NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
+_DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 
 # The library logs every retry. Failures reach the user once, as a BrokerError.
 _library_log = logging.getLogger("rdkafka")
 _library_log.disabled = True
 
 
+def _on_error(error: KafkaError) -> None:
+    """The library would retry a refused login in silence."""
+    if error.code() == KafkaError._AUTHENTICATION and "Disconnected" not in error.str():
+        raise KafkaException(error)
+
+
 class LibrdkafkaClient:
     name = "librdkafka"
 
-    def __init__(self, servers: Sequence[str], group: str) -> None:
-        self._servers = servers
-        self._group = group
+    def __init__(self, config: KafkaConfig, group: str) -> None:
+        self._config, self._group = config, group
+        self._passed = {name: each.get_secret_value() for name, each in config.properties.items()}
+        identification = "https" if config.security.verify_hostname else "none"
         self._settings: dict[str, Any] = {
-            "bootstrap.servers": ",".join(servers),
+            "bootstrap.servers": ",".join(config.bootstrap_servers),
             "client.id": "streamdrift",
             "enable.metrics.push": False,
             "log_level": 0,
             "logger": _library_log,
+            "error_cb": _on_error,
+            "ssl.endpoint.identification.algorithm": identification,
+            **dict(security.settings(config.security, security.LIBRDKAFKA)),
         }
         self._consumer: Consumer | None = None
         self._topic = ""
 
+    def _make(self, kind: Any, settings: dict[str, Any]) -> Any:
+        try:
+            return kind(self._settings | settings | self._passed)
+        except (KafkaException, TypeError, ValueError) as failure:
+            error = failure.args[0]
+            cause = error.str() if isinstance(error, KafkaError) else str(error)
+            raise InputError(f"kafka: {security.redacted(self._config, cause)}") from None
+
+    def _make_consumer(self, settings: dict[str, Any]) -> Consumer:
+        common = {
+            "group.id": self._group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+        }
+        consumer: Consumer = self._make(Consumer, common | settings)
+        return consumer
+
     @cached_property
-    def _admin(self) -> AdminClient:
-        return AdminClient({**self._settings, "allow.auto.create.topics": False})
+    def _admin(self) -> Any:
+        return self._make(AdminClient, {"allow.auto.create.topics": False})
+
+    def _answer(self, future: Future[Any]) -> Any:
+        while not wait([future], 0.2).done:
+            self._admin.poll(0)  # raises if the login is refused
+        return future.result()
 
     @contextmanager
     def _failures(self, topic: str) -> Iterator[None]:
@@ -66,12 +103,16 @@ class LibrdkafkaClient:
         except KafkaException as failure:
             error = failure.args[0]
             if error.code() in _NO_ANSWER:
-                raise BrokerError.unreachable(self._servers) from None
+                raise security.no_answer(self._config) from None
+            if error.code() == KafkaError._AUTHENTICATION:
+                raise security.login_refused(self._config) from None
+            if error.code() in _DENIED:
+                raise security.not_allowed(self._config, topic) from None
             if error.code() in _NO_TOPIC:
                 with self._failures(topic):
                     existing = self._admin.list_topics(timeout=TIMEOUT_S).topics
                 raise NoTopicError(topic, existing) from None
-            raise BrokerError(self._servers, f"{error.str()}.") from None
+            raise security.failed(self._config, error.str()) from None
 
     def describe(self, topic: str) -> Topic:
         with self._failures(topic):
@@ -83,7 +124,7 @@ class LibrdkafkaClient:
     def _identify(self, topic: str) -> tuple[str, list[int]]:
         """The topic's id, spelled as the other client spells it, and its partitions."""
         request = TopicCollection([topic])
-        found = self._admin.describe_topics(request, request_timeout=TIMEOUT_S)[topic].result()
+        found = self._answer(self._admin.describe_topics(request, request_timeout=TIMEOUT_S)[topic])
         high = found.topic_id.get_most_significant_bits() % 2**64
         number = high << 64 | found.topic_id.get_least_significant_bits() % 2**64
         return str(UUID(int=number)) if number else "", [each.id for each in found.partitions]
@@ -94,17 +135,15 @@ class LibrdkafkaClient:
             isolation_level=IsolationLevel.READ_COMMITTED,
             request_timeout=TIMEOUT_S,
         )
-        return {at.partition: future.result().offset for at, future in futures.items()}
+        return {at.partition: self._answer(future).offset for at, future in futures.items()}
 
     def read_from(self, topic: str, offsets: Offsets) -> None:
         self._stop_reading()
         self._topic = topic
-        self._consumer = Consumer(
+        if not offsets:
+            return
+        self._consumer = self._make_consumer(
             {
-                **self._settings,
-                "group.id": self._group,
-                "enable.auto.commit": False,
-                "enable.auto.offset.store": False,
                 "enable.partition.eof": True,
                 "auto.offset.reset": "error",
                 "isolation.level": "read_committed",
@@ -116,13 +155,20 @@ class LibrdkafkaClient:
             }
         )
         with self._failures(topic):
-            self._consumer.assign(self._partitions(offsets))
+            self._consumer.assign(_partitions(topic, offsets))
 
-    def _partitions(self, offsets: Offsets) -> list[TopicPartition]:
-        return [TopicPartition(self._topic, *position) for position in offsets.items()]
+    def sit(self, topic: str, assigned: Assigned) -> "_Seat":
+        settings = {
+            "session.timeout.ms": SESSION_MS,
+            "heartbeat.interval.ms": HEARTBEAT_MS,
+            "topic.metadata.refresh.interval.ms": METADATA_MS,
+            "reconnect.backoff.max.ms": 1000,
+        }
+        return _Seat(self._make_consumer(settings), topic, assigned, self._failures)
 
     def poll(self, timeout_s: float) -> Records:
-        assert self._consumer is not None
+        if self._consumer is None:
+            return Records.after(timeout_s)
         positions: dict[Any, Any] = {}
         records = []
         with self._failures(self._topic):
@@ -140,17 +186,16 @@ class LibrdkafkaClient:
 
     def report(self, offsets: Offsets) -> None:
         assert self._consumer is not None
-        with suppress(KafkaException):
-            self._consumer.commit(offsets=self._partitions(offsets), asynchronous=True)
+        _report(self._consumer, self._topic, offsets)
 
     def send(self, topic: str, messages: Iterable[bytes]) -> None:
         def delivered(error: KafkaError | None, _: Message) -> None:
             if error:
                 raise KafkaException(error)
 
-        producer = Producer(
+        producer = self._make(
+            Producer,
             {
-                **self._settings,
                 "enable.idempotence": True,
                 "compression.type": "lz4",
                 "message.timeout.ms": 60_000,
@@ -158,7 +203,7 @@ class LibrdkafkaClient:
                 "topic.metadata.propagation.max.ms": TIMEOUT_S * 1000,
                 "delivery.report.only.error": True,
                 "on_delivery": delivered,
-            }
+            },
         )
         with self._failures(topic):
             producer.list_topics(topic, timeout=TIMEOUT_S)
@@ -181,3 +226,41 @@ class LibrdkafkaClient:
     def close(self) -> None:
         self._stop_reading()
         self.__dict__.pop("_admin", None)
+
+
+def _partitions(topic: str, offsets: Offsets) -> list[TopicPartition]:
+    return [TopicPartition(topic, *position) for position in offsets.items()]
+
+
+def _report(consumer: Consumer, topic: str, offsets: Offsets) -> None:
+    with suppress(KafkaException):
+        consumer.commit(offsets=_partitions(topic, offsets), asynchronous=True)
+
+
+class _Seat:
+    def __init__(
+        self,
+        consumer: Consumer,
+        topic: str,
+        assigned: Assigned,
+        failures: Callable[[str], AbstractContextManager[None]],
+    ) -> None:
+        def on_assign(_: Consumer, partitions: list[TopicPartition]) -> None:
+            consumer.assign([])  # or it would fetch them
+            assigned(each.partition for each in partitions)
+
+        self._consumer, self._topic, self._failures = consumer, topic, failures
+        consumer.subscribe([topic], on_assign=on_assign, on_lost=lambda *_: assigned(()))
+
+    def poll(self, timeout_s: float) -> None:
+        with self._failures(self._topic):
+            event = self._consumer.poll(timeout_s)
+            if event is not None and (error := event.error()) and error.code() not in _NO_TOPIC:
+                raise KafkaException(error)
+
+    def report(self, offsets: Offsets) -> None:
+        _report(self._consumer, self._topic, offsets)
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._consumer.close()

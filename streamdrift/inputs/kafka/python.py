@@ -1,14 +1,16 @@
 """The client on kafka-python."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from itertools import chain
+from types import NoneType
 from typing import Any
 
 import numpy as np
 from kafka import (
+    ConsumerRebalanceListener,
     IsolationLevel,
     KafkaAdminClient,
     KafkaConsumer,
@@ -18,17 +20,21 @@ from kafka import (
     TopicPartition,
     errors,
 )
+from pydantic import TypeAdapter
 
+from streamdrift.config.kafka import KafkaConfig
+from streamdrift.errors import InputError, suggest
+from streamdrift.inputs.kafka import security
 from streamdrift.inputs.kafka.client import (
     POLL_MESSAGES,
     PREFETCH_BYTES,
     TIMEOUT_S,
-    BrokerError,
     NoTopicError,
     Offsets,
     Records,
     Topic,
 )
+from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
 
 _TIMEOUT_MS = TIMEOUT_S * 1000
 
@@ -36,44 +42,78 @@ _TIMEOUT_MS = TIMEOUT_S * 1000
 logging.getLogger("kafka").propagate = False
 
 
-def _never_creating_topics(**settings: Any) -> Any:
-    """kafka-python drops `allow_auto_create_topics` on the way, and re-creates a deleted topic."""
-    network = KafkaConsumer.DEFAULT_CONFIG["kafka_client"](**settings)
-    network.cluster.config["allow_auto_create_topics"] = False
-    return network
+def _passed(config: KafkaConfig) -> Iterator[tuple[str, object]]:
+    """Names may have Kafka's usual dots. A value takes the type of the library's default."""
+    defaults = KafkaProducer.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG
+    for given, secret in config.properties.items():
+        name, text = given.replace(".", "_"), secret.get_secret_value()
+        if name not in defaults:
+            problem = f"kafka-python has no setting {given!r}. {suggest(name, defaults)}"
+            raise InputError(f"kafka.properties: {problem}")
+        kind = int if name.endswith(("_bytes", "_ms")) else type(defaults[name])
+        try:
+            yield name, TypeAdapter(str if kind is NoneType else kind).validate_python(text)
+        except (ValueError, TypeError):
+            raise InputError(f"kafka.properties: {given!r} cannot take that value.") from None
 
 
 class PythonClient:
     name = "kafka-python"
 
-    def __init__(self, servers: Sequence[str], group: str) -> None:
-        self._servers = servers
-        self._group = group
+    def __init__(self, config: KafkaConfig, group: str) -> None:
+        self._config, self._group, self._passed = config, group, dict(_passed(config))
         self._settings = {
-            "bootstrap_servers": list(servers),
+            "bootstrap_servers": list(config.bootstrap_servers),
             "client_id": "streamdrift",
             "bootstrap_timeout_ms": _TIMEOUT_MS,
             "request_timeout_ms": _TIMEOUT_MS,
             "reconnect_backoff_max_ms": 1000,
+            "ssl_check_hostname": config.security.verify_hostname,
+            **dict(security.settings(config.security, security.KAFKA_PYTHON)),
         }
         self._consumer: Any = None
         self._topic = ""
 
+    def _make(self, kind: Any, **settings: Any) -> Any:
+        passed = {name: each for name, each in self._passed.items() if name in kind.DEFAULT_CONFIG}
+        networks = []
+
+        def network(**settings: Any) -> Any:
+            networks.append(made := kind.DEFAULT_CONFIG["kafka_client"](**settings))
+            # The library drops this on the way, and would re-create a deleted topic.
+            made.cluster.config["allow_auto_create_topics"] = kind is KafkaProducer
+            return made
+
+        try:
+            return kind(**self._settings | settings | passed, kafka_client=network)
+        except BaseException:
+            for each in networks:  # or every failed attempt would leave a thread and its sockets
+                each.close()
+            raise
+
+    def _make_consumer(self, **settings: Any) -> Any:
+        common = {"group_id": self._group, "enable_auto_commit": False, "metrics_enabled": False}
+        return self._make(KafkaConsumer, **common, **settings)
+
     @cached_property
     def _admin(self) -> Any:
-        return KafkaAdminClient(**self._settings)
+        return self._make(KafkaAdminClient)
 
     @contextmanager
-    def _failures(self) -> Iterator[None]:
+    def _failures(self, topic: str) -> Iterator[None]:
         try:
             yield
         except (errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError):
-            raise BrokerError.unreachable(self._servers) from None
+            raise security.no_answer(self._config) from None
+        except (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError):
+            raise security.login_refused(self._config) from None
+        except errors.AuthorizationError:
+            raise security.not_allowed(self._config, topic) from None
         except errors.KafkaError as error:
-            raise BrokerError(self._servers, f"{error}.") from None
+            raise security.failed(self._config, str(error)) from None
 
     def describe(self, topic: str) -> Topic:
-        with self._failures():
+        with self._failures(topic):
             (found,) = self._admin.describe_topics([topic])
             if found["error_code"] == errors.UnknownTopicOrPartitionError.errno:
                 raise NoTopicError(topic, self._admin.list_topics())
@@ -94,24 +134,32 @@ class PythonClient:
     def read_from(self, topic: str, offsets: Offsets) -> None:
         self._stop_reading()
         self._topic = topic
-        with self._failures():
-            self._consumer = KafkaConsumer(
-                **self._settings,
-                group_id=self._group,
-                enable_auto_commit=False,
+        if not offsets:
+            return
+        with self._failures(topic):
+            self._consumer = self._make_consumer(
                 auto_offset_reset="none",
                 isolation_level="read_committed",
-                kafka_client=_never_creating_topics,
                 fetch_max_bytes=PREFETCH_BYTES,
                 max_poll_records=POLL_MESSAGES,
-                metrics_enabled=False,
             )
             self._consumer.assign([TopicPartition(topic, partition) for partition in offsets])
             for partition, offset in offsets.items():
                 self._consumer.seek(TopicPartition(topic, partition), offset)
 
+    def sit(self, topic: str, assigned: Assigned) -> "_Seat":
+        with self._failures(topic):
+            consumer = self._make_consumer(
+                session_timeout_ms=SESSION_MS,
+                heartbeat_interval_ms=HEARTBEAT_MS,
+                metadata_max_age_ms=METADATA_MS,
+            )
+        return _Seat(consumer, topic, assigned, self._failures)
+
     def poll(self, timeout_s: float) -> Records:
-        with self._failures():
+        if self._consumer is None:
+            return Records.after(timeout_s)
+        with self._failures(self._topic):
             fetched = self._consumer.poll(timeout_s * 1000)
             records = list(chain.from_iterable(fetched.values()))
             positions = {at.partition: each[-1].offset + 1 for at, each in fetched.items()}
@@ -123,22 +171,14 @@ class PythonClient:
         return Records([record.value for record in records], np.array(stamps, np.int64), positions)
 
     def report(self, offsets: Offsets) -> None:
-        with suppress(errors.KafkaError):
-            self._consumer.commit_async(
-                {
-                    TopicPartition(self._topic, partition): OffsetAndMetadata(offset, "", -1)
-                    for partition, offset in offsets.items()
-                }
-            )
+        _report(self._consumer, self._topic, offsets)
 
     def send(self, topic: str, messages: Iterable[bytes]) -> None:
         failures: list[Exception] = []
         settings = {"linger_ms": 20, "batch_size": 512 << 10, "max_block_ms": _TIMEOUT_MS}
         with (
-            self._failures(),
-            closing(
-                KafkaProducer(**self._settings, **settings, compression_type="lz4")
-            ) as producer,
+            self._failures(topic),
+            closing(self._make(KafkaProducer, **settings, compression_type="lz4")) as producer,
         ):
             try:
                 producer.partitions_for(topic)
@@ -158,10 +198,56 @@ class PythonClient:
     def _stop_reading(self) -> None:
         consumer, self._consumer = self._consumer, None
         if consumer is not None:
-            with suppress(errors.KafkaError):
-                consumer.close(autocommit=False, timeout_ms=1000)
+            _close(consumer)
 
     def close(self) -> None:
         self._stop_reading()
         if admin := self.__dict__.pop("_admin", None):
             admin.close()
+
+
+def _report(consumer: Any, topic: str, offsets: Offsets) -> None:
+    with suppress(errors.KafkaError):
+        consumer.commit_async(
+            {TopicPartition(topic, p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
+        )
+
+
+def _close(consumer: Any) -> None:
+    with suppress(errors.KafkaError):
+        consumer.close(autocommit=False, timeout_ms=1000)
+
+
+class _Seat(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(
+        self,
+        consumer: Any,
+        topic: str,
+        assigned: Assigned,
+        failures: Callable[[str], AbstractContextManager[None]],
+    ) -> None:
+        self._consumer, self._topic = consumer, topic
+        self._assigned, self._failures = assigned, failures
+        consumer.subscribe([topic], listener=self)
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        self._consumer.pause(*assigned)
+        for each in assigned:
+            self._consumer.seek(each, 0)  # or it would ask the broker for a position
+        self._assigned(each.partition for each in assigned)
+
+    def on_partitions_revoked(self, _: Any) -> None:
+        """Reading goes on until the next assignment, which is often the same."""
+
+    def on_partitions_lost(self, _: Any) -> None:
+        self._assigned(())
+
+    def poll(self, timeout_s: float) -> None:
+        with self._failures(self._topic):
+            self._consumer.poll(timeout_s * 1000)
+
+    def report(self, offsets: Offsets) -> None:
+        _report(self._consumer, self._topic, offsets)
+
+    def close(self) -> None:
+        _close(self._consumer)

@@ -1,0 +1,92 @@
+"""What differs between SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from streamdrift.config.state import Server
+from streamdrift.errors import InputError
+
+FROZEN_S = 10  # a writer that is silent for so long loses its locks
+MOST_CONNECTIONS = 10
+
+# Without these, a server that has vanished is waited for during a quarter of an hour.
+_CLIENT_DEFAULTS = {
+    "application_name": "streamdrift",
+    "connect_timeout": 8,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+_SESSION = f"""
+    SET idle_in_transaction_session_timeout = '10min'; SET lock_timeout = '{3 * FROZEN_S}s';
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
+    SET tcp_user_timeout = '{FROZEN_S}s'
+"""
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A pool of connections, and the options for each kind of transaction on them."""
+
+    pool: sa.Engine
+    read: Mapping[str, str]  # sees one state throughout
+    write: Mapping[str, str]
+    write_alone: Mapping[str, str]  # waits for all others of its kind
+
+    def __post_init__(self) -> None:
+        sa.event.listen(self.pool, "begin", _begin)
+
+
+def _begin(connection: sa.Connection) -> None:
+    if statement := connection.get_execution_options().get("begin"):
+        connection.exec_driver_sql(statement)
+
+
+def sqlite(path: Path) -> Engine:
+    def prepare(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # transactions are begun by us, not by the driver
+        connection.execute("PRAGMA busy_timeout=30000")
+        connection.execute("PRAGMA journal_size_limit=67108864")
+
+    url = sa.URL.create("sqlite", database=str(path.absolute()))
+    pool = sa.create_engine(url, hide_parameters=True, max_overflow=-1)
+    sa.event.listen(pool, "connect", prepare)
+    write = {"begin": "BEGIN IMMEDIATE"}
+    return Engine(pool, {"begin": "BEGIN"}, write, write)
+
+
+def postgresql(server: Server) -> Engine:
+    try:
+        from psycopg import ProgrammingError
+        from psycopg.conninfo import conninfo_to_dict
+    except ImportError:
+        raise InputError(
+            "PostgreSQL needs the `postgres` extra. Run `pip install 'psycopg[binary]'`."
+        ) from None
+
+    def prepare(connection: Any, _: object) -> None:
+        connection.execute(_SESSION)
+        connection.commit()
+
+    try:
+        settings = {**_CLIENT_DEFAULTS, **conninfo_to_dict(server.url)}
+    except (ProgrammingError, UnicodeError):  # its text may quote the password
+        raise InputError(f"`state`: the URL of {server} has a parameter that is wrong.") from None
+    pool = sa.create_engine(
+        "postgresql+psycopg://",
+        connect_args=settings,
+        hide_parameters=True,
+        pool_size=MOST_CONNECTIONS,
+        max_overflow=0,
+    )
+    sa.event.listen(pool, "connect", prepare)
+    limit = f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_S}s'"
+    write = {"isolation_level": "READ COMMITTED", "begin": limit}
+    alone = f"{limit}; SELECT pg_advisory_xact_lock(hashtext('streamdrift'))"
+    return Engine(pool, {"isolation_level": "REPEATABLE READ"}, write, write | {"begin": alone})
