@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: install demo test lint kafka generate benchmark constraints
+.PHONY: install demo test lint faults soak kafka generate benchmark constraints
 
 install: .venv/installed
 
@@ -17,6 +17,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+faults: .venv/installed-dev
+	$(BIN)/python -m tests.faults.run $(ARGS)
+
+soak: .venv/installed-dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 kafka:
 	$(PYTHON) -m tests.servers.broker $(PORT)

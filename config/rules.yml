@@ -16,7 +16,7 @@ groups:
 - name: streamdrift-monitor
   rules:
   - alert: StreamdriftDown
-    expr: absent(streamdrift_evaluated_timestamp_seconds{model="behaviour"})
+    expr: (absent(streamdrift_evaluated_timestamp_seconds{model="behaviour"})) unless on (model) max by (model) (streamdrift_evaluator{model=~"behaviour"})
     for: 3m
     keep_firing_for: 3m
     labels:
@@ -27,7 +27,7 @@ groups:
       description: 'Down, or not evaluating: read the log, and restart it. Nothing is lost while Kafka still holds the messages.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftNotEvaluating
-    expr: time() - max by (model) (streamdrift_evaluated_timestamp_seconds{model=~"behaviour"}) > 135
+    expr: time() - max by (model) (streamdrift_evaluated_timestamp_seconds{model=~"behaviour"}) > 135 or max by (model) (streamdrift_evaluator{model=~"behaviour"}) == 0
     for: 3m
     keep_firing_for: 3m
     labels:
@@ -104,7 +104,7 @@ groups:
       description: 'Label rejects: these may be the very defaults. Mend the producer and send them again, or correct the fields under `labels`, which reads the topic again.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftGap
-    expr: sum by (model) (increase(streamdrift_gaps_total{model=~"behaviour"}[1h])) > 0 or max by (model) (streamdrift_gaps_total{model=~"behaviour"} > 0 unless last_over_time(streamdrift_gaps_total{model=~"behaviour"}[1d] offset 1h))
+    expr: sum by (model) (increase(streamdrift_gaps_total{model=~"behaviour"}[1h])) > 0 or max by (model) (streamdrift_gaps_total{model=~"behaviour"} > 0 unless last_over_time(streamdrift_gaps_total{model=~"behaviour"}[1d] offset 1h)) or time() - max by (model) (streamdrift_last_gap_timestamp_seconds{model=~"behaviour"}) < 3600
     for: 0s
     keep_firing_for: 3m
     labels:

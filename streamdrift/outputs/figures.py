@@ -33,7 +33,7 @@ def model_figures(snapshot: Snapshot) -> Figures:
     return {
         "baseline_prediction_mean": defined(snapshot.reference.prediction_mean),
         **replica_figures(snapshot),
-        "last_gap_timestamp_seconds": snapshot.last_gap_ms and snapshot.last_gap_ms / 1000,
+        "last_gap_timestamp_seconds": (snapshot.last_gap_ms or 0) / 1000,
         "silence_seconds": snapshot.health.silence_ms / 1000,
         "max_silence_seconds": snapshot.health.max_silence_ms / 1000,
         "last_event_timestamp_seconds": None if last_event_ms is None else last_event_ms / 1000,

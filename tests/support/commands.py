@@ -12,6 +12,7 @@ import yaml
 from tests.servers.process import end, free_port, listening, wait_for
 
 COMMAND = (sys.executable, "-m", "streamdrift")
+QUICK_GROUP = {"properties": {"session.timeout.ms": 3000, "heartbeat.interval.ms": 500}}
 
 
 def streamdrift(*arguments, code=0, command=COMMAND, **how):
@@ -67,6 +68,10 @@ class Monitor:
     def wait_until_ready(self):
         wait_for(lambda: self._alive() and listening(self.port))
         wait_for(lambda: self._alive() and fetch(self.port, "/readyz")[0] == 200)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     def _alive(self):
         assert self.process.poll() is None, self.log.read_text()
