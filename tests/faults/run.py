@@ -9,6 +9,7 @@ one process on SQLite. The seed fixes the data, the faults and their victims, bu
 import argparse
 import json
 import random
+import shutil
 import signal
 import tempfile
 import time
@@ -37,7 +38,7 @@ class Deployment:
         self.name = f"{client} on {'PostgreSQL' if state else 'SQLite'}"
         home = folder / self.name
         home.mkdir()
-        settings = {"interval": "400ms", "state": state or "state.db"}
+        settings = {"interval": "700ms", "state": state or "state.db"}
         settings["kafka"] = QUICK_GROUP | {"group": self.name.replace(" ", "-")}
         self.monitors = [
             Monitor(home, traffic.topics.address, [traffic.model], client, replica=at, **settings)
@@ -59,6 +60,7 @@ class Run:
     def __init__(self, stack, folder, seed):
         self.rng, self.tally = random.Random(seed), Counter()
         self.broker = stack.enter_context(running_broker())
+        stack.callback(lambda: shutil.copy(self.broker.log, folder))
         self.postgres = stack.enter_context(running_postgres())
         self.traffic = Traffic(Topics(self.broker.address), folder, seed)
         self.deployments = [
@@ -155,8 +157,8 @@ def fault_run(folder, seed, faults):
         run.burst().result()
         for fault in faults:
             run.recover()
+            print(time.strftime("%X"), fault, flush=True)
             actions[fault]()
-            print(time.strftime("%X"), fault, dict(run.tally), flush=True)
         run.burst().result()
         run.recover()
         expected = run.traffic.expected()
