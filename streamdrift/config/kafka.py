@@ -23,11 +23,17 @@ def _property_name(name: str) -> str:
     return name
 
 
+def _not_empty(secret: SecretStr) -> SecretStr:
+    if not secret:
+        raise ValueError("this is empty")
+    return secret
+
+
 class Security(Section):
     protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
     username: Name | None = None
-    password: Annotated[SecretStr, Field(min_length=1)] | None = None
+    password: Annotated[SecretStr, AfterValidator(_not_empty)] | None = None
     ca_file: File | None = None  # without it, the system's authorities
     cert_file: File | None = None
     key_file: File | None = None

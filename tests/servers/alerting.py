@@ -41,15 +41,15 @@ def _webhook(stack):
     return HTTPServer(("127.0.0.1", 0), Handler)
 
 
-def _write_configs(stack, folder, monitor, webhook_port):
-    (folder / "rules.yml").write_text(streamdrift("rules", "-c", monitor.config).stdout)
+def _write_configs(stack, folder, monitors, webhook_port):
+    (folder / "rules.yml").write_text(streamdrift("rules", "-c", monitors[0].config).stdout)
     prometheus = yaml.safe_load((CONFIG / "prometheus.yml").read_text())
     prometheus["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
-    for section, port in [
-        (prometheus["scrape_configs"], monitor.port),
-        (prometheus["alerting"]["alertmanagers"], stack.alertmanager),
+    for section, ports in [
+        (prometheus["scrape_configs"], [each.port for each in monitors]),
+        (prometheus["alerting"]["alertmanagers"], [stack.alertmanager]),
     ]:
-        section[0]["static_configs"] = [{"targets": [f"127.0.0.1:{port}"]}]
+        section[0]["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in ports]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(prometheus))
 
     alertmanager = yaml.safe_load((CONFIG / "alertmanager.yml").read_text())
@@ -62,7 +62,7 @@ def _write_configs(stack, folder, monitor, webhook_port):
 
 
 @contextlib.contextmanager
-def running_stack(program, folder, monitor):
+def running_stack(program, folder, *monitors):
     stack = Stack()
     commands = {
         stack.alertmanager: [
@@ -79,7 +79,7 @@ def running_stack(program, folder, monitor):
         webhook = cleanup.enter_context(_webhook(stack))
         threading.Thread(target=webhook.serve_forever, daemon=True).start()
         cleanup.callback(webhook.shutdown)
-        _write_configs(stack, folder, monitor, webhook.server_port)
+        _write_configs(stack, folder, monitors, webhook.server_port)
         log = cleanup.enter_context((folder / "servers.log").open("w"))
         for port, command in commands.items():
             address = f"--web.listen-address=127.0.0.1:{port}"

@@ -9,6 +9,8 @@ import urllib.request
 
 import yaml
 
+from streamdrift.api.model import load
+from streamdrift.service.monitor import running
 from tests.servers.process import end, free_port, listening, wait_for
 
 COMMAND = (sys.executable, "-m", "streamdrift")
@@ -84,6 +86,12 @@ class Monitor:
             yield self
         finally:
             end(self.process)
+
+    @contextlib.contextmanager
+    def embedded(self):
+        """The same in the test's own process, which is quicker."""
+        with running(*load(self.config)):
+            yield self
 
     def status(self, model=0):
         return json.loads(fetch(self.port, "/api/v1/status")[1])["models"][model]

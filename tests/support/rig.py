@@ -65,12 +65,22 @@ class MemoryClient:
 
 class Rig:
     def __init__(
-        self, folder, base, partitions=1, poll_size=500, logs=None, label_logs=None, **settings
+        self,
+        folder,
+        base,
+        partitions=1,
+        poll_size=500,
+        logs=None,
+        label_logs=None,
+        state=None,
+        member=None,
+        **settings,
     ):
         self.now, self.base, self.settings = NOW, base, settings
         self.client = MemoryClient(logs or [[] for _ in range(partitions)], poll_size)
         self.label_logs = label_logs or [[] for _ in range(partitions)]
-        self.database = Database.at(folder / "state.db")
+        self.database = Database.at(state or folder / "state.db")
+        self.join = member and (lambda *_: member)
         self.database.set_up()
         self.restart()
 
@@ -82,7 +92,9 @@ class Rig:
             MemoryClient(self.label_logs, self.client.poll_size) for _ in range(3)
         ]
         connect = iter([self.client, *self.label_clients]).__next__
-        self.pipeline = Pipeline(started, connect, self.database, INTERVAL, lambda: self.now)
+        self.pipeline = Pipeline(
+            started, connect, self.database, INTERVAL, lambda: self.now, self.join
+        )
 
     def send(self, events, partition=0, stamp=None, labels=False):
         log = (self.label_logs if labels else self.client.logs)[partition]
@@ -141,6 +153,11 @@ class Rig:
 
     def events(self):
         return {each["window"]: each["window_events"] for each in self.status["windows"]}
+
+
+def expire_leases(database):
+    with database.write() as connection:
+        connection.execute(schema.leases.update().values(expires_ms=0))
 
 
 def stored_fates(database):
