@@ -70,7 +70,7 @@ def messages(seed, events, features, kind="clean", registry=None):
         if kind in WITH_ROLES:
             frame = with_roles(frame, first, events, kind)
         elif kind == "nulls":
-            frame = frame.select(pl.when(rng.random(len(each)) > 0.05).then(each) for each in frame)
+            frame = pl.DataFrame([c.set(pl.Series(rng.random(len(c)) < 0.05), None) for c in frame])
         elif kind == "strings":
             frame = frame.cast(pl.String)
         elif kind == "nested":

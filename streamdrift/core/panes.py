@@ -103,12 +103,13 @@ class Ladder:
         """
         if not times.size:
             return
-        order = np.argsort(times, kind="stable")
-        times = times[order]
         days, at_midnight = local_days(times, self.zone)
         oldest = self.oldest(newest)
         indices = np.array([times // size if size < DAY else days for size in self.sizes])
         indices[indices < [[oldest[size]] for size in self.sizes]] = _EXPIRED
+        if (indices[:, 1:] < indices[:, :-1]).any():
+            order = np.argsort(times, kind="stable")
+            batch, indices, at_midnight = batch.take(order), indices[:, order], at_midnight[order]
         changes = np.flatnonzero((indices[:, 1:] != indices[:, :-1]).any(axis=0)) + 1
         starts = np.union1d(changes, np.arange(0, times.size, _SLICE_EVENTS))
 
@@ -117,7 +118,7 @@ class Ladder:
             places = zip(self.sizes, indices[:, start].tolist(), strict=True)
             if not (live := [(size, index) for size, index in places if index != _EXPIRED]):
                 continue
-            counts = grid.count(batch.take(order[start:stop]))
+            counts = grid.count(batch.between(start, stop))
             counts = replace(counts, at_midnight=int(at_midnight[start:stop].sum()))
             for size, index in live:
                 pane = building.get(size)

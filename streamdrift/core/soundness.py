@@ -1,5 +1,6 @@
 """Whether a baseline's parts agree. Its fingerprint shows only that it is as it was written."""
 
+import math
 from collections.abc import Iterator
 
 import msgspec
@@ -88,6 +89,7 @@ def _card_fits(feature: Feature) -> bool:
         len(card.bin_of_cell) == own_cells(feature) + 2
         and len(card.points) == len(card.labels) == max(card.bin_of_cell) + 1
         and min(card.bin_of_cell) >= 0
+        and all(math.isfinite(points or 0) for points in card.points)
     )
 
 
@@ -103,6 +105,7 @@ def _tallies_fit(feature: Feature, baseline: Baseline) -> bool:
             and len(tally.sums) in (0, own_cells(feature))
             and _are_counts(tally.counts)
             and any(tally.counts)
+            and all(map(math.isfinite, (*tally.sums, tally.squares)))
         )
 
     labelled = (feature.good, feature.bad) if baseline.label else ()

@@ -1,9 +1,13 @@
 """Event time: how it is read, and when it is believed. Instants are milliseconds since 1970."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, tzinfo
+from itertools import repeat
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +46,16 @@ def instant(value: object, zone: tzinfo) -> int:
     return UNREADABLE
 
 
+def instants(values: Sequence[Any], zone: tzinfo) -> Ints:
+    """`instant` of each scalar value."""
+    with suppress(LookupError, TypeError, ValueError):  # as a rule, all are plain ISO 8601
+        if set(map(itemgetter(4), values)) == {"-"}:  # or digits alone might pass for it
+            moments = map(datetime.fromisoformat, values)
+            return np.fromiter(map(_from_moment, moments, repeat(zone)), np.int64, len(values))
+    read = {value: instant(value, zone) for value in set(values)}
+    return np.fromiter(map(read.__getitem__, values), np.int64, len(values))
+
+
 def _from_number(epoch: float, zone: tzinfo) -> int:
     # From 1973 to 5138 the four units do not overlap, so the size tells the unit.
     if not 1e7 <= epoch < 1e20:
@@ -70,6 +84,10 @@ def _from_text(text: str, zone: tzinfo) -> int:
             moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}")
         except ValueError:
             return UNREADABLE
+    return _from_moment(moment, zone)
+
+
+def _from_moment(moment: datetime, zone: tzinfo) -> int:
     if moment.year < 1971:  # 0001-01-01 and 1970-01-01 are how systems say "not set"
         return UNREADABLE
     if moment.tzinfo is None:
@@ -120,7 +138,8 @@ def day_start(day: int, zone: tzinfo) -> int:
 
 def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
     """Each instant's local date, and whether it is that date's very first moment."""
-    utc_days = np.unique(times // DAY)
+    utc_days = times // DAY
+    utc_days = np.unique(utc_days[np.diff(utc_days, prepend=utc_days[:1] - 1) != 0])  # one of a run
     days = np.unique(utc_days[:, None] + np.arange(-1, 2))
     starts = np.array([day_start(day, zone) for day in days.tolist()])
     at = np.searchsorted(starts, times, side="right") - 1

@@ -71,10 +71,11 @@ def _spelled_number(text: str) -> float:
 
 def numbers(values: Sequence[float | str | None]) -> Floats:
     """`number` of each value, by the quickest means that takes them all."""
-    with suppress(struct.error):  # floats alone
-        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
-    with suppress(ValueError):  # None too, and any text that `float` reads
-        return np.fromiter(values, np.float64, len(values))
+    try:  # floats alone
+        return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
+    except struct.error:
+        with suppress(OverflowError, ValueError):  # None too, and any text that `float` reads
+            return np.fromiter(values, np.float64, len(values))
     return np.fromiter(map(number, values), np.float64, len(values))
 
 

@@ -4,10 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from operator import contains
+from types import NoneType
 from typing import Any
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.registry import RegistryConfig
@@ -18,6 +20,9 @@ from streamdrift.core.loans import hash_ids
 from streamdrift.core.reference import Reference
 from streamdrift.inputs.frames import MOST_BYTES, Body, Frames
 from streamdrift.inputs.quick_json import QuickJson
+
+_NUMBERS = {float, int, str, NoneType}
+_SCALARS = {*_NUMBERS, bool, UnsetType}
 
 
 class RejectedError(Exception):
@@ -87,6 +92,7 @@ class FieldReader:
     ) -> None:
         """`absent` names the fields, each with what stands in for it in a message without it."""
         self._absent, self._numeric, self._features_at = absent, numeric, features_at
+        self._usual_types = [_NUMBERS if name in numeric else _SCALARS for name in absent]
         path = features_at.split(".") if features_at else []
         self._quick = QuickJson(absent, numeric, path)
         self.frames = Frames(registry, {*absent, *path})
@@ -110,7 +116,10 @@ class FieldReader:
         return self._quick.columns(bodies, slowly), keep, rejected
 
     def _row(self, fields: Mapping[str, object]) -> list[object]:
-        return [self._scalar(name, fields.get(name, gap)) for name, gap in self._absent.items()]
+        row = list(map(fields.get, self._absent, self._absent.values()))
+        if all(map(contains, self._usual_types, map(type, row))):
+            return row
+        return list(map(self._scalar, self._absent, row))
 
     def _scalar(self, name: str, value: object) -> object:
         if value is UNSET:
@@ -169,9 +178,10 @@ class Decoder:
         if self._time is None:
             return np.full(size, times.ABSENT)
         column = columns[self._time]
-        read = {value: times.instant(value, self._zone) for value in set(column)}
-        read[UNSET] = times.ABSENT
-        return np.fromiter(map(read.__getitem__, column), np.int64, size)
+        stated = times.instants(column, self._zone)
+        if (stated == times.UNREADABLE).any():
+            stated[[value is UNSET for value in column]] = times.ABSENT
+        return stated
 
     def _batch(self, columns: Mapping[str, list[Any]], size: int) -> Batch:
         numbers = np.empty((len(self._grid.numeric), size))

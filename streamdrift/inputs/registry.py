@@ -68,7 +68,8 @@ class Registry:
         headers = {"Accept": "application/vnd.schemaregistry.v1+json, application/json"}
         if config.password is not None:
             pair = f"{config.username}:{config.password.get_secret_value()}"
-            headers["Authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+            encoded = b64encode(pair.encode(errors="replace")).decode()
+            headers["Authorization"] = f"Basic {encoded}"
         elif config.token:
             headers["Authorization"] = f"Bearer {config.token.get_secret_value()}"
         self._opener.addheaders = [("User-Agent", "streamdrift"), *headers.items()]

@@ -21,12 +21,16 @@ from streamdrift.store.offsets import Move
 from streamdrift.store.stream import Advance, Stream
 
 BATCH_VALUES = 2_000_000
+PIECE_VALUES = 30_000  # decoded at once; more would overflow the processor's cache
 BATCH_LABELS = 50_000
 
 
 class EventWorker(Worker):
     def __init__(self, model: Model, client: Client, stream: Stream) -> None:
-        most = BATCH_VALUES // (len(model.reference.grid.features) + 4)
+        values = len(model.reference.grid.features) + 4
+        # A commit costs more for a wide model, which therefore holds more values between two.
+        most = min(4 * BATCH_VALUES // values, max(BATCH_VALUES // values, 16_000))
+        self._piece = max(PIECE_VALUES // values, 125)
         super().__init__(model.config.name, model.config.topic, client, stream.offsets, most)
         self._model, self._stream, self._ladder = model, stream, model.ladder
         self._decoder = Decoder(model.reference, model.config)
@@ -37,7 +41,10 @@ class EventWorker(Worker):
             self._newest_ms = view.progress.newest_ms if view.progress else 0
 
     def _hold(self, records: Records, now_ms: int) -> None:
-        self._held.append(self._decoder.decode(records.messages, records.stamps, now_ms))
+        for start in range(0, len(records.messages), self._piece):
+            piece = slice(start, start + self._piece)
+            decoded = self._decoder.decode(records.messages[piece], records.stamps[piece], now_ms)
+            self._held.append(decoded)
 
     def _store(self, move: Move, now_ms: int) -> None:
         held, self._held = self._held, []

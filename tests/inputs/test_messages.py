@@ -1,5 +1,6 @@
 import json
 import math
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -70,6 +71,7 @@ def test_a_broken_message_is_counted_by_reason_and_harms_no_neighbour(message, r
         (b'"2.0"', "2"),
         *((each, "missing") for each in (b"null", b"NaN", b'""', b'"n/a"')),
         *((each, "invalid") for each in (b"Infinity", b"-Infinity", b"1e999", b"9" * 5000)),
+        (b"9" * 350, "invalid"),
         *(
             (each, "invalid")
             for each in (b'"two"', b"[2]", b"{}", b"true", b'"\xff"', b'"\\ud800"')
@@ -132,7 +134,9 @@ def test_fields_may_be_nested_or_beside_the_nested_ones():
     assert decoded.times.tolist() == [NOW - 5, NOW - 7, NOW]
 
 
-leaves = st.sampled_from([None, True, 1, 2.0, "1", "a", "NaNjing", math.nan, NOW - 9, "2020-01-01"])
+leaves = st.sampled_from(
+    [None, True, 1, 2.0, "1", "a", "NaNjing", math.nan, NOW - 9, "2020-01-01", "n/a", "Null", "1E0"]
+)
 objects = st.dictionaries(
     st.sampled_from(["x", "c", "at", "y"]), leaves | st.lists(leaves, max_size=1)
 )
@@ -158,3 +162,24 @@ def test_every_mangled_message_is_either_counted_or_rejected():
     decoded = decode([row.tobytes() for row in mangled])
     assert len(decoded.batch) + decoded.rejected.total() == 20_000
     assert [sum(each.values()) for each in bins(decoded)] == [len(decoded.batch)] * 2
+
+
+def test_numbers_as_text_are_read_to_the_last_bit_whatever_their_neighbours():
+    rng = np.random.default_rng(3)
+    texts = [
+        repr(each)
+        for each in (rng.normal(size=3000) * 10.0 ** rng.integers(-300, 300, 3000)).tolist()
+    ]
+    texts += [str(2**power + 1) for power in range(50, 90)]
+    expected = list(map(float, texts))
+    for first in ({"x": 1}, {"x": "n/a"}, {"x": math.nan}, {"x": [1]}):
+        numbers = decode([first, *({"x": text} for text in texts)]).batch.numbers
+        assert numbers[0, 1:].tolist() == expected
+
+
+def test_a_message_means_the_same_alone_and_among_others():
+    moments = ["2020-01-01T10:00:00.0019Z", "2020-01-01 10:00", "2020-W01-1", "1970-01-01"]
+    for odd in ("2020010110301", "2020-1-1", 1_600_000_000, "2020-01-01T10:00+08:00"):
+        messages = [{"at": each, "c": each} for each in [*moments, odd]]
+        alone = [decode([each], timezone="Asia/Tokyo").times.tolist() for each in messages]
+        assert decode(messages, timezone="Asia/Tokyo").times.tolist() == list(chain(*alone))

@@ -225,7 +225,8 @@ def test_an_outage_pauses_scores_and_labels_and_rejects_nothing(registry, tmp_pa
     for _ in range(10):
         status = rig.tick()
     assert status["events_total"] < 4
-    assert sum(registry.url in problem for problem in status["problems"]) == 2
+    assert status["labels_total"] == 0
+    assert registry.url in " ".join(status["problems"])
     assert "/moved" not in registry.asked
 
     registry.answer = None

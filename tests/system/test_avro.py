@@ -3,6 +3,7 @@
 import pytest
 
 from streamdrift.api.baseline import save_baseline
+from tests.servers.process import wait_for
 from tests.servers.registry import failure, running_registry
 from tests.support.build import frozen
 from tests.support.commands import Monitor, fetch, streamdrift
@@ -34,7 +35,8 @@ def test_schemas_evolve_across_a_registry_outage(tmp_path, topics, topic, client
             registry.answer = failure(503)
             topics.send(topic, renamed + as_json)
             topics.send(outcomes, labels)
-            paused = monitor.until(lambda s: sum("503" in each for each in s["problems"]) == 2)
+            wait_for(lambda: monitor.log.read_text().count("status 503") >= 2)
+            paused = monitor.until(lambda s: "status 503" in " ".join(s["problems"]))
             assert paused["events_total"] == 100
             registry.answer = None
             monitor.counted(300)
