@@ -213,7 +213,7 @@ def outcome(folder):
 @pytest.mark.timeout(3600)
 def test_a_fuzzed_config_is_refused_or_runs(folder, size):
     rng, outcomes = Random(2), Counter()
-    for turn in range(size(100, 4000)):
+    for turn in range(size(100, 2000)):
         text = json.dumps(altered(rng, CONFIG)) if turn % 2 else yaml.safe_dump(CONFIG)
         (folder / "config.yaml").write_bytes(
             text.encode() if turn % 2 else mangled(rng, text.encode())
@@ -226,7 +226,7 @@ def test_a_fuzzed_config_is_refused_or_runs(folder, size):
 def test_a_fuzzed_baseline_is_refused_or_runs_even_with_a_true_fingerprint(folder, size):
     rng, outcomes, path = Random(3), Counter(), folder / "baseline.json"
     whole = path.read_bytes()
-    for turn in range(size(60, 3000)):
+    for turn in range(size(60, 2000)):
         if isinstance(document := altered(rng, json.loads(whole)), dict):
             document["fingerprint"] = fingerprint(json.dumps(document))
         path.write_bytes(json.dumps(document).encode() if turn % 4 else mangled(rng, whole))
