@@ -100,6 +100,12 @@ def test_a_schema_may_refer_to_others_and_be_a_union_of_event_types(registry):
     assert (bins(decoded), decoded.rejected) == ([{"2": 2}, {"a": 2}], {"not_object": 1})
 
 
+def test_a_map_may_hold_the_features(registry):
+    schema = record(features={"type": "map", "values": ["double", "string"]})
+    messages = serialized(registry, schema, [{"features": {"x": 2.0, "c": "a"}}])
+    assert bins(read(registry, messages, features_at="features")) == [{"2": 1}, {"a": 1}]
+
+
 MOMENT = datetime(2026, 3, 1, 4, 30, 0, 123000, UTC)
 IN_SHANGHAI = datetime.fromisoformat("2026-03-01T12:30:00.123")
 
