@@ -18,7 +18,7 @@ LONGEST_BATCH = 12 * HOUR
 
 # Each size is kept for the longest window that could use it, so editing windows deletes nothing.
 _KEPT = {size: FEWEST_PANES * coarser // size for size, coarser in pairwise(SIZES)}
-_SLICE_EVENTS = 4096  # counted at once; more would overflow the processor's cache
+_SLICE_EVENTS = 8192  # counted at once; more would take memory and save little
 _EXPIRED = np.iinfo(np.int64).min
 
 

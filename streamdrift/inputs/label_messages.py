@@ -21,7 +21,7 @@ class LabelDecoder:
             "value": config.value or baseline.label.column,
         } | ({"time": config.time} if config.time else {})
         absent = dict.fromkeys(self.fields.values())
-        self._reader = FieldReader(absent, registry=config.schema_registry)
+        self._reader = FieldReader(absent, config.schema_registry)
         self.frames = self._reader.frames
 
     def decode(

@@ -86,15 +86,19 @@ class FieldReader:
     def __init__(
         self,
         absent: Mapping[str, object],
+        registry: RegistryConfig | None,
         numeric: Collection[str] = (),
+        spellings: Mapping[str, tuple[str, ...]] | None = None,
         features_at: str | None = None,
-        registry: RegistryConfig | None = None,
     ) -> None:
-        """`absent` names the fields, each with what stands in for it in a message without it."""
+        """`absent` names the fields, each with what stands in for it in a message without it.
+
+        `spellings` are the texts that a field usually holds. They only make it quicker to read.
+        """
         self._absent, self._numeric, self._features_at = absent, numeric, features_at
         self._usual_types = [_NUMBERS if name in numeric else _SCALARS for name in absent]
         path = features_at.split(".") if features_at else []
-        self._quick = QuickJson(absent, numeric, path)
+        self._quick = QuickJson(absent, numeric, spellings or {}, path)
         self.frames = Frames(registry, {*absent, *path})
 
     def read(
@@ -151,7 +155,10 @@ class Decoder:
         names = [*(each.name for each in self._grid.features), *self._where, self._time, self._id]
         absent = {name: UNSET if name == self._time else None for name in names if name}
         numeric = {feature.name for feature in self._grid.numeric}
-        self._reader = FieldReader(absent, numeric, model.features_at, model.schema_registry)
+        spellings = {f.name: f.categories + f.others[:1000] for f in self._grid.categorical}
+        self._reader = FieldReader(
+            absent, model.schema_registry, numeric, spellings, model.features_at
+        )
         self.frames = self._reader.frames
 
     def decode(self, messages: Sequence[bytes | None], stamps: Ints, now_ms: int) -> Decoded:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice, repeat
 from operator import iadd
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import UNSET, Struct
@@ -41,33 +41,44 @@ def _with_nan(way: _Way, messages: Iterable[bytes]) -> Iterator[Struct]:
 
 class QuickJson:
     def __init__(
-        self, absent: Mapping[str, object], numeric: Collection[str], path: Sequence[str]
+        self,
+        absent: Mapping[str, object],
+        numeric: Collection[str],
+        spellings: Mapping[str, tuple[str, ...]],
+        path: Sequence[str],
     ) -> None:
         """The fields may also be in the object at `path`, and those there win."""
-        self._numeric = numeric
         self._absent = {name: MISSING if name in numeric else gap for name, gap in absent.items()}
         self._absent_within = {name: MISSING if name in numeric else UNSET for name in absent}
+        self._path: Sequence[str] = ()
+        self._ways: list[_Way] = []
+        self._nothing_within: tuple[object, ...] = ()
         # msgspec cannot spell a field whose name needs escaping in JSON.
         escaped = any(re.search(r'["\\\x00-\x1f]', name) for name in [*absent, *path])
-        usable = not escaped and not (path and path[0] in absent)
-        self._path = path if usable else ()
-        self._ways: list[_Way] = []
-        # Given no choice of text, msgspec itself reads "12.5" as a number, which is far quicker.
-        for number in (float | None, float | str | None) if usable else ():
-            schema = self._schema(number)
-            way = partial(map, msgspec.json.Decoder(schema, strict=False).decode)
-            self._ways += [way, partial(_with_nan, way)]
-        self._nothing_within = astuple(schema())[len(absent) :] if usable else ()
+        if not escaped and not (path and path[0] in absent):
+            self._path = path
+            self._prepare(numeric, spellings)
         self._width = len(absent) + len(self._nothing_within)
 
-    def _schema(self, number: object) -> type[Struct]:
+    def _prepare(self, numeric: Collection[str], spellings: Mapping[str, tuple[str, ...]]) -> None:
+        """The ways to decode, quickest first. All that take a message give it the same meaning."""
+        numbers = dict.fromkeys(numeric, float | None)
+        listed = {name: Literal[texts] | None for name, texts in spellings.items() if texts}
+        for types, strict in (
+            (numbers | listed, True),  # no text has to be copied or hashed
+            (numbers, False),  # msgspec itself reads "12.5" as a number
+            (dict.fromkeys(numeric, float | str | None), True),
+        ):
+            schema = self._schema(types)
+            way = partial(map, msgspec.json.Decoder(schema, strict=strict).decode)
+            self._ways += [way, partial(_with_nan, way)]
+        self._nothing_within = astuple(schema())[len(self._absent) :]
+
+    def _schema(self, types: Mapping[str, object]) -> type[Struct]:
         """The wanted fields in order, then the way down the path, where they recur."""
 
         def fields(absent: Mapping[str, object]) -> dict[str, tuple[Any, object]]:
-            return {
-                name: (number if name in self._numeric else _Scalar, gap)
-                for name, gap in absent.items()
-            }
+            return {name: (types.get(name, _Scalar), gap) for name, gap in absent.items()}
 
         level = fields(self._absent_within) if self._path else {}
         for key in reversed(self._path):
