@@ -9,7 +9,7 @@ rule_files:
 scrape_configs:
   - job_name: streamdrift
     static_configs:
-      - targets: ["monitor:9731"]
+      - targets: ["monitor:9731"]  # list every replica
 
 alerting:
   alertmanagers:

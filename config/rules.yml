@@ -46,7 +46,7 @@ groups:
       kind: monitor
     annotations:
       summary: '{{ $labels.model }}: Kafka or the store keeps failing'
-      description: 'Failing, or behind: run `streamdrift check`, and look at the broker and the disk.'
+      description: 'Failing, or behind: run `streamdrift check`, and look at the broker and the store.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftBehind
     expr: max by (model) (streamdrift_caught_up{model=~"behaviour"}) == 0
@@ -57,7 +57,7 @@ groups:
       kind: monitor
     annotations:
       summary: '{{ $labels.model }}: the monitor is behind its topic'
-      description: 'Failing, or behind: run `streamdrift check`, and look at the broker and the disk.'
+      description: 'Failing, or behind: run `streamdrift check`, and look at the broker and the store.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftSilentTopic
     expr: max by (model) (streamdrift_silence_seconds{model=~"behaviour"}) > max by (model) (streamdrift_max_silence_seconds{model=~"behaviour"})

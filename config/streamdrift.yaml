@@ -4,9 +4,10 @@ version: 1
 
 kafka:
   bootstrap_servers: 127.0.0.1:9092
+  # security: {protocol: SASL_SSL, mechanism: SCRAM-SHA-512, username: monitor, password: "${KAFKA_PASSWORD}"}
 
 listen: 127.0.0.1:9731
-state: state.db
+state: state.db  # or postgresql://USER:PASSWORD@HOST/DATABASE, which replicas can share
 interval: 5s
 
 models:

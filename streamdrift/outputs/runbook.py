@@ -72,7 +72,7 @@ RUNBOOK = {
         (
             "Down, or not evaluating: read the log, and restart it. Nothing is lost while Kafka "
             "still holds the messages.",
-            "Failing, or behind: run `streamdrift check`, and look at the broker and the disk.",
+            "Failing, or behind: run `streamdrift check`, and look at the broker and the store.",
             "Silent topic: check the scoring service. If the pause is normal, set `max_silence` "
             "or `quiet_days`.",
             "Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.",

@@ -77,7 +77,7 @@ class Worker(ABC):
             gap = ""
             if known and not stored:
                 gap = "the topic was deleted and made again"
-            elif moved.keys() & stored.keys():
+            elif stored and any(p in stored or at > 0 for p, at in moved.items()):
                 gap = "Kafka no longer holds the position that was reached"
             move = Move(topic.name, topic.id, stored, moved, gap_ms=now_ms if gap else None)
             if not self._stored_first(move, now_ms):

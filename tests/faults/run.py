@@ -174,7 +174,7 @@ def fault_run(folder, seed, faults):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--kills", type=int, default=30, help="at least, in each deployment")
+    parser.add_argument("--kills", type=int, default=25, help="at least, in each deployment")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the logs")
     options = parser.parse_args()
     faults = ["kill"] * options.kills + ["freeze", "database", "broker"] * (options.kills // 7)

@@ -15,6 +15,7 @@ MODULES = "org.apache.kafka.common.security"
 SETTINGS = """
 listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller},{secured}
 advertised.listeners=PLAINTEXT://127.0.0.1:{port},{secured}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
 ssl.keystore.type=PEM
 ssl.keystore.location={keys}/broker.pem
 ssl.truststore.type=PEM

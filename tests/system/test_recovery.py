@@ -1,16 +1,20 @@
 """Counts stay exact on a real broker, whatever happens to the process or the topic."""
 
+import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from streamdrift.core.times import DAY
 from streamdrift.inputs.baseline_file import read_baseline
+from streamdrift.store import schema
 from streamdrift.store.database import Database
 from tests.servers.broker import running_broker
+from tests.servers.process import wait_for
 from tests.support.commands import Monitor, fetch
 from tests.support.rig import stored_panes
 from tests.support.topics import Topics
@@ -144,3 +148,54 @@ def test_a_broker_restart_is_ridden_out(folder, broker):
             for monitor in monitors:
                 assert monitor.counted(60)["gaps_total"] == 0
                 monitor.until(lambda s: not s["problems"])
+
+
+def test_messages_deleted_under_a_running_monitor_are_a_gap(folder, topics, topic, client_name):
+    topics.send(topic, [EVENT] * 10, partition=0)
+    with Monitor(folder, topics.address, [{"topic": topic}], client_name).running() as monitor:
+        monitor.counted(10)
+        monitor.process.send_signal(signal.SIGSTOP)
+        topics.send(topic, [EVENT], partition=0)  # this may answer a fetch that was under way
+        topics.send(topic, [EVENT] * 19, partition=0)
+        topics.truncate(topic, 0, 25)
+        monitor.process.send_signal(signal.SIGCONT)
+        status = monitor.until(lambda s: s["gaps_total"] and s["consumer_lag_messages"] == 0)
+    assert (status["gaps_total"], status["events_total"]) in [(1, 15), (1, 16)]
+
+
+def test_the_holes_that_compaction_leaves_are_no_gap(folder, topics, topic):
+    def held():
+        with closing(Consumer(topics.settings | {"group.id": "unused"})) as consumer:
+            consumer.assign([TopicPartition(name, 0, 0)])
+            return len(consumer.consume(1000, 1))
+
+    policy = {"cleanup.policy": "compact", "segment.ms": 1, "min.cleanable.dirty.ratio": 0}
+    name, producer = topics.create(f"{topic}-compact", 1, policy), Producer(topics.settings)
+    for stamp, keys in enumerate([[at % 10 for at in range(100)], [10]], start=1):
+        for key in keys:  # the later stamp closes the segment, so that it can be compacted
+            producer.produce(name, json.dumps(EVENT), str(key), timestamp=10**12 + 1000 * stamp)
+        producer.flush()
+    wait_for(lambda: held() == 11)
+    for client in ("librdkafka", "kafka-python"):
+        with Monitor(
+            folder, topics.address, [{"topic": name}], client, state=client
+        ).embedded() as m:
+            status = m.until(lambda s: s["consumer_lag_messages"] == 0)
+        assert (status["events_total"], status["gaps_total"]) == (11, 0)
+
+
+def test_one_models_trouble_does_not_keep_the_others_from_starting(folder, topics, topic):
+    doomed = topics.create(topic + "-doomed")
+    models = [{"topic": topic}, {"name": "lost", "topic": doomed}, {"name": "hurt", "topic": topic}]
+    monitor = Monitor(folder, topics.address, models)
+    topics.send(topic, [EVENT] * 10)
+    with monitor.embedded():
+        monitor.counted(10, model=2)
+    topics.delete(doomed)
+    with closing(Database.at(folder / "state.db")) as database, database.write() as connection:
+        connection.execute(schema.panes.update().filter_by(stream=3).values(counts=b"damaged"))
+    topics.send(topic, [EVENT] * 10)
+    with monitor.embedded():
+        assert monitor.counted(20)["problems"] == []
+        assert "has no topic" in monitor.status(1)["problems"][0]
+        assert "is damaged" in monitor.status(2)["problems"][0]

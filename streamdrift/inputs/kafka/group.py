@@ -79,8 +79,9 @@ class Member:
 
     def close(self) -> None:
         """Leave the group, but do not wait for a broker that is not there."""
-        self._stop.set()
-        self._thread.join(3)
+        if not self._stop.is_set():
+            self._stop.set()
+            self._thread.join(3)
 
 
 Join = Callable[[str, str], Member]  # given a topic, and an ending for the name of the group
