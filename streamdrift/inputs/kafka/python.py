@@ -37,9 +37,31 @@ from streamdrift.inputs.kafka.client import (
 from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
 
 _TIMEOUT_MS = TIMEOUT_S * 1000
+_REFUSED = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 
 # The library logs every retry. Failures reach the user once, as a BrokerError.
 logging.getLogger("kafka").propagate = False
+
+
+def _stop_at_a_refused_login(network: Any) -> None:
+    """The library would try the same password until it timed out, and report only that."""
+    connect, refusals = network._manager.get_connection, list[Exception]()
+
+    def note(connection: Any, error: Exception) -> None:
+        # The refusal itself is lost if it is read together with the broker's hanging up.
+        hung_up = connection.broker_version_data and isinstance(error, errors.KafkaConnectionError)
+        if hung_up or isinstance(error, _REFUSED):
+            refusals.append(errors.SaslAuthenticationFailedError())
+
+    def get_connection(node_id: object, **how: object) -> Any:
+        if refusals:
+            raise refusals[0]
+        connection = connect(node_id, **how)
+        if not network._manager.bootstrapped:
+            connection.init_future.add_errback(note, connection)
+        return connection
+
+    network._manager.get_connection = get_connection
 
 
 def _passed(config: KafkaConfig) -> Iterator[tuple[str, object]]:
@@ -82,6 +104,8 @@ class PythonClient:
             networks.append(made := kind.DEFAULT_CONFIG["kafka_client"](**settings))
             # The library drops this on the way, and would re-create a deleted topic.
             made.cluster.config["allow_auto_create_topics"] = kind is KafkaProducer
+            if self._config.security.sasl:
+                _stop_at_a_refused_login(made)
             return made
 
         try:
@@ -105,7 +129,7 @@ class PythonClient:
             yield
         except (errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError):
             raise security.no_answer(self._config) from None
-        except (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError):
+        except _REFUSED:
             raise security.login_refused(self._config) from None
         except errors.AuthorizationError:
             raise security.not_allowed(self._config, topic) from None
