@@ -1,12 +1,11 @@
 """What `import streamdrift` offers."""
 
 import json
-import time
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from time import time_ns
 from typing import Any, Literal
 
 import narwhals as nw
@@ -18,9 +17,10 @@ from streamdrift.config.fields import parse_zone
 from streamdrift.core import baseline as frozen
 from streamdrift.core.periods import By, parse_by
 from streamdrift.core.recipe import Recipe
+from streamdrift.core.reference import Reference
 from streamdrift.core.review import Review
 from streamdrift.errors import InputError, listing, parsed
-from streamdrift.inputs.baseline_file import dumps, fingerprint, read_baseline
+from streamdrift.inputs.baseline_file import fingerprint_of, read_baseline
 from streamdrift.inputs.reading import DateOrder, Mark, Reading
 from streamdrift.outputs import tabular
 from streamdrift.outputs.saving import save
@@ -35,14 +35,10 @@ File = str | PathLike[str]
 class Baseline:
     """Frozen bins and counts. `skipped` gives the reason for each column that was left out."""
 
-    def __init__(self, content: frozen.Baseline, known: str | None, skipped: Mapping[str, str]):
-        self._content, self._known, self.skipped = content, known, dict(skipped)
+    def __init__(self, content: frozen.Baseline, fingerprint: str, skipped: Mapping[str, str]):
+        self._content, self._reference = content, Reference.of(content, fingerprint)
+        self.fingerprint, self.skipped, self.rows = fingerprint, dict(skipped), content.rows
         self.features = [feature.name for feature in content.features]
-        self.rows = content.rows
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return self._known or fingerprint(dumps(self._content))
 
     def save(self, path: File) -> None:
         """Write the file that the commands and the monitor read."""
@@ -89,6 +85,16 @@ class Comparison:
         """A row for each alert, worst first."""
         return self._table(tabular.alerts(self._review))
 
+    @property
+    def cohorts(self) -> Table:
+        """A row for each period that has outcomes, with its performance and diagnosis."""
+        return self._table(tabular.cohorts(self._review))
+
+    @property
+    def bands(self) -> Table:
+        """A row for each such period and score band, with its calibration."""
+        return self._table(tabular.bands(self._review))
+
     def to_dict(self) -> dict[str, Any]:
         """As `--json` prints it."""
         document: dict[str, Any] = json.loads(status_json([self._review]))
@@ -98,11 +104,11 @@ class Comparison:
         """Write the monitoring pack."""
         from streamdrift.outputs.page.pack import pack
 
-        save(pack([self._review], time.time_ns() // 1_000_000), Path(path).expanduser())
+        save(pack([self._review], time_ns() // 1_000_000), Path(path).expanduser())
 
     def _table(self, rows: tabular.Rows) -> Table:
         kinds = {str: nw.String, int: nw.Int64, float: nw.Float64, bool: nw.Boolean}
-        columns = {name: [row[name] for row in rows.rows] for name in rows.kinds}
+        columns = {name: [row.get(name) for row in rows.rows] for name in rows.kinds}
         return as_table(
             columns, {n: kinds[kind]() for n, kind in rows.kinds.items()}, self._backend
         )
@@ -166,7 +172,7 @@ def build_baseline(
     made = building.build_baseline(as_data(data), recipe, reading)
     for note in made.notes:
         warnings.warn(note, stacklevel=2)
-    return Baseline(made.baseline, None, made.skipped)
+    return Baseline(made.baseline, fingerprint_of(made.baseline), made.skipped)
 
 
 def load_baseline(path: File) -> Baseline:
@@ -182,6 +188,13 @@ def compare(
     time: str | None = None,
     id: str | None = None,
     score: str | None = None,
+    label: str | None = None,
+    labels: Table = None,
+    label_time: str | None = None,
+    horizon: int | str = 90,
+    grace: int | str = 14,
+    if_absent: Literal["good"] | None = None,
+    bad: object = (),
     timezone: str = "UTC",
     features: Names = (),
     exclude: Names = (),
@@ -194,15 +207,18 @@ def compare(
     """Measure and judge the data. The arguments are the options of `streamdrift compare`."""
     if not isinstance(baseline, Baseline):
         raise InputError("Give a baseline first, from `build_baseline` or `load_baseline`.")
+    if (bad := list(map(str, _listed(bad)))) and baseline._content.label:
+        raise InputError("`bad` is part of this baseline. Build it again to change that.")
+    zone, now_ms = parsed("timezone", parse_zone, timezone), time_ns() // 1_000_000
+    outcomes = None if labels is None else as_data(labels)
     review = comparing.compare(
         name,
-        comparing.narrowed(
-            baseline._content, baseline.fingerprint, _names(features), _names(exclude)
-        ),
+        comparing.narrowed(baseline._reference, _names(features), _names(exclude)),
         as_data(data),
         None if by is None else parse_by(by),
-        parsed("timezone", parse_zone, timezone),
-        Recipe(score=score, id=id, time=time).roles,
+        zone,
+        Recipe(score=score, label=label, id=id, time=time).roles,
+        comparing.labelling(now_ms, zone, outcomes, label_time, (horizon, grace), if_absent, bad),
         Reading(encoding, decimal, sheet=sheet, date_order=date_order),
     )
     return Comparison(review, backend_of(data))
