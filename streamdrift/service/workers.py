@@ -11,7 +11,7 @@ from streamdrift.core.counts import Batch
 from streamdrift.core.labels import Labels
 from streamdrift.core.predictions import Predictions
 from streamdrift.core.times import DAY, LOCAL_TIME_ADVICE
-from streamdrift.inputs.field_names import field_problems, label_field_problems
+from streamdrift.inputs.field_names import field_problems, label_field_problems, sample_of
 from streamdrift.inputs.kafka.client import Client, Records
 from streamdrift.inputs.label_messages import LabelDecoder
 from streamdrift.inputs.messages import Decoded, Decoder
@@ -21,12 +21,16 @@ from streamdrift.store.offsets import Move
 from streamdrift.store.stream import Advance, Stream
 
 BATCH_VALUES = 2_000_000
+PIECE_VALUES = 30_000  # decoded at once; more would overflow the processor's cache
 BATCH_LABELS = 50_000
 
 
 class EventWorker(Worker):
     def __init__(self, model: Model, client: Client, stream: Stream) -> None:
-        most = BATCH_VALUES // (len(model.reference.grid.features) + 4)
+        values = len(model.reference.grid.features) + 4
+        # A commit costs more for a wide model, which therefore holds more values between two.
+        most = min(4 * BATCH_VALUES // values, max(BATCH_VALUES // values, 16_000))
+        self._piece = max(PIECE_VALUES // values, 125)
         super().__init__(model.config.name, model.config.topic, client, stream.offsets, most)
         self._model, self._stream, self._ladder = model, stream, model.ladder
         self._decoder = Decoder(model.reference, model.config)
@@ -37,7 +41,10 @@ class EventWorker(Worker):
             self._newest_ms = view.progress.newest_ms if view.progress else 0
 
     def _hold(self, records: Records, now_ms: int) -> None:
-        self._held.append(self._decoder.decode(records.messages, records.stamps, now_ms))
+        for start in range(0, len(records.messages), self._piece):
+            piece = slice(start, start + self._piece)
+            decoded = self._decoder.decode(records.messages[piece], records.stamps[piece], now_ms)
+            self._held.append(decoded)
 
     def _store(self, move: Move, now_ms: int) -> None:
         held, self._held = self._held, []
@@ -72,7 +79,8 @@ class EventWorker(Worker):
         )
 
     def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
-        return field_problems(sample, self._model.reference, self._model.config)
+        opened = sample_of(sample, self._decoder.frames)
+        return field_problems(opened, self._model.reference, self._model.config)
 
 
 class LabelWorker(Worker):
@@ -96,4 +104,4 @@ class LabelWorker(Worker):
         self.totals["labels_total"] += len(labels)
 
     def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
-        return label_field_problems(sample, self._decoder.fields)
+        return label_field_problems(sample_of(sample, self._decoder.frames), self._decoder.fields)

@@ -9,9 +9,12 @@ import urllib.request
 
 import yaml
 
+from streamdrift.api.model import load
+from streamdrift.service.monitor import running
 from tests.servers.process import end, free_port, listening, wait_for
 
 COMMAND = (sys.executable, "-m", "streamdrift")
+QUICK_GROUP = {"properties": {"session.timeout.ms": 3000, "heartbeat.interval.ms": 500}}
 
 
 def streamdrift(*arguments, code=0, command=COMMAND, **how):
@@ -33,24 +36,44 @@ def fetch(port, path, method="GET"):
 class Monitor:
     """`streamdrift run` in a folder that holds baseline.json."""
 
-    def __init__(self, folder, servers, models, client="auto", command=COMMAND, **settings):
+    def __init__(
+        self,
+        folder,
+        servers,
+        models,
+        client="auto",
+        command=COMMAND,
+        replica="",
+        kafka=(),
+        **settings,
+    ):
         self.port, self.command = free_port(), command
-        self.config, self.log = folder / "config.yaml", folder / "monitor.log"
+        self.config, self.log = folder / f"config{replica}.yaml", folder / f"monitor{replica}.log"
         config = {
             "version": 1,
-            "kafka": {"bootstrap_servers": servers, "client": client},
+            "kafka": {"bootstrap_servers": servers, "client": client, **dict(kafka)},
             "listen": f"127.0.0.1:{self.port}",
             "interval": "200ms",
             "models": [{"name": "m", "baseline": "baseline.json"} | each for each in models],
         }
         self.config.write_text(yaml.safe_dump(config | settings))
 
-    def start(self):
+    def launch(self):
         with self.log.open("a") as log:
             command = [*self.command, "run", "-c", self.config]
             self.process = subprocess.Popen(command, stderr=log, cwd=self.config.parent)
+
+    def start(self):
+        self.launch()
+        self.wait_until_ready()
+
+    def wait_until_ready(self):
         wait_for(lambda: self._alive() and listening(self.port))
         wait_for(lambda: self._alive() and fetch(self.port, "/readyz")[0] == 200)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
 
     def _alive(self):
         assert self.process.poll() is None, self.log.read_text()
@@ -63,6 +86,12 @@ class Monitor:
             yield self
         finally:
             end(self.process)
+
+    @contextlib.contextmanager
+    def embedded(self):
+        """The same in the test's own process, which is quicker."""
+        with running(*load(self.config)):
+            yield self
 
     def status(self, model=0):
         return json.loads(fetch(self.port, "/api/v1/status")[1])["models"][model]
