@@ -6,6 +6,7 @@ from itertools import chain
 from types import NoneType
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from streamdrift.core import values
@@ -14,7 +15,14 @@ from streamdrift.inputs.messages import RejectedError, flatten, parse
 from streamdrift.inputs.reading import CHUNK_CELLS, MOST_COLUMNS
 from streamdrift.inputs.spool import spooling
 
+_strict = msgspec.json.Decoder(dict[str, Any]).decode
 _KINDS: dict[type, type[pl.DataType]] = {float: pl.Float64, int: pl.Int64, str: pl.String}
+
+
+def _object(line: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):  # strict JSON is several times quicker to read
+        return _strict(line)
+    return parse(line)
 
 
 def objects(lines: Iterable[bytes], place: str) -> Iterator[tuple[bytes, dict[str, Any]]]:
@@ -22,7 +30,7 @@ def objects(lines: Iterable[bytes], place: str) -> Iterator[tuple[bytes, dict[st
     for number, line in enumerate(lines, start=1):
         try:
             if line.strip():
-                yield line.strip(), parse(line)
+                yield line.strip(), _object(line)
         except RejectedError as error:
             raise InputError(
                 f"{place}, line {number}: not a whole JSON object ({error}). "
@@ -47,9 +55,9 @@ def read_json_lines(
                     names |= dict.fromkeys(fields)
             if len(names) > MOST_COLUMNS:
                 raise InputError(f"{place} has over {MOST_COLUMNS:,} different fields.")
-            if held and (document is None or 5 * len(held) * len(names) >= CHUNK_CELLS):
-                columns = (plain_series(name, [row.get(name) for row in held]) for name in names)
-                keys.append(spool.put(pl.DataFrame(columns)))
+            if held and (document is None or 10 * len(held) * len(names) >= CHUNK_CELLS):
+                cells = zip(*(map(row.get, names) for row in held), strict=True)
+                keys.append(spool.put(pl.DataFrame(map(plain_series, names, cells))))
                 held = []
         order = list(names) if uniform else sorted(names)  # never as the rows' order has it
         for chunk in map(spool.get, keys):
