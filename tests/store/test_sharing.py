@@ -136,3 +136,12 @@ def test_a_file_is_claimed_once_under_any_name_but_may_be_read(tmp_path):
                 second.claim()
             assert second.verify() == schema.VERSION
         second.claim()
+
+
+def test_an_empty_schema_beside_other_tables_will_do(postgres):
+    url = postgres.new_database()
+    with closing(Database.at(Server.parse(url))) as theirs, theirs.write() as connection:
+        connection.exec_driver_sql("CREATE TABLE customers (name text); CREATE SCHEMA drift")
+    with closing(Database.at(Server.parse(f"{url}?options=-csearch_path%3Ddrift"))) as ours:
+        ours.set_up()
+        assert ours.verify() == schema.VERSION
