@@ -39,9 +39,9 @@ def _checks(baseline: Baseline) -> Iterator[tuple[bool, str]]:
         yield _cut_soundly(each) if isinstance(each, Numeric) else _named_soundly(each), fault
         yield _card_fits(each) and _tallies_fit(each, baseline), fault
     bands = len(Scale.of(Grid([score]), 0).labels) + 1 if score else 0
-    for each in features:
+    for each, labels in zip(features, Grid(features).labels, strict=True):
         fits = len(each.by_band) == bands and all(
-            len(row) == len(each.bins) and _are_counts(row) for row in each.by_band
+            len(row) == len(labels) and _are_counts(row) for row in each.by_band
         )
         yield fits or not each.by_band, f"the score bands of {each.name[:60]!r} do not agree"
 
