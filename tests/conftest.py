@@ -68,9 +68,3 @@ def topic(topics):
 @pytest.fixture(params=["librdkafka", "kafka-python"])
 def client_name(request):
     return request.param
-
-
-@pytest.fixture(scope="session")
-def postgres_url(program):
-    with postgres.running_postgres(program("initdb").parent) as url:
-        yield url

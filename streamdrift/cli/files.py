@@ -1,7 +1,7 @@
 """The commands that turn data files into a baseline, or into events."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,14 +11,21 @@ from streamdrift.cli import options as o
 from streamdrift.cli.progress import progress_bar
 from streamdrift.errors import InputError, StreamdriftError, parsed, printable
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx", ".xls", ".yaml", ".db")
+_DATA_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx", ".xls", ".yaml")
+
+
+def _holds_data(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(6) == b"SQLite":
+            return True
+    return path.suffix.lower() in _DATA_SUFFIXES
 
 
 def refuse_output(output: Path | None, inputs: Sequence[Path | None], option: str) -> None:
     """Before the work, which may be long."""
     if output and output.resolve() in [file.resolve() for file in inputs if file]:
         raise InputError(f"{output} is one of the input files. Choose another name with {option}.")
-    if output and output.suffix.lower() in _DATA_SUFFIXES and output.exists():
+    if output and output.is_file() and _holds_data(output):
         raise InputError(f"{output} looks like a data file. Choose another name with {option}.")
     if output and not output.parent.is_dir():
         raise InputError(f"Cannot write {output}: its folder does not exist.")
@@ -82,7 +89,13 @@ def baseline(
 def produce(
     files: o.Files,
     topic: Annotated[str, Option(metavar="NAME", help="The topic to send to.")],
-    bootstrap_servers: Annotated[str, Option(metavar="HOST:PORT", help="Kafka's address.")],
+    bootstrap_servers: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Kafka's address.")
+    ] = None,
+    config_file: Annotated[
+        Path | None,
+        Option("--config", "-c", metavar="FILE", help="Or reach Kafka as this config does."),
+    ] = None,
     client: Annotated[
         Literal["auto", "librdkafka", "kafka-python"], Option(help="The Kafka client.")
     ] = "auto",
@@ -98,10 +111,18 @@ def produce(
     """Send a file's rows to Kafka as JSON events."""
     from streamdrift.config.fields import parse_kafka_name, parse_servers
     from streamdrift.inputs.events import read_events
-    from streamdrift.inputs.kafka.choose import make_client
+    from streamdrift.inputs.kafka.choose import client_for, make_client
     from streamdrift.inputs.reading import Reading
 
-    servers = parsed("--bootstrap-servers", parse_servers, bootstrap_servers)
+    if config_file and not bootstrap_servers:
+        from streamdrift.inputs.config_file import read_config
+
+        sender = client_for(read_config(config_file)[0].kafka, "streamdrift")
+    elif bootstrap_servers and not config_file:
+        servers = parsed("--bootstrap-servers", parse_servers, bootstrap_servers)
+        sender = make_client(client, servers, "streamdrift")
+    else:
+        raise InputError("Give either --bootstrap-servers or --config.")
     parsed("--topic", parse_kafka_name, topic)
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
@@ -109,7 +130,7 @@ def produce(
             encoding, decimal, None, o.names(categorical), sheet, date_order, progress
         )
         count, messages = stack.enter_context(read_events(files, reading, time))
-        kafka = stack.enter_context(closing(make_client(client, servers, "streamdrift")))
+        kafka = stack.enter_context(closing(sender))
         try:
             kafka.send(topic, messages)
         except KeyboardInterrupt:

@@ -141,7 +141,7 @@ def replay(
         names = listing(each.config.name for each in models)
         raise InputError(f"{config_file} has several models: {names}. Choose one with --model.")
     inputs = [config_file, chosen.config.baseline, *files, *(labels or ())]
-    refuse_output(html, [config.state, *inputs], "--html")
+    refuse_output(html, inputs, "--html")
     level = _level(fail_on, chosen.rulebook.tiers)
     roles = Recipe(label=label, id=loan_id, time=time).roles
     if label_time and not labels:
@@ -175,7 +175,7 @@ def report(
     from streamdrift.core.periods import parse_by
 
     config, models = load(config_file)
-    refuse_output(html, [config_file, config.state, *(m.config.baseline for m in models)], "--html")
+    refuse_output(html, [config_file, *(m.config.baseline for m in models)], "--html")
     days = first.date() if first else date.min, last.date() if last else date.max
     scope = Scope(parse_by(by), *days, _now_ms())
     _deliver(report(config, _chosen(models, model), scope), as_json, html, None)

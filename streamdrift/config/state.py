@@ -36,10 +36,6 @@ class Server:
     def __str__(self) -> str:
         return self.name
 
-    def resolve(self) -> Self:
-        """As a path does, to be compared with the files that a command writes."""
-        return self
-
 
 Location = Path | Server
 

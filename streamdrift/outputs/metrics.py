@@ -1,18 +1,15 @@
-"""Snapshots in Prometheus's text format."""
+"""Snapshots as Prometheus series."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from streamdrift.core.diagnosis import DIAGNOSES
 from streamdrift.core.rules import KINDS
 from streamdrift.core.snapshot import Snapshot
-from streamdrift.outputs.catalogue import CATALOGUE, OF_COHORT, PREFIX
+from streamdrift.outputs.catalogue import CATALOGUE, OF_COHORT
+from streamdrift.outputs.exposition import Exposition, Labels
 from streamdrift.outputs.figures import (
     Figures,
     bins,
@@ -110,24 +107,13 @@ def _bin_series(snapshot: Snapshot) -> Series:
                     )
 
 
-@dataclass
-class _SnapshotCollector(Collector):
-    snapshots: Sequence[Snapshot]
-
-    def collect(self) -> list[Metric]:
-        families = {
-            metric.name: (
-                CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
-            )(PREFIX + metric.name, metric.help, labels=metric.labels)
-            for metric in CATALOGUE
-        }
-        for snapshot in self.snapshots:
-            for labels, figures in _series(snapshot):
-                for name, value in figures.items():
-                    if value is not None:
-                        families[name].add_metric(labels, value)
-        return [family for family in families.values() if family.samples]
-
-
-def exposition(snapshots: Sequence[Snapshot]) -> bytes:
-    return generate_latest(_SnapshotCollector(snapshots))
+def exposition(snapshots: Sequence[Snapshot], writer: Exposition | None = None) -> bytes:
+    """A writer that has been used before is quicker."""
+    values: dict[str, dict[Labels, float]] = {metric.name: {} for metric in CATALOGUE}
+    for snapshot in snapshots:
+        for labels, figures in _series(snapshot):
+            key = tuple(labels)
+            for name, value in figures.items():
+                if value is not None:
+                    values[name][key] = value
+    return (writer or Exposition()).text(values)

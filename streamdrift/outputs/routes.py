@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from http import HTTPStatus
 from importlib.resources import files
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from streamdrift.core.snapshot import Snapshot
+from streamdrift.outputs.exposition import Exposition
 from streamdrift.outputs.metrics import exposition
 from streamdrift.outputs.page import views
 from streamdrift.outputs.status import status_json
@@ -48,7 +49,8 @@ class Routes:
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
         # Each is rendered once for a set of snapshots, however often it is asked for.
-        self._metrics, self._status = lru_cache(1)(exposition), lru_cache(1)(status_json)
+        self._metrics = lru_cache(1)(partial(exposition, writer=Exposition()))
+        self._status = lru_cache(1)(status_json)
         self._page = lru_cache(2)(views.status_page)
 
     def answer(self, path: str, query: Mapping[str, str]) -> Response:

@@ -9,6 +9,7 @@ import numpy as np
 from streamdrift.core.appraisal import Appraisal
 from streamdrift.core.baseline import Numeric
 from streamdrift.core.cohort import Cohort
+from streamdrift.core.freeze import too_few_loans
 from streamdrift.core.grid import INVALID
 from streamdrift.core.labels import LABEL_REJECTIONS
 from streamdrift.core.reference import Reference
@@ -164,7 +165,9 @@ def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Findin
     features = worst_by_feature(a for a in alerts if mild or tone(result, a.level) != "info")
     since = min(a.began_ms or a.since_ms for a in alerts if a.feature in features)
     entry = RUNBOOK[kind]
-    if kind == "covariate" and list(features) == [result.reference.baseline.score]:
+    if kind == "covariate" and {a.feature for a in result.alerts} == {
+        result.reference.baseline.score
+    }:
         entry = replace(RUNBOOK["prediction"], headline="The score has shifted, but no input has")
     listed = list(features.values())
     if of_cohort := worst.window == COHORT:
@@ -190,6 +193,12 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         )
     if not health.caught_up and health.lag_messages:
         notes.append(f"It is catching up, with {health.lag_messages:,} messages to go.")
+    longest = snapshot.windows[-1].profile
+    if too_few_loans(loans := longest.weight * longest.counts.events, longest.counts.events):
+        notes.append(
+            f"All recent events have {counted(round(loans), 'id')} between them. Tests count a "
+            "loan once, so alerts are muted. Is the id masked?"
+        )
     if snapshot.labels:
         notes += _label_notes(snapshot.labels, snapshot.cohort)
     reasons = [reason for reason in health.rejected if reason not in LABEL_REJECTIONS]

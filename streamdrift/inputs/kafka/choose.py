@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from streamdrift.config.kafka import ClientName, KafkaConfig
 from streamdrift.errors import InputError
-from streamdrift.inputs.kafka.client import Client
 from streamdrift.inputs.kafka.security import tls_context
 
 if TYPE_CHECKING:
@@ -35,6 +34,8 @@ def client_for(config: KafkaConfig, group: str) -> "LibrdkafkaClient | PythonCli
     return LibrdkafkaClient(config, group)
 
 
-def make_client(name: ClientName, servers: Sequence[str], group: str) -> Client:
+def make_client(
+    name: ClientName, servers: Sequence[str], group: str
+) -> "LibrdkafkaClient | PythonClient":
     """For brokers that need no security settings."""
     return client_for(KafkaConfig(bootstrap_servers=tuple(servers), client=name), group)
