@@ -9,7 +9,6 @@ from streamdrift.config.root import Config
 from streamdrift.core.panes import Ladder
 from streamdrift.core.reference import Reference
 from streamdrift.core.rules import Rulebook
-from streamdrift.core.soundness import flaw
 from streamdrift.errors import InputError, suggest
 from streamdrift.inputs.baseline_file import read_baseline
 from streamdrift.inputs.config_file import Place, Source, read_config
@@ -42,10 +41,6 @@ def _with_models(config: Config, source: Source) -> tuple[Config, list[Model]]:
             baseline, fingerprint = read_baseline(model.baseline)
         except InputError as error:
             problems.append((("models", at, "baseline"), str(error)))
-            continue
-        if fault := flaw(baseline):
-            problem = f"{model.baseline} is damaged: {fault}. Make it with `streamdrift baseline`."
-            problems.append((("models", at, "baseline"), problem))
             continue
         names = [feature.name for feature in baseline.features]
         watched += len(set(names) - set(model.exclude)) * len(model.windows)

@@ -12,11 +12,11 @@ from streamdrift.core.arrays import Columnar, Ints, Mask
 from streamdrift.core.baseline import Label
 from streamdrift.core.loans import NO_ID, Hashes, hash_ids
 from streamdrift.core.predictions import BAD, GOOD, UNLABELLED, Fates
-from streamdrift.core.times import ABSENT, day_start, instant, local_days
+from streamdrift.core.times import ABSENT, day_start, instants, local_days
 from streamdrift.core.values import category
 
 LABEL_REJECTIONS = {
-    "label_unreadable": "the label is not one whole JSON object",
+    "label_unreadable": "the label is not one whole JSON object or Avro record",
     "label_no_id": "the label has no id",
     "label_unknown_value": "the label's value is none of the baseline's good or bad values",
     "label_bad_time": "the outcome's date is missing, unreadable or in the future",
@@ -69,10 +69,7 @@ def read_labels(
     """The usable labels, and how many were rejected for each reason. Cells must be scalars."""
     meaning = meanings(known.good, known.bad)
     meant = (meaning.get(category(value), UNLABELLED) for value in values)
-    times = None
-    if dates is not None:
-        read = {value: instant(value, zone) for value in set(dates)}
-        times = np.fromiter(map(read.__getitem__, dates), np.int64, len(dates))
+    times = None if dates is None else instants(dates, zone)
     fates = np.fromiter(meant, np.uint8, len(ids))
     return usable_labels(hash_ids(ids), fates, times, zone, sent, latest_ms)
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from streamdrift.core.baseline import Baseline
+from streamdrift.core.soundness import flaw
 from streamdrift.errors import InputError
 
 FORMAT = "streamdrift-baseline"
@@ -68,9 +69,12 @@ def loads(text: bytes, place: str) -> tuple[Baseline, str]:
     if document.get("fingerprint") != fingerprint(text):
         raise InputError(f"{place} was edited or damaged: its fingerprint does not match. {remedy}")
     try:
-        return msgspec.convert(document, Baseline), document["fingerprint"]
-    except msgspec.ValidationError as error:
+        baseline = msgspec.convert(document, Baseline)
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"{place} is damaged: {error}. {remedy}") from None
+    if fault := flaw(baseline):
+        raise InputError(f"{place} is damaged: {fault}. {remedy}")
+    return baseline, document["fingerprint"]
 
 
 def is_baseline(path: Path) -> bool:

@@ -39,7 +39,7 @@ def _file_events(path: Path, reading: Reading, time: str | None) -> Iterator[byt
             name = find_column("time", time, chunk.columns)
             dates = dates or Dates([path], name, reading)
             chunk = chunk.with_columns(dates.as_in_messages(chunk[name]))
-        yield from table_events(pl.DataFrame(map(_typed, chunk)))
+        yield from table_events(pl.DataFrame([_typed(cells) for cells in chunk]))
 
 
 def table_events(frame: pl.DataFrame) -> Iterator[bytes]:

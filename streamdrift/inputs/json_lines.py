@@ -57,7 +57,7 @@ def read_json_lines(
                 raise InputError(f"{place} has over {MOST_COLUMNS:,} different fields.")
             if held and (document is None or 10 * len(held) * len(names) >= CHUNK_CELLS):
                 cells = zip(*(map(row.get, names) for row in held), strict=True)
-                keys.append(spool.put(pl.DataFrame(map(plain_series, names, cells))))
+                keys.append(spool.put(pl.DataFrame(list(map(plain_series, names, cells)))))
                 held = []
         order = list(names) if uniform else sorted(names)  # never as the rows' order has it
         for chunk in map(spool.get, keys):

@@ -168,7 +168,7 @@ def _needed(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
 
 
 def _plain(chunk: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(map(_plain_cells, chunk))
+    return pl.DataFrame([_plain_cells(cells) for cells in chunk])
 
 
 def _plain_cells(series: pl.Series) -> pl.Series:

@@ -165,3 +165,12 @@ def many(categories):
 def test_too_many_categories_make_no_baseline(capped):
     with pytest.raises(InputError, match="over 100,000 categories"):
         capped(300, many, 300_000)
+
+
+def wide(features):
+    return len(frozen({f"c{at}": ["a", "b"] for at in range(features)}).baseline.features)
+
+
+def test_a_table_may_have_over_a_thousand_columns(capped):
+    """polars reads an iterator of columns a thousand at a time, as if they were rows."""
+    assert capped(300, wide, 1001) == 1001

@@ -4,7 +4,7 @@ import time
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -47,6 +47,12 @@ def explained(error: Exception) -> str:
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"Unexpected {type(error).__name__} in {place.name}, line {place.lineno}."
+
+
+def framed(value: bytes | None, headers: Any) -> bytes | None:
+    """A schema's id may travel in a header. It then has the bytes that it would have in front."""
+    frame: bytes | None = dict(headers or ()).get("__value_schema_id")
+    return frame + value if frame and value else value
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from streamdrift.inputs.kafka.client import (
     Offsets,
     Records,
     Topic,
+    framed,
 )
 from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
 
@@ -169,20 +170,22 @@ class LibrdkafkaClient:
     def poll(self, timeout_s: float) -> Records:
         if self._consumer is None:
             return Records.after(timeout_s)
-        positions: dict[Any, Any] = {}
-        records = []
         with self._failures(self._topic):
-            for message in self._consumer.consume(POLL_MESSAGES, timeout_s):
-                offset: Any = message.offset()
-                if (error := message.error()) is None:
-                    records.append(message)
-                    positions[message.partition()] = offset + 1
-                elif error.code() == KafkaError._PARTITION_EOF:
-                    positions[message.partition()] = offset
-                else:
+            records = self._consumer.consume(POLL_MESSAGES, timeout_s)
+            errors = list(filter(None, map(Message.error, records)))
+            for error in errors:
+                if error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
+        last: dict[Any, Any] = dict(zip(map(Message.partition, records), records, strict=True))
+        # The notice of a partition's end has the offset that comes next.
+        positions = {at: each.offset() + (each.error() is None) for at, each in last.items()}
+        if errors:
+            records = [each for each in records if each.error() is None]
+        values = list(map(Message.value, records))
+        if any(headers := list(map(Message.headers, records))):
+            values = list(map(framed, values, headers))
         stamps = np.array([stamp for _, stamp in map(Message.timestamp, records)], dtype=np.int64)
-        return Records(list(map(Message.value, records)), stamps, positions)
+        return Records(values, stamps, positions)
 
     def report(self, offsets: Offsets) -> None:
         assert self._consumer is not None

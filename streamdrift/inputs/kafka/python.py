@@ -33,6 +33,7 @@ from streamdrift.inputs.kafka.client import (
     Offsets,
     Records,
     Topic,
+    framed,
 )
 from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
 
@@ -192,7 +193,8 @@ class PythonClient:
                     if (position := self._consumer.position(at, timeout_ms=0)) is not None:
                         positions[at.partition] = position
         stamps = [-1 if record.timestamp is None else record.timestamp for record in records]
-        return Records([record.value for record in records], np.array(stamps, np.int64), positions)
+        values = [framed(r.value, r.headers) if r.headers else r.value for r in records]
+        return Records(values, np.array(stamps, np.int64), positions)
 
     def report(self, offsets: Offsets) -> None:
         _report(self._consumer, self._topic, offsets)
