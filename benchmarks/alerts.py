@@ -13,16 +13,16 @@ import numpy as np
 import polars as pl
 
 from streamdrift.api.baseline import build_baseline
-from streamdrift.core.counts import Counts
+from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
+from streamdrift.core.alerts.tiers import Judge, Memory
+from streamdrift.core.baseline.recipe import Recipe
+from streamdrift.core.counting.counts import Counts
+from streamdrift.core.counting.panes import Span
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.scans import Brief
+from streamdrift.core.drift.window import Timeline, measure
 from streamdrift.core.loans import Loans
-from streamdrift.core.panes import Span
-from streamdrift.core.recipe import Recipe
-from streamdrift.core.reference import Reference
-from streamdrift.core.rules import TIERS, compile_rules, default_rules
-from streamdrift.core.scans import Brief
-from streamdrift.core.tiers import Judge, Memory
 from streamdrift.core.times import DAY, HOUR, SECOND
-from streamdrift.core.window import Timeline, measure
 
 POPULATION = 200_000
 BASELINE_ROWS = 20_000

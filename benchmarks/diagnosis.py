@@ -14,11 +14,11 @@ from functools import partial
 import numpy as np
 from scipy import optimize, special
 
-from streamdrift.core.cohort_playback import CohortPlayback
-from streamdrift.core.cohort_tiers import look
-from streamdrift.core.diagnosis import DIAGNOSES, diagnose
-from streamdrift.core.join import Terms
-from streamdrift.core.rules import COHORT, TIERS, compile_rules, default_rules
+from streamdrift.core.alerts.cohort_tiers import look
+from streamdrift.core.alerts.diagnosis import DIAGNOSES, diagnose
+from streamdrift.core.alerts.rules import COHORT, TIERS, compile_rules, default_rules
+from streamdrift.core.history.cohort_playback import CohortPlayback
+from streamdrift.core.outcomes.join import Terms
 from streamdrift.core.times import DAY
 from tests.support import build
 

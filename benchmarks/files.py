@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.ingest import table, with_roles
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from tests.support.rig import Rig
 
 ROLES = ["--score", "feature_002", "--label", "bad", "--id", "loan", "--time", "at"]

@@ -26,7 +26,7 @@ import yaml
 
 from benchmarks.streams import KINDS, WITH_ROLES, Topics, messages, table, with_roles
 from streamdrift.api.baseline import build_baseline, save_baseline
-from streamdrift.core.recipe import Recipe
+from streamdrift.core.baseline.recipe import Recipe
 from tests.servers.broker import running_broker
 from tests.servers.process import end, free_port, listening, wait_for
 from tests.servers.registry import running_registry

@@ -21,10 +21,10 @@ from confluent_kafka import Producer
 import streamdrift
 from benchmarks.ingest import gauge, peak_megabytes
 from benchmarks.streams import table
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import HOUR, MINUTE
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.outputs.routes import Routes
 from streamdrift.service.monitor import clock_ms
 from tests.servers.broker import running_broker

@@ -21,11 +21,11 @@ import numpy as np
 from benchmarks.ingest import peak_megabytes, table, with_roles
 from streamdrift.api.baseline import build_baseline, save_baseline
 from streamdrift.api.model import load
-from streamdrift.core.labels import Labels
-from streamdrift.core.predictions import Predictions
-from streamdrift.core.recipe import Recipe
+from streamdrift.core.baseline.recipe import Recipe
+from streamdrift.core.outcomes.labels import Labels
+from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.core.times import DAY
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.service.monitor import clock_ms, kafka_client, running
 from streamdrift.store.database import Database
 from streamdrift.store.feed import Feed

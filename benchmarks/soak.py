@@ -24,7 +24,7 @@ from benchmarks.ingest import gauge, table
 from streamdrift.api.baseline import save_baseline
 from streamdrift.api.model import load
 from streamdrift.core.times import DAY
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.service.monitor import clock_ms, running
 from streamdrift.store.database import Database
 from tests.servers.broker import running_broker

@@ -11,7 +11,7 @@ import polars as pl
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from tests.servers.process import wait_for
 
 KINDS = {

@@ -4,9 +4,9 @@ import re
 import textwrap
 from pathlib import Path
 
-from streamdrift.core.rules import KIND_OF, TIERS, default_rules
+from streamdrift.core.alerts.rules import KIND_OF, TIERS, default_rules
 from streamdrift.core.times import DAY, HOUR
-from streamdrift.outputs.catalogue import CATALOGUE
+from streamdrift.outputs.prometheus.catalogue import CATALOGUE
 from streamdrift.outputs.runbook import RUNBOOK
 
 FOLDER = Path(__file__).parent

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from tests.support.commands import streamdrift
 from tests.support.rig import Rig
 

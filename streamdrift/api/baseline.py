@@ -7,16 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from streamdrift.core.baseline import Baseline
-from streamdrift.core.card_bins import is_numeric
-from streamdrift.core.columns import MOST_GUESSED_CATEGORIES, Column
-from streamdrift.core.freeze import Frozen, freeze
-from streamdrift.core.recipe import Recipe, fold, match_column, resolve
+from streamdrift.core.baseline.card_bins import is_numeric
+from streamdrift.core.baseline.columns import MOST_GUESSED_CATEGORIES, Column
+from streamdrift.core.baseline.freeze import Frozen, freeze
+from streamdrift.core.baseline.recipe import Recipe, fold, match_column, resolve
+from streamdrift.core.baseline.schema import Baseline
 from streamdrift.inputs.baseline_file import dumps, fingerprint
-from streamdrift.inputs.cells import column
-from streamdrift.inputs.reading import Reading
-from streamdrift.inputs.spool import spooling
-from streamdrift.inputs.tables import Data, read_chunks
+from streamdrift.inputs.files.cells import column
+from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.spool import spooling
+from streamdrift.inputs.files.tables import Data, read_chunks
 from streamdrift.outputs.saving import save
 
 

@@ -8,10 +8,13 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from streamdrift.api.baseline import build_baseline
+from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
 from streamdrift.core.arrays import Ints
-from streamdrift.core.events import Events
-from streamdrift.core.join import Terms
-from streamdrift.core.periods import (
+from streamdrift.core.baseline.recipe import Recipe, find_column
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.window import Period
+from streamdrift.core.history.events import Events
+from streamdrift.core.history.periods import (
     By,
     Counted,
     Unit,
@@ -19,18 +22,15 @@ from streamdrift.core.periods import (
     count_by_key,
     period_numbers,
 )
-from streamdrift.core.recipe import Recipe, find_column
-from streamdrift.core.reference import Reference
-from streamdrift.core.review import Review, review
-from streamdrift.core.rules import TIERS, compile_rules, default_rules
+from streamdrift.core.outcomes.join import Terms
+from streamdrift.core.results.review import Review, review
 from streamdrift.core.times import DAY, UNREADABLE, local_days
-from streamdrift.core.window import Period
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import fingerprint_of, is_baseline, read_baseline
-from streamdrift.inputs.outcome_file import Labelling
-from streamdrift.inputs.reading import Reading
-from streamdrift.inputs.rows import Rows, Selection
-from streamdrift.inputs.tables import Data
+from streamdrift.inputs.files.outcomes import Labelling
+from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.rows import Rows, Selection
+from streamdrift.inputs.files.tables import Data
 
 _ONE_WINDOW = {"period": DAY}
 

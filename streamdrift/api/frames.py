@@ -10,18 +10,18 @@ from typing import Any, Literal
 import narwhals as nw
 import polars as pl
 
-from streamdrift.core.recipe import match_column
-from streamdrift.core.scorecard import Characteristic
+from streamdrift.core.baseline.recipe import match_column
+from streamdrift.core.baseline.scorecard import Characteristic
 from streamdrift.core.values import UNREADABLE
 from streamdrift.errors import InputError
-from streamdrift.inputs.json_lines import plain_series
-from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.files.json_lines import plain_series
+from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.tables import Data, read_tables
 from streamdrift.inputs.scorecard_file import (
     read_scorecard,
     scorecard_from_dict,
     scorecard_from_table,
 )
-from streamdrift.inputs.tables import Data, read_tables
 
 Backend = Literal["pandas", "polars", "pyarrow"]
 

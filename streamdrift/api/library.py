@@ -14,14 +14,14 @@ from streamdrift.api import baseline as building
 from streamdrift.api import compare as comparing
 from streamdrift.api.frames import Backend, as_data, as_scorecard, as_table, backend_of, own_zone
 from streamdrift.config.fields import parse_zone
-from streamdrift.core import baseline as frozen
-from streamdrift.core.periods import By, parse_by
-from streamdrift.core.recipe import Recipe
-from streamdrift.core.reference import Reference
-from streamdrift.core.review import Review
+from streamdrift.core.baseline import schema as frozen
+from streamdrift.core.baseline.recipe import Recipe
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.history.periods import By, parse_by
+from streamdrift.core.results.review import Review
 from streamdrift.errors import InputError, listing, parsed
 from streamdrift.inputs.baseline_file import fingerprint_of, read_baseline
-from streamdrift.inputs.reading import DateOrder, Mark, Reading
+from streamdrift.inputs.files.reading import DateOrder, Mark, Reading
 from streamdrift.outputs import tabular
 from streamdrift.outputs.saving import save
 from streamdrift.outputs.status import status_json

@@ -6,9 +6,9 @@ from pathlib import Path
 from streamdrift.api.rulebook import rule_problems, rulebook
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
-from streamdrift.core.panes import Ladder
-from streamdrift.core.reference import Reference
-from streamdrift.core.rules import Rulebook
+from streamdrift.core.alerts.rules import Rulebook
+from streamdrift.core.counting.panes import Ladder
+from streamdrift.core.drift.reference import Reference
 from streamdrift.errors import InputError, suggest
 from streamdrift.inputs.baseline_file import read_baseline
 from streamdrift.inputs.config_file import Place, Source, read_config

@@ -9,27 +9,27 @@ import numpy as np
 
 from streamdrift.api.model import Model
 from streamdrift.config.model import LabelsConfig, ModelConfig
-from streamdrift.core.appraisal import Appraisal
+from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.diagnosis import diagnose
+from streamdrift.core.alerts.rules import long_windows
+from streamdrift.core.alerts.tiers import Judge, worst_first
 from streamdrift.core.arrays import Ints
-from streamdrift.core.cohort_playback import CohortPlayback, last_judged_day
-from streamdrift.core.diagnosis import diagnose
-from streamdrift.core.events import NOT_JUDGED, Events, added
-from streamdrift.core.history import History
-from streamdrift.core.join import Terms
-from streamdrift.core.outcomes import Outcomes
-from streamdrift.core.periods import Counted, Unit, calendar_period, period_numbers
-from streamdrift.core.playback import Playback, Setting
-from streamdrift.core.predictions import BAD, GOOD, UNLABELLED
-from streamdrift.core.review import Replay, Source, Transition, review
-from streamdrift.core.rules import long_windows
-from streamdrift.core.tiers import Judge, worst_first
+from streamdrift.core.history.cohort_playback import CohortPlayback, last_judged_day
+from streamdrift.core.history.events import NOT_JUDGED, Events, added
+from streamdrift.core.history.ordered import History
+from streamdrift.core.history.periods import Counted, Unit, calendar_period, period_numbers
+from streamdrift.core.history.playback import Playback, Setting
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.join import Terms
+from streamdrift.core.outcomes.predictions import BAD, GOOD, UNLABELLED
+from streamdrift.core.results.review import Replay, Source, Transition, review
 from streamdrift.core.times import WIDEST_ZONE, date_of
-from streamdrift.inputs.messages import where_tests
-from streamdrift.inputs.outcome_file import Labelling
-from streamdrift.inputs.reading import CHUNK_CELLS, Progress, Reading
-from streamdrift.inputs.rows import Rows, Selection
-from streamdrift.inputs.spool import Spool, spooling
-from streamdrift.inputs.tables import Data
+from streamdrift.inputs.files.outcomes import Labelling
+from streamdrift.inputs.files.reading import CHUNK_CELLS, Progress, Reading
+from streamdrift.inputs.files.rows import Rows, Selection
+from streamdrift.inputs.files.spool import Spool, spooling
+from streamdrift.inputs.files.tables import Data
+from streamdrift.inputs.messages.decoding import where_tests
 
 _MOST_PERIODS = 36  # in the overview, if any unit gives so few
 _UNITS: tuple[Unit, ...] = ("day", "week", "month", "quarter", "year")

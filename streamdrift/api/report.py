@@ -12,13 +12,12 @@ from streamdrift.api.model import Model
 from streamdrift.api.rulebook import rulebook
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
-from streamdrift.core.cohort import assess
-from streamdrift.core.counts import Counts
-from streamdrift.core.events import added
-from streamdrift.core.grid import Grid
-from streamdrift.core.join import Terms
-from streamdrift.core.maturity import judged_days
-from streamdrift.core.periods import (
+from streamdrift.core.counting.counts import Counts
+from streamdrift.core.counting.grid import Grid
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.window import Period
+from streamdrift.core.history.events import added
+from streamdrift.core.history.periods import (
     By,
     Counted,
     Unit,
@@ -27,10 +26,11 @@ from streamdrift.core.periods import (
     period_numbers,
     refuse_too_many,
 )
-from streamdrift.core.reference import Reference
-from streamdrift.core.review import Review, Source, review
+from streamdrift.core.outcomes.cohort import assess
+from streamdrift.core.outcomes.join import Terms
+from streamdrift.core.outcomes.maturity import judged_days
+from streamdrift.core.results.review import Review, Source, review
 from streamdrift.core.times import DAY, date_of, day_of, day_start, local_day
-from streamdrift.core.window import Period
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import loads
 from streamdrift.store.database import Database

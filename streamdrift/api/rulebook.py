@@ -8,8 +8,7 @@ from streamdrift.config.alerts import RULE_KEYS, AlertsConfig, RuleConfig
 from streamdrift.config.fields import Duration
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
-from streamdrift.core.reference import Reference
-from streamdrift.core.rules import (
+from streamdrift.core.alerts.rules import (
     COHORT,
     COHORT_METRICS,
     TIERS,
@@ -20,7 +19,8 @@ from streamdrift.core.rules import (
     matches,
     watchable,
 )
-from streamdrift.core.scans import SCANS
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.scans import SCANS
 from streamdrift.errors import suggest
 from streamdrift.inputs.config_file import Place
 

@@ -56,8 +56,8 @@ def baseline(
 ) -> None:
     """Freeze bins and counts from reference data."""
     from streamdrift.api.baseline import build_baseline, save_baseline
-    from streamdrift.core.recipe import Recipe
-    from streamdrift.inputs.reading import Reading
+    from streamdrift.core.baseline.recipe import Recipe
+    from streamdrift.inputs.files.reading import Reading
     from streamdrift.inputs.scorecard_file import read_scorecard
     from streamdrift.outputs.terminal import baseline_summary, console
 
@@ -110,9 +110,9 @@ def produce(
 ) -> None:
     """Send a file's rows to Kafka as JSON events."""
     from streamdrift.config.fields import parse_kafka_name, parse_servers
-    from streamdrift.inputs.events import read_events
+    from streamdrift.inputs.files.as_messages import read_events
+    from streamdrift.inputs.files.reading import Reading
     from streamdrift.inputs.kafka.choose import client_for, make_client
-    from streamdrift.inputs.reading import Reading
 
     if config_file and not bootstrap_servers:
         from streamdrift.inputs.config_file import read_config

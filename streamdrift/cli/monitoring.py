@@ -94,7 +94,7 @@ def rules(
 ) -> None:
     """Print the Prometheus rule file."""
     from streamdrift.api.model import load_config
-    from streamdrift.outputs.prometheus_rules import rule_file
+    from streamdrift.outputs.prometheus.rules import rule_file
 
     config = load_config(config_file)
     if url and not re.fullmatch(r"https?://[^\s{}]+", url):

@@ -17,7 +17,7 @@ from streamdrift.errors import InputError, listing, parsed, printable, suggest
 
 if TYPE_CHECKING:
     from streamdrift.api.model import Model
-    from streamdrift.core.review import Review
+    from streamdrift.core.results.review import Review
 
 TIER_REACHED = 3
 
@@ -66,10 +66,10 @@ def compare(
     """Compare files with a baseline, as a whole or period by period."""
     from streamdrift.api.compare import compare, labelling, reference_from
     from streamdrift.config.fields import parse_zone
-    from streamdrift.core.periods import parse_by
-    from streamdrift.core.recipe import Recipe
-    from streamdrift.core.rules import TIERS
-    from streamdrift.inputs.reading import Reading
+    from streamdrift.core.alerts.rules import TIERS
+    from streamdrift.core.baseline.recipe import Recipe
+    from streamdrift.core.history.periods import parse_by
+    from streamdrift.inputs.files.reading import Reading
     from streamdrift.inputs.scorecard_file import read_scorecard
 
     refuse_output(html, [baseline, *files, *(labels or ()), scorecard], "--html")
@@ -132,8 +132,8 @@ def replay(
     """Tell which alerts a history would have raised, and when."""
     from streamdrift.api.model import load
     from streamdrift.api.replay import replay
-    from streamdrift.core.recipe import Recipe
-    from streamdrift.inputs.reading import Reading
+    from streamdrift.core.baseline.recipe import Recipe
+    from streamdrift.inputs.files.reading import Reading
 
     config, models = load(config_file)
     chosen, *others = _chosen(models, model)
@@ -172,7 +172,7 @@ def report(
     """Make the monitoring pack from the monitor's stored days. It may be running."""
     from streamdrift.api.model import load
     from streamdrift.api.report import Scope, report
-    from streamdrift.core.periods import parse_by
+    from streamdrift.core.history.periods import parse_by
 
     config, models = load(config_file)
     refuse_output(html, [config_file, *(m.config.baseline for m in models)], "--html")

@@ -21,7 +21,7 @@ from streamdrift.config.fields import (
     Section,
     listed,
 )
-from streamdrift.core.rules import FINDINGS, KIND_OF, TIERS
+from streamdrift.core.alerts.rules import FINDINGS, KIND_OF, TIERS
 from streamdrift.errors import suggest
 
 Patterns = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(listed)]

@@ -28,7 +28,7 @@ from streamdrift.config.fields import (
     parse_zone,
 )
 from streamdrift.config.registry import RegistryConfig
-from streamdrift.core.join import Terms
+from streamdrift.core.outcomes.join import Terms
 from streamdrift.core.times import SECOND, instant
 
 

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from streamdrift.api.model import load
 from streamdrift.config.fields import Address
-from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.results.snapshot import Snapshot
 from streamdrift.core.times import DAY, date_of
 from streamdrift.demo import script
 from streamdrift.demo.direct import DirectClient

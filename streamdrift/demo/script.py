@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from streamdrift.api.baseline import build_baseline, save_baseline
-from streamdrift.core.recipe import Recipe
+from streamdrift.core.baseline.recipe import Recipe
 from streamdrift.core.times import date_of
 from streamdrift.demo.book import DEBT_WEIGHT, loans, with_defaults
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 
 SEED = 7
 SCORES, OUTCOMES = "loan.scores", "loan.outcomes"

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from streamdrift.core.baseline import Baseline
-from streamdrift.core.soundness import flaw
+from streamdrift.core.baseline.schema import Baseline
+from streamdrift.core.baseline.soundness import flaw
 from streamdrift.errors import InputError
 
 FORMAT = "streamdrift-baseline"

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamdrift.core.rejections import REJECTIONS
-from streamdrift.core.snapshot import LabelStatus, Result, Snapshot
-from streamdrift.core.tiers import Alert
-from streamdrift.core.window import Window
-from streamdrift.outputs.catalogue import CATALOGUE, MODEL
+from streamdrift.core.alerts.tiers import Alert
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.rejections import REJECTIONS
+from streamdrift.core.results.snapshot import LabelStatus, Result, Snapshot
+from streamdrift.outputs.prometheus.catalogue import CATALOGUE, MODEL
 
 Figures = dict[str, float | None]
 

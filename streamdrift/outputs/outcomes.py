@@ -4,10 +4,10 @@ from dataclasses import asdict
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from streamdrift.core.cohort import Cohort
-from streamdrift.core.diagnosis import describe
-from streamdrift.core.snapshot import Result
-from streamdrift.core.tiers import Alert
+from streamdrift.core.alerts.diagnosis import describe
+from streamdrift.core.alerts.tiers import Alert
+from streamdrift.core.outcomes.cohort import Cohort
+from streamdrift.core.results.snapshot import Result
 from streamdrift.outputs.figures import Figures, defined
 
 DIAGNOSIS_NAMES = {

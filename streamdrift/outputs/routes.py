@@ -8,10 +8,10 @@ from importlib.resources import files
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from streamdrift.core.snapshot import Snapshot
-from streamdrift.outputs.exposition import Exposition
-from streamdrift.outputs.metrics import exposition
+from streamdrift.core.results.snapshot import Snapshot
 from streamdrift.outputs.page import views
+from streamdrift.outputs.prometheus.exposition import Exposition
+from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.outputs.status import status_json
 
 _ASSETS = {

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from streamdrift.core.appraisal import Appraisal
-from streamdrift.core.review import Replay, Review
-from streamdrift.core.snapshot import Result, Snapshot
-from streamdrift.core.tiers import Alert
-from streamdrift.core.window import Window
+from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.tiers import Alert
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.review import Replay, Review
+from streamdrift.core.results.snapshot import Result, Snapshot
 from streamdrift.outputs.figures import (
     bins,
     defined,

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_type_hints
 
-from streamdrift.core.calibration import Band
-from streamdrift.core.review import Review
-from streamdrift.core.scans import SCANS
+from streamdrift.core.drift.scans import SCANS
+from streamdrift.core.outcomes.calibration import Band
+from streamdrift.core.results.review import Review
 from streamdrift.outputs.figures import bins, feature_figures, window_figures, worst_by_feature
 from streamdrift.outputs.outcomes import band_figures, cohort_feature_figures, cohort_figures
 from streamdrift.outputs.status import iso

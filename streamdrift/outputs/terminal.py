@@ -7,15 +7,15 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from streamdrift.core.appraisal import Appraisal
-from streamdrift.core.baseline import Baseline, Categorical, Feature
-from streamdrift.core.bins import show_number
-from streamdrift.core.cohort import Cohort
-from streamdrift.core.freeze import Frozen
-from streamdrift.core.grid import INVALID, MISSING
-from streamdrift.core.reference import Reference
-from streamdrift.core.rules import COHORT, Rulebook
-from streamdrift.core.snapshot import Result, Snapshot
+from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.rules import COHORT, Rulebook
+from streamdrift.core.baseline.bins import show_number
+from streamdrift.core.baseline.freeze import Frozen
+from streamdrift.core.baseline.schema import Baseline, Categorical, Feature
+from streamdrift.core.counting.grid import INVALID, MISSING
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.outcomes.cohort import Cohort
+from streamdrift.core.results.snapshot import Result, Snapshot
 from streamdrift.errors import listing, printable
 from streamdrift.outputs.figures import feature_figures, worst_by_feature
 from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES, cohort_figures, days

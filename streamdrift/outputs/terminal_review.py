@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from streamdrift.core.review import Replay, Review
-from streamdrift.core.window import Window
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.review import Replay, Review
 from streamdrift.errors import listing
 from streamdrift.outputs.figures import defined, feature_figures, worst_by_feature
 from streamdrift.outputs.terminal import STYLES, cell, cohort_table, new_table, plain

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import median
 
-from streamdrift.core.appraisal import Appraisal
-from streamdrift.core.review import Replay, Review, Transition
-from streamdrift.core.rules import COHORT
-from streamdrift.core.tiers import Alert, worst_first
-from streamdrift.core.window import Window
+from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.rules import COHORT
+from streamdrift.core.alerts.tiers import Alert, worst_first
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.review import Replay, Review, Transition
 from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES
 from streamdrift.outputs.wording import Finding, counted, findings, tone
 

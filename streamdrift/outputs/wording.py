@@ -6,18 +6,18 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
-from streamdrift.core.appraisal import Appraisal
-from streamdrift.core.baseline import Numeric
-from streamdrift.core.cohort import Cohort
-from streamdrift.core.freeze import too_few_loans
-from streamdrift.core.grid import INVALID
-from streamdrift.core.labels import LABEL_REJECTIONS
-from streamdrift.core.reference import Reference
-from streamdrift.core.rules import COHORT, KINDS, TIERS, Rulebook
-from streamdrift.core.snapshot import LabelStatus, Result, Snapshot
-from streamdrift.core.tiers import Alert
+from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.rules import COHORT, KINDS, TIERS, Rulebook
+from streamdrift.core.alerts.tiers import Alert
+from streamdrift.core.baseline.freeze import too_few_loans
+from streamdrift.core.baseline.schema import Numeric
+from streamdrift.core.counting.grid import INVALID
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.window import Window
+from streamdrift.core.outcomes.cohort import Cohort
+from streamdrift.core.outcomes.labels import LABEL_REJECTIONS
+from streamdrift.core.results.snapshot import LabelStatus, Result, Snapshot
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
-from streamdrift.core.window import Window
 from streamdrift.errors import listing
 from streamdrift.outputs.figures import bins, worst_by_feature
 from streamdrift.outputs.outcomes import explain_outcome

@@ -4,11 +4,11 @@ import logging
 from functools import partial
 
 from streamdrift.api.model import Model
-from streamdrift.core import cohort_tiers
-from streamdrift.core.cohort import Cohort
-from streamdrift.core.panes import LONGEST_BATCH
-from streamdrift.core.rules import COHORT
-from streamdrift.core.tiers import Alert, Judge, Memory, worst_first
+from streamdrift.core.alerts import cohort_tiers
+from streamdrift.core.alerts.rules import COHORT
+from streamdrift.core.alerts.tiers import Alert, Judge, Memory, worst_first
+from streamdrift.core.counting.panes import LONGEST_BATCH
+from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.service.evaluator import Reading
 from streamdrift.store.lease import Term
 from streamdrift.store.stream import Stream

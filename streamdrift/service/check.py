@@ -8,13 +8,13 @@ import numpy as np
 
 from streamdrift.api.model import Model
 from streamdrift.config.model import LabelsConfig
-from streamdrift.core.rejections import REJECTIONS
+from streamdrift.core.drift.window import measure
+from streamdrift.core.results.rejections import REJECTIONS
 from streamdrift.core.times import LOCAL_TIME_ADVICE
-from streamdrift.core.window import measure
-from streamdrift.inputs.field_names import field_problems, label_field_problems, sample_of
 from streamdrift.inputs.kafka.client import TIMEOUT_S, Client, Topic
-from streamdrift.inputs.label_messages import LabelDecoder
-from streamdrift.inputs.messages import Decoder
+from streamdrift.inputs.messages.decoding import Decoder
+from streamdrift.inputs.messages.field_names import field_problems, label_field_problems, sample_of
+from streamdrift.inputs.messages.labels import LabelDecoder
 from streamdrift.service.monitor import clock_ms
 
 SAMPLE_MESSAGES = 1000

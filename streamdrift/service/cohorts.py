@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from streamdrift.api.model import Model
-from streamdrift.core.cohort import Cohort, assess
-from streamdrift.core.maturity import MaturedDay, cohort_spans, judged_days
-from streamdrift.core.rules import COHORT
+from streamdrift.core.alerts.rules import COHORT
+from streamdrift.core.outcomes.cohort import Cohort, assess
+from streamdrift.core.outcomes.maturity import MaturedDay, cohort_spans, judged_days
 from streamdrift.core.times import day_start
 from streamdrift.store.stream import Stream, View
 

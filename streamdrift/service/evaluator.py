@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 
 from streamdrift.api.model import Model
 from streamdrift.config.fields import Duration
-from streamdrift.core.counts import Counts
-from streamdrift.core.panes import LONGEST_BATCH, Span, whole_batches
-from streamdrift.core.scans import TREND_WINDOWS, Brief
+from streamdrift.core.counting.counts import Counts
+from streamdrift.core.counting.panes import LONGEST_BATCH, Span, whole_batches
+from streamdrift.core.drift.scans import TREND_WINDOWS, Brief
+from streamdrift.core.drift.window import Timeline, Window, measure
 from streamdrift.core.times import DAY, HOUR
-from streamdrift.core.window import Timeline, Window, measure
 from streamdrift.store.stream import Progress, Stream, View
 
 BLOCK_PANES = 12

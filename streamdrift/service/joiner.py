@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from streamdrift.core.arrays import Mask
-from streamdrift.core.join import Ledger, Terms, find
-from streamdrift.core.labels import Labels
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.loans import Hashes
-from streamdrift.core.outcomes import Outcomes
-from streamdrift.core.reference import Reference
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.join import Ledger, Terms, find
+from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.times import DAY
 from streamdrift.store.book import Book
 from streamdrift.store.chunks import Piece

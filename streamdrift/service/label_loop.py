@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 import msgspec
 
 from streamdrift.api.model import Model
-from streamdrift.core.maturity import last_mature_day
-from streamdrift.core.reference import Reference
-from streamdrift.core.snapshot import Health, LabelStatus
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.outcomes.maturity import last_mature_day
+from streamdrift.core.results.snapshot import Health, LabelStatus
 from streamdrift.core.times import HOUR, SECOND
 from streamdrift.inputs.baseline_file import loads
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.inputs.kafka.group import Join
-from streamdrift.inputs.label_messages import LabelDecoder
+from streamdrift.inputs.messages.labels import LabelDecoder
 from streamdrift.service.joiner import Joiner
 from streamdrift.service.loop import POLL_MS, Loop
 from streamdrift.service.workers import LabelWorker

@@ -12,7 +12,7 @@ from functools import partial
 from streamdrift.api.model import Model
 from streamdrift.config.fields import Address
 from streamdrift.config.root import Config
-from streamdrift.core.snapshot import Snapshot
+from streamdrift.core.results.snapshot import Snapshot
 from streamdrift.core.times import MINUTE
 from streamdrift.errors import StreamdriftError
 from streamdrift.inputs.kafka.choose import client_for

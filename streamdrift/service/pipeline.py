@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from streamdrift.api.model import Model
-from streamdrift.core.rules import long_windows
-from streamdrift.core.snapshot import Health, Snapshot
-from streamdrift.core.tiers import Alert
+from streamdrift.core.alerts.rules import long_windows
+from streamdrift.core.alerts.tiers import Alert
+from streamdrift.core.results.snapshot import Health, Snapshot
 from streamdrift.core.times import HOUR, time_outside
 from streamdrift.inputs.baseline_file import dumps
 from streamdrift.inputs.kafka.client import Client

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
-from streamdrift.core.rejections import REJECTIONS
+from streamdrift.core.results.rejections import REJECTIONS
 from streamdrift.core.times import MINUTE
 from streamdrift.inputs.kafka.client import Client, Offsets, Records, Topic
 from streamdrift.inputs.kafka.group import Member

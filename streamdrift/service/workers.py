@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from streamdrift.api.model import Model
-from streamdrift.core.counts import Batch
-from streamdrift.core.labels import Labels
-from streamdrift.core.predictions import Predictions
+from streamdrift.core.counting.counts import Batch
+from streamdrift.core.outcomes.labels import Labels
+from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.core.times import DAY, LOCAL_TIME_ADVICE
-from streamdrift.inputs.field_names import field_problems, label_field_problems, sample_of
 from streamdrift.inputs.kafka.client import Client, Records
-from streamdrift.inputs.label_messages import LabelDecoder
-from streamdrift.inputs.messages import Decoded, Decoder
+from streamdrift.inputs.messages.decoding import Decoded, Decoder
+from streamdrift.inputs.messages.field_names import field_problems, label_field_problems, sample_of
+from streamdrift.inputs.messages.labels import LabelDecoder
 from streamdrift.service.worker import Worker
 from streamdrift.store.feed import Feed
 from streamdrift.store.offsets import Move

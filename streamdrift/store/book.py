@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 import sqlalchemy as sa
 
-from streamdrift.core.outcomes import Outcomes
-from streamdrift.core.predictions import Predictions
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.store.chunks import Chunks
 from streamdrift.store.database import Database
 from streamdrift.store.lease import Term

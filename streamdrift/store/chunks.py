@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 import numpy as np
 import sqlalchemy as sa
 
-from streamdrift.core.labels import Labels
 from streamdrift.core.loans import Hashes
-from streamdrift.core.predictions import Predictions
+from streamdrift.core.outcomes.labels import Labels
+from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.store.database import Database
 from streamdrift.store.schema import pack_fields, unpack_fields
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from streamdrift.core.labels import Labels
+from streamdrift.core.outcomes.labels import Labels
 from streamdrift.store.chunks import EVER, Chunks, Piece
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.lease import Term

@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 import zstandard
 
-from streamdrift.core.counts import Counts
+from streamdrift.core.counting.counts import Counts
 from streamdrift.core.loans import Loans, Sighting
 
 VERSION = 2  # version 1 lacks the tables from `feeds` on, and is otherwise the same

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import msgspec
 import sqlalchemy as sa
 
-from streamdrift.core.counts import Counts
-from streamdrift.core.maturity import MaturedDay
-from streamdrift.core.outcomes import Outcomes
-from streamdrift.core.panes import Pane
-from streamdrift.core.predictions import Predictions
-from streamdrift.core.tiers import Memory
+from streamdrift.core.alerts.tiers import Memory
+from streamdrift.core.counting.counts import Counts
+from streamdrift.core.counting.panes import Pane
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.maturity import MaturedDay
+from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.core.times import DAY
 from streamdrift.store.chunks import Chunks
 from streamdrift.store.database import Database

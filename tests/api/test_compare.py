@@ -9,11 +9,11 @@ import pytest
 from pytest import approx
 
 import streamdrift as sd
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY
-from streamdrift.inputs import reading, tables, text
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.inputs.events import read_events
+from streamdrift.inputs.files import reading, tables, text
+from streamdrift.inputs.files.as_messages import read_events
 from tests.support import oracle
 from tests.support.rig import NOW, Rig
 

@@ -7,10 +7,10 @@ from pytest import approx
 
 from benchmarks.diagnosis import book as loans
 from streamdrift.api.replay import replay
-from streamdrift.core import playback
+from streamdrift.core.history import playback
 from streamdrift.core.times import DAY, HOUR, MINUTE
-from streamdrift.inputs.events import table_events
-from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.files.as_messages import table_events
+from streamdrift.inputs.files.reading import Reading
 from streamdrift.outputs.status import status_json
 from streamdrift.outputs.verdict import spells
 from tests.support.build import reference

@@ -13,10 +13,10 @@ import streamdrift as sd
 from benchmarks.diagnosis import book
 from streamdrift.api.report import Scope, report
 from streamdrift.config.root import Config
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY
 from streamdrift.inputs.baseline_file import loads, read_baseline
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.outputs.status import status_json
 from tests.support.rig import NOW, Rig, model
 

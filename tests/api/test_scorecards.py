@@ -10,9 +10,9 @@ import pytest
 from pytest import approx
 
 import streamdrift as sd
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.outputs.metrics import exposition
+from streamdrift.outputs.prometheus.metrics import exposition
 from tests.support.commands import streamdrift
 from tests.support.rig import Rig
 

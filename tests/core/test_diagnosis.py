@@ -5,11 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.diagnosis import SCENARIOS, SLOPES, book, run
-from streamdrift.core.appraisal import appraise
-from streamdrift.core.cohort_tiers import alerts, decide, look
-from streamdrift.core.diagnosis import diagnose
-from streamdrift.core.reference import Reference
-from streamdrift.core.tiers import Memory
+from streamdrift.core.alerts.appraisal import appraise
+from streamdrift.core.alerts.cohort_tiers import alerts, decide, look
+from streamdrift.core.alerts.diagnosis import diagnose
+from streamdrift.core.alerts.tiers import Memory
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY
 from tests.support import build
 from tests.support.rig import model

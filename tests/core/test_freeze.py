@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from streamdrift.core.baseline import Categorical, Numeric
+from streamdrift.core.baseline.schema import Categorical, Numeric
 from streamdrift.errors import InputError
 from tests.support.build import frozen
 

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xxhash import xxh3_64_intdigest
 
-from streamdrift.core.baseline import Label
-from streamdrift.core.join import Ledger, Terms
-from streamdrift.core.labels import read_labels
+from streamdrift.core.baseline.schema import Label
 from streamdrift.core.loans import NO_ID, hash_ids
-from streamdrift.core.maturity import last_mature_day
-from streamdrift.core.predictions import BAD, GOOD, IN_DEFAULT, UNLABELLED, Predictions
+from streamdrift.core.outcomes.join import Ledger, Terms
+from streamdrift.core.outcomes.labels import read_labels
+from streamdrift.core.outcomes.maturity import last_mature_day
+from streamdrift.core.outcomes.predictions import BAD, GOOD, IN_DEFAULT, UNLABELLED, Predictions
 from streamdrift.core.times import DAY
 from tests.support import oracle
 from tests.support.build import batch, reference

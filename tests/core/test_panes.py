@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdrift.core.panes import Ladder, pane_size
+from streamdrift.core.counting.panes import Ladder, pane_size
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
 from tests.support.build import batch, reference
 from tests.support.rig import NOW

@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 
 from benchmarks.diagnosis import SLOPES, book
-from streamdrift.core.calibration import binomial_pvalue, jeffreys_pvalue
-from streamdrift.core.cohort import assess
-from streamdrift.core.diagnosis import diagnose
-from streamdrift.core.predictions import IN_DEFAULT, UNLABELLED
-from streamdrift.core.scorecard import Attribute, Characteristic
+from streamdrift.core.alerts.diagnosis import diagnose
+from streamdrift.core.baseline.scorecard import Attribute, Characteristic
+from streamdrift.core.outcomes.calibration import binomial_pvalue, jeffreys_pvalue
+from streamdrift.core.outcomes.cohort import assess
+from streamdrift.core.outcomes.predictions import IN_DEFAULT, UNLABELLED
 from tests.support import build
 
 THEN = book(np.random.default_rng(1))

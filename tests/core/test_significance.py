@@ -3,8 +3,8 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from streamdrift.core.drift.significance import GTest, mean_pvalue
 from streamdrift.core.loans import MOST_NAMES, Loans, hash_ids
-from streamdrift.core.significance import GTest, mean_pvalue
 from tests.support.build import reference, window
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from streamdrift.core.soundness import flaw
+from streamdrift.core.baseline.soundness import flaw
 from streamdrift.errors import InputError
 from tests.support.build import frozen
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamdrift.core.values import UNREADABLE, category, number, numbers
-from streamdrift.inputs.cells import column
+from streamdrift.inputs.files.cells import column
 
 spellings = st.text("0123456789.,-+eE% _nNaAifINF", max_size=7) | st.floats().map(repr)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | spellings | st.text(max_size=5)

@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from streamdrift.api.baseline import save_baseline
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.inputs.baseline_file import read_baseline
 from streamdrift.store import schema

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY
 from streamdrift.inputs.baseline_file import dumps, loads
 from tests.support.rig import Rig

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from streamdrift.core.times import UNREADABLE, instant
 from streamdrift.errors import InputError
-from streamdrift.inputs import tables
-from streamdrift.inputs.dates import Dates
-from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.files import tables
+from streamdrift.inputs.files.dates import Dates
+from streamdrift.inputs.files.reading import Reading
 
 
 def read(cells, zone="UTC", **reading):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamdrift.core.times import DAY
-from streamdrift.inputs.frames import MOST_BYTES
-from streamdrift.inputs.messages import Decoder
+from streamdrift.inputs.messages.decoding import Decoder
+from streamdrift.inputs.messages.frames import MOST_BYTES
 from tests.support.build import reference
 from tests.support.rig import NOW, model
 

@@ -12,9 +12,9 @@ from confluent_kafka.schema_registry import Schema, SchemaReference, header_sche
 
 from streamdrift.core.loans import hash_ids
 from streamdrift.errors import InputError
-from streamdrift.inputs import avro
 from streamdrift.inputs.config_file import read_config
-from streamdrift.inputs.registry import RegistryError
+from streamdrift.inputs.messages import avro
+from streamdrift.inputs.messages.registry import RegistryError
 from streamdrift.service.check import check_model
 from tests.inputs.test_messages import BASE, GOOD, bins, decode
 from tests.servers.process import free_port

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.core.scorecard import Attribute
+from streamdrift.core.baseline.scorecard import Attribute
 from streamdrift.errors import InputError
-from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.files.reading import Reading
 from streamdrift.inputs.scorecard_file import (
     read_scorecard,
     scorecard_from_dict,

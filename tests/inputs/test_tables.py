@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.core.window import measure
+from streamdrift.core.drift.window import measure
 from streamdrift.demo.book import loans
 from streamdrift.errors import InputError
-from streamdrift.inputs import cells
-from streamdrift.inputs.events import read_events
-from streamdrift.inputs.messages import Decoder
-from streamdrift.inputs.reading import Reading
-from streamdrift.inputs.tables import read_tables
+from streamdrift.inputs.files import cells
+from streamdrift.inputs.files.as_messages import read_events
+from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.tables import read_tables
+from streamdrift.inputs.messages.decoding import Decoder
 from tests.support.build import frozen, reference
 from tests.support.rig import NOW, model
 

@@ -14,7 +14,8 @@ import pytest
 from streamdrift.api.baseline import save_baseline
 from streamdrift.api.model import load
 from streamdrift.errors import InputError
-from streamdrift.inputs import avro, baseline_file, frames
+from streamdrift.inputs import baseline_file
+from streamdrift.inputs.messages import avro, frames
 from tests.servers.registry import running_registry
 from tests.support.build import frozen, reference
 from tests.support.framing import record

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamdrift.core.reference import Reference
-from streamdrift.core.rules import TIERS
-from streamdrift.outputs.catalogue import CATALOGUE, OF_COHORT, PREFIX
-from streamdrift.outputs.metrics import FEATURES_WITH_BINS, exposition
+from streamdrift.core.alerts.rules import TIERS
+from streamdrift.core.drift.reference import Reference
+from streamdrift.outputs.prometheus.catalogue import CATALOGUE, OF_COHORT, PREFIX
+from streamdrift.outputs.prometheus.metrics import FEATURES_WITH_BINS, exposition
 from tests.support.build import reference
 from tests.support.rig import Rig
 

@@ -9,10 +9,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 
-from streamdrift.core.predictions import UNLABELLED
-from streamdrift.outputs.catalogue import OF_COHORT, PREFIX
-from streamdrift.outputs.metrics import exposition
+from streamdrift.core.outcomes.predictions import UNLABELLED
 from streamdrift.outputs.page.views import status_page
+from streamdrift.outputs.prometheus.catalogue import OF_COHORT, PREFIX
+from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.outputs.status import status_json
 from streamdrift.outputs.terminal import drift_table
 from tests.servers.alerting import CONFIG

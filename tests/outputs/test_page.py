@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streamdrift.config.fields import Address
-from streamdrift.core.scans import trend
+from streamdrift.core.drift.scans import trend
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes

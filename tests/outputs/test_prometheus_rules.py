@@ -12,8 +12,8 @@ from docs.generate import pages
 from grafana.generate import FOLDER, dashboards
 from streamdrift.config.root import Config
 from streamdrift.inputs.config_file import read_config
-from streamdrift.outputs.catalogue import CATALOGUE, PREFIX
-from streamdrift.outputs.prometheus_rules import rule_file
+from streamdrift.outputs.prometheus.catalogue import CATALOGUE, PREFIX
+from streamdrift.outputs.prometheus.rules import rule_file
 from streamdrift.outputs.runbook import RUNBOOK
 from tests.support.commands import streamdrift
 

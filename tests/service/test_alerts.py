@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from streamdrift.core.reference import Reference
+from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY, HOUR, MINUTE
 from tests.support.build import reference
 from tests.support.rig import Rig

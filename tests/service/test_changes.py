@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from streamdrift.errors import StreamdriftError
-from streamdrift.outputs.metrics import exposition
+from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.service.workers import EventWorker
 from streamdrift.store import schema
 from streamdrift.store.database import Database, StoreError

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdrift.config.state import Server
-from streamdrift.outputs.metrics import exposition
+from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.service.keeper import UNFIT_MS, Keeper
 from streamdrift.store import lease, schema
 from tests.support.build import reference

@@ -6,8 +6,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from streamdrift.core.labels import Labels
-from streamdrift.core.predictions import Predictions
+from streamdrift.core.outcomes.labels import Labels
+from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.core.times import DAY
 from streamdrift.store import schema
 from streamdrift.store.book import open_books

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from streamdrift.config.state import Server
-from streamdrift.core.labels import Labels
+from streamdrift.core.outcomes.labels import Labels
 from streamdrift.store import engines, schema
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.feed import Feed

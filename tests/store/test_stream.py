@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from streamdrift.core.panes import Pane
+from streamdrift.core.counting.panes import Pane
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.offsets import ConflictError
 from streamdrift.store.stream import Advance, Progress, Stream

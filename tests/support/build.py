@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from streamdrift.api.baseline import build_baseline
-from streamdrift.core.cohort import assess
+from streamdrift.core.baseline.recipe import Recipe
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.window import measure
 from streamdrift.core.loans import hash_ids
-from streamdrift.core.outcomes import Outcomes
-from streamdrift.core.predictions import Predictions
-from streamdrift.core.recipe import Recipe
-from streamdrift.core.reference import Reference
-from streamdrift.core.window import measure
-from streamdrift.inputs import cells
+from streamdrift.core.outcomes.cohort import assess
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.predictions import Predictions
+from streamdrift.inputs.files import cells
 
 
 def frozen(columns, **recipe):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.diagnosis import SLOPES, book
-from streamdrift.core.cohort_tiers import look
-from streamdrift.core.tiers import worst_first
+from streamdrift.core.alerts.cohort_tiers import look
+from streamdrift.core.alerts.tiers import worst_first
 from streamdrift.core.times import DAY
 from tests.support import build
 

@@ -10,7 +10,7 @@ from streamdrift.api.model import Model
 from streamdrift.api.rulebook import rulebook
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
 from streamdrift.outputs.status import status_json
 from streamdrift.service.label_loop import PAUSE_INTERVALS

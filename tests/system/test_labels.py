@@ -11,7 +11,7 @@ import pytest
 
 from streamdrift.api.baseline import save_baseline
 from streamdrift.core.times import DAY
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.store.database import Database
 from streamdrift.store.schema import label_chunks, prediction_chunks
 from tests.servers.process import wait_for

@@ -12,7 +12,7 @@ import polars as pl
 from grafana.generate import dashboards
 from streamdrift.api.baseline import save_baseline
 from streamdrift.demo.script import MODEL
-from streamdrift.inputs.events import table_events
+from streamdrift.inputs.files.as_messages import table_events
 from tests.servers.alerting import running_stack
 from tests.servers.process import end, wait_for
 from tests.support.build import frozen

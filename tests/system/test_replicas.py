@@ -13,7 +13,7 @@ from streamdrift.config.kafka import KafkaConfig
 from streamdrift.errors import StreamdriftError
 from streamdrift.inputs.kafka import group
 from streamdrift.inputs.kafka.choose import client_for
-from streamdrift.outputs.prometheus_rules import rule_file
+from streamdrift.outputs.prometheus.rules import rule_file
 from streamdrift.service.workers import EventWorker
 from tests.servers.alerting import running_stack
 from tests.servers.process import wait_for

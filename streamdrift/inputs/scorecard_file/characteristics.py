@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from streamdrift.core.scorecard import Attribute, Characteristic
+from streamdrift.core.baseline.scorecard import Attribute, Characteristic
 from streamdrift.core.values import category, number
 from streamdrift.errors import InputError
 from streamdrift.inputs.scorecard_file.intervals import SPELLINGS, Span, left_closed

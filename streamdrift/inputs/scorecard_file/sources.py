@@ -9,14 +9,14 @@ from pathlib import Path
 
 import polars as pl
 
-from streamdrift.core.recipe import fold
-from streamdrift.core.scorecard import Characteristic
+from streamdrift.core.baseline.recipe import fold
+from streamdrift.core.baseline.scorecard import Characteristic
 from streamdrift.core.values import category, number
 from streamdrift.errors import InputError, listing
-from streamdrift.inputs.reading import Reading
+from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.tables import read_tables
 from streamdrift.inputs.scorecard_file.characteristics import characteristic
 from streamdrift.inputs.scorecard_file.makers import Maker, recognise
-from streamdrift.inputs.tables import read_tables
 
 MOST_BYTES = 2_000_000
 MOST_ROWS = 10_000

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.review import Replay
-from streamdrift.core.snapshot import Result
-from streamdrift.core.window import Window
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.review import Replay
+from streamdrift.core.results.snapshot import Result
 from streamdrift.outputs import wording
 from streamdrift.outputs.figures import bins
 from streamdrift.outputs.verdict import Spell

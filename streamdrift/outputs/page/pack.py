@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from streamdrift.core.review import Replay, Review
-from streamdrift.core.rules import COHORT
-from streamdrift.core.window import Window
+from streamdrift.core.alerts.rules import COHORT
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.review import Replay, Review
 from streamdrift.outputs import wording
 from streamdrift.outputs.figures import bins, feature_figures, worst_by_feature
 from streamdrift.outputs.page.charts import period_chart, spell_chart

@@ -2,8 +2,8 @@
 
 from markupsafe import Markup
 
-from streamdrift.core.snapshot import Result
-from streamdrift.core.window import Window
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.snapshot import Result
 from streamdrift.outputs import wording
 from streamdrift.outputs.figures import bins, defined
 from streamdrift.outputs.page.charts import Chart, charts

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from html import escape
 from typing import Any
 
-from streamdrift.core.cohort import Cohort
+from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.outputs.figures import defined
 from streamdrift.outputs.page.charts import BASELINE, CURRENT, WARNING, Chart, Json, p_is, plotted
 

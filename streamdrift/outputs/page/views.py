@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.baseline import Numeric
-from streamdrift.core.scans import trend
-from streamdrift.core.snapshot import Snapshot
-from streamdrift.core.tiers import Alert
-from streamdrift.core.window import Window
+from streamdrift.core.baseline.schema import Numeric
+from streamdrift.core.drift.scans import trend
+from streamdrift.core.drift.window import Window
+from streamdrift.core.results.snapshot import Snapshot
 from streamdrift.outputs import wording
 from streamdrift.outputs.figures import Figures, feature_figures, window_figures, worst_by_feature
 from streamdrift.outputs.page.charts import trend_chart

@@ -1,0 +1,1 @@
+"""Rules, tiers and the diagnosis."""

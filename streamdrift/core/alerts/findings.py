@@ -1,0 +1,42 @@
+"""The effects that a cohort is judged by, each with the size and the significance it must reach."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from streamdrift.core.outcomes.cohort import Cohort
+
+SMALLEST_SHIFT = 0.15  # in log-odds, or as a share of the slope
+THREE_ERRORS = float(2 * special.ndtr(-3))
+RESIDUAL_ALPHA = 0.002  # over all features
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    metric: str
+    row: int | None  # of the feature, for a residual shift
+    size: float
+    pvalue: float  # allowing for the number of features tried
+    alpha: float
+
+    @property
+    def found(self) -> bool:
+        return abs(self.size) > SMALLEST_SHIFT and self.pvalue < self.alpha
+
+
+def candidates(cohort: Cohort) -> list[Finding]:
+    """Every sign of prior or concept drift that could be tested, found or not."""
+    listed = [
+        Finding(kind, metric, None, effect.size, effect.pvalue, THREE_ERRORS / cohort.looks)
+        for kind, metric in (("prior", "intercept_shift"), ("concept", "slope_shift"))
+        if (effect := cohort.effects.get(metric)) and not np.isnan(effect.size)
+    ]
+    sizes, pvalues = cohort.by_feature["residual_shift"], cohort.by_feature["residual_pvalue"]
+    rows = sorted(np.flatnonzero(~np.isnan(pvalues)).tolist(), key=lambda row: -sizes[row])
+    alpha = RESIDUAL_ALPHA / cohort.looks
+    for row in rows:
+        size, pvalue = float(sizes[row]), float(pvalues[row]) * len(rows)
+        listed.append(Finding("concept", "residual_shift", row, size, pvalue, alpha))
+    return listed

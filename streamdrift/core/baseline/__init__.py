@@ -1,0 +1,1 @@
+"""Freezing a baseline: what each column is, and where its bins lie."""

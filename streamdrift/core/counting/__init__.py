@@ -1,0 +1,1 @@
+"""Events as counts on the baseline's grid, pane by pane."""

@@ -1,0 +1,151 @@
+"""How far a window is from the baseline, for all features at once.
+
+Arrays have a row for each feature. NaN marks a statistic that is undefined. In formulas, c and b
+are the window's and the baseline's counts by bin, n and m their totals, q = c/n and p = b/m.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from streamdrift.core.arrays import Floats, Ints
+from streamdrift.core.counting.counts import Counts
+from streamdrift.core.counting.grid import INVALID, MISSING, Grid
+
+# Empty windows and overflowing sums lead to NaN, which is the answer wanted.
+undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One side of a comparison. From `ordinary` on, only numeric features have a row."""
+
+    counts: Counts
+    weight: float  # distinct loans per event, by which tests scale the counts
+    bins: Ints
+    tail_bins: Ints
+    ordinary: Ints  # cells, without special, invalid and missing values
+    size: Ints
+    cdf: Floats
+    mean: Floats
+    stddev: Floats
+    median: Floats
+
+
+@undefined_is_nan
+def profile(grid: Grid, counts: Counts) -> Profile:
+    numeric = counts.cells[grid.numeric_rows]
+    cells = numeric * grid.ordinary
+    size, running = cells.sum(axis=1), cells.cumsum(axis=1)
+
+    # Measured from the fullest cell, a constant has exactly its own mean and no deviation.
+    origin = np.take_along_axis(grid.anchor, cells.argmax(axis=1)[:, None], axis=1)
+    mean = origin[:, 0] + (cells * (grid.anchor - origin) + counts.sums).sum(axis=1) / size
+    gap = grid.anchor - mean[:, None]
+    deviation = counts.squares + (gap * (cells * gap + 2 * counts.sums)).sum(axis=1)
+    stddev = np.where(size > 1, np.sqrt(np.maximum(deviation, 0) / (size - 1)), np.nan)
+
+    middle = [_at_rank(grid, counts, running, rank) for rank in ((size + 1) // 2, size // 2 + 1)]
+    return Profile(
+        counts=counts,
+        weight=counts.loans.share_of(counts.events),
+        bins=grid.bins(counts.cells),
+        tail_bins=grid.tail_bins(numeric),
+        ordinary=cells,
+        size=size,
+        cdf=running / size[:, None],
+        mean=mean,
+        stddev=stddev,
+        median=np.where(size > 0, middle[0] / 2 + middle[1] / 2, np.nan),
+    )
+
+
+def _at_rank(grid: Grid, counts: Counts, running: Ints, rank: Ints) -> Floats:
+    """The value of that rank, taking its cell's values as spread evenly about their mean."""
+    rows = np.arange(len(running))
+    cell = (running >= rank[:, None]).argmax(axis=1)
+    held = counts.cells[grid.numeric_rows, cell]
+    offset = counts.sums[rows, cell] / held
+    reach = np.abs(offset)  # to the anchor, which is one end of the cell
+    width = grid.below[rows, cell] + grid.above[rows, cell]
+    reach = np.where(width > 0, np.minimum(reach, width - reach), reach)
+    position = (rank - running[rows, cell] + held - 0.5) / held
+    value: Floats = grid.anchor[rows, cell] + offset + (2 * position - 1) * reach
+    return value
+
+
+@undefined_is_nan
+def psi_by_bin(c: Ints, b: Ints) -> Floats:
+    """(q - p) ln(q/p). An empty bin counts as half a row, but never as more than the other side.
+
+    A fixed epsilon instead would make one empty bin in a small window look like a broken feature.
+    """
+    n, m = c.sum(axis=-1, keepdims=True), b.sum(axis=-1, keepdims=True)
+    q, p = c / n, b / m
+    q, p = np.where(c == 0, np.minimum(0.5 / n, p), q), np.where(b == 0, np.minimum(0.5 / m, q), p)
+    terms = np.where(c + b > 0, (q - p) * np.log(q / p), 0.0)
+    return np.where((n > 0) & (m > 0), terms, np.nan)
+
+
+@undefined_is_nan
+def chi_square(c: Ints, b: Ints) -> tuple[Floats, Floats]:
+    """Pearson's two-sample statistic, without continuity correction, and its p-value."""
+    n, m = c.sum(axis=-1, keepdims=True), b.sum(axis=-1, keepdims=True)
+    used = c + b > 0
+    statistic = np.where(used, (c / n - b / m) ** 2 * n * m / (c + b), 0.0).sum(axis=-1)
+    return statistic, special.chdtrc(np.maximum(used.sum(axis=-1) - 1, 1), statistic)
+
+
+@undefined_is_nan
+def ks_pvalue(ks: Floats, n: Ints | Floats, m: Ints | Floats) -> Floats:
+    """Kolmogorov's limiting distribution, with Stephens' correction for finite samples."""
+    root = np.sqrt(n / (n + m) * m)
+    return special.kolmogorov((root + 0.12 + 0.11 / root) * ks)
+
+
+def _wasserstein(grid: Grid, window: Profile, baseline: Profile) -> Floats:
+    """The area between the two CDFs: exact in each cell within which they do not cross."""
+    after = window.cdf - baseline.cdf
+    before = np.pad(after[:, :-1], ((0, 0), (1, 0)))
+    sums = window.counts.sums / window.size[:, None] - baseline.counts.sums / baseline.size[:, None]
+    area: Floats = np.abs(before * grid.below + after * grid.above - sums).sum(axis=1)
+    return area
+
+
+def _mean_points(grid: Grid, bins: Ints) -> Floats:
+    """Over the bins that have points. Its change is the sum of (q - p) times points."""
+    scored = np.isfinite(grid.points)
+    mean: Floats = (bins * grid.points).sum(axis=1, where=scored) / bins.sum(axis=1, where=scored)
+    return mean
+
+
+@undefined_is_nan
+def drift(grid: Grid, window: Profile, baseline: Profile) -> dict[str, Floats]:
+    """Every statistic of a feature, by its metric's name."""
+    shares = window.counts.cells / window.counts.events
+    baseline_unusable = (baseline.counts.cells[:, INVALID:] / baseline.counts.events).sum(axis=1)
+    ks = np.abs(window.cdf - baseline.cdf).max(axis=1)
+    numeric = {
+        "tail_psi": psi_by_bin(window.tail_bins, baseline.tail_bins).sum(axis=1),
+        "ks": ks,
+        "ks_pvalue": ks_pvalue(ks, window.size, baseline.size),
+        "wasserstein": _wasserstein(grid, window, baseline),
+        "mean": window.mean,
+        "median": window.median,
+        "stddev": window.stddev,
+        "mean_shift": (window.mean - baseline.mean) / baseline.stddev,
+    }
+    statistics = {
+        "psi": psi_by_bin(window.bins, baseline.bins).sum(axis=1),
+        "chi2_pvalue": chi_square(window.bins, baseline.bins)[1],
+        **{name: grid.spread(grid.numeric_rows, values) for name, values in numeric.items()},
+        "missing_ratio": shares[:, MISSING],
+        "invalid_ratio": shares[:, INVALID],
+        "unseen_ratio": grid.spread(
+            grid.categorical_rows, shares[grid.categorical_rows, grid.unseen_cell]
+        ),
+        "points_shift": _mean_points(grid, window.bins) - _mean_points(grid, baseline.bins),
+        "missing_shift": shares[:, INVALID:].sum(axis=1) - baseline_unusable,
+    }
+    return {name: np.where(np.isinf(v), np.nan, v) for name, v in statistics.items()}

@@ -1,0 +1,1 @@
+"""Rows that are all at hand: split into periods, or replayed."""

@@ -1,0 +1,63 @@
+"""A history's days, played through the rolling cohort and its tiers as each one matures."""
+
+from collections import deque
+from collections.abc import Iterable
+
+from streamdrift.core.alerts import cohort_tiers
+from streamdrift.core.alerts.rules import COHORT, Rulebook
+from streamdrift.core.alerts.tiers import Alert, Memory
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.outcomes.cohort import Cohort, assess
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.join import Terms
+from streamdrift.core.outcomes.maturity import MaturedDay, judged_days
+from streamdrift.core.results.review import Transition, changes
+from streamdrift.core.times import DAY, day_start
+
+
+class CohortPlayback:
+    def __init__(self, reference: Reference, rulebook: Rulebook, terms: Terms, days: int) -> None:
+        self._ruled, self._terms, self._days = (reference, rulebook), terms, days
+        self._memory = Memory()
+        self.cohort: Cohort | None = None
+        self.alerts: tuple[Alert, ...] = ()
+        self.judged_ms = 0
+        self.transitions: list[Transition] = []
+
+    def play(self, days: Iterable[tuple[int, Outcomes]]) -> None:
+        """The days come in order. A label is taken to be known once its day has matured."""
+        held: deque[tuple[int, Outcomes]] = deque()
+        zone = self._terms.zone
+        for day, outcomes in days:
+            held.append((day, outcomes))
+            while held[0][0] <= day - self._days:
+                held.popleft()
+            end_ms = day_start(day + 1, zone)
+            now_ms = end_ms + self._terms.wait_days * DAY
+            self._wait_until(now_ms)
+            parts = (each for _, each in held)
+            start_ms = day_start(day + 1 - self._days, zone)
+            self.cohort = assess(self._ruled[0], COHORT, sum(parts, next(parts)), start_ms, end_ms)
+            self._look(now_ms)
+        self._wait_until(2**62)
+
+    def _wait_until(self, until_ms: int) -> None:
+        """An alert that is waiting out its `for` may be raised before the next day matures."""
+        for due_ms in sorted(cohort_tiers.due(*self._ruled, self._memory)):
+            if due_ms < until_ms:
+                self._look(due_ms)
+
+    def _look(self, now_ms: int) -> None:
+        self._memory = cohort_tiers.decide(*self._ruled, self.cohort, self._memory, now_ms)
+        before, self.judged_ms = self.alerts, now_ms
+        self.alerts = cohort_tiers.alerts(*self._ruled, self.cohort, self._memory)
+        for kind in dict.fromkeys(each.kind for each in (*before, *self.alerts)):
+            was, now = ([a for a in side if a.kind == kind] for side in (before, self.alerts))
+            self.transitions += changes(was, now, now_ms)
+
+
+def last_judged_day(days: Iterable[tuple[int, int, int]], terms: Terms) -> int | None:
+    """Given each day's labelled and unlabelled predictions. Later days still lack their labels."""
+    matured = [MaturedDay(day, 0, labelled, others, 0) for day, labelled, others in days]
+    judged = judged_days(matured, terms, now_ms=-1)
+    return judged[-1].day if judged else None

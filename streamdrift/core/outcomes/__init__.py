@@ -1,0 +1,1 @@
+"""From labels and kept predictions to a measured cohort."""

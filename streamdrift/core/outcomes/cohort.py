@@ -1,0 +1,201 @@
+"""Matured predictions, measured against the baseline and against what it expects of them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamdrift.core.alerts.rules import COHORT
+from streamdrift.core.arrays import Floats
+from streamdrift.core.baseline.schema import Direction
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.outcomes import ranking
+from streamdrift.core.outcomes.calibration import Band, calibrate
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.performance import (
+    FIGURES,
+    expected_figures,
+    figures,
+    information_value,
+    standard_errors,
+)
+from streamdrift.core.outcomes.sample import Sample
+from streamdrift.core.outcomes.shifts import Effect, level_and_slope, residual_shifts
+
+FEWEST_LOANS = 30  # good and bad each, on each side, before anything is tested
+FEWEST_FOR_RESIDUALS = 400  # bad loans in the cohort
+FULL_COVERAGE = 0.9
+ROLLING_LOOKS = (
+    30  # a rolling cohort is judged anew every day, so its tests share a month's chances
+)
+_MANY_BAD = 300  # predictions, which may be those of a few loans
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Figures go by their metrics' names, and are NaN where undefined."""
+
+    name: str
+    start_ms: int | None
+    end_ms: int | None
+    outcomes: Outcomes
+    overall: Mapping[str, float]
+    by_feature: Mapping[str, Floats]
+    bands: tuple[Band, ...]  # safest first
+    curves: Mapping[str, Floats]  # the ROC curve of the `cohort` and the `baseline`, if defined
+    effects: Mapping[str, Effect]  # by metric; none until there are loans enough to test
+    untested: str | None  # why there are no effects
+    notes: tuple[str, ...]  # why figures are left out, and what to bear in mind
+    suspect: bool  # whether it is untested because the labels look broken
+
+    @property
+    def looks(self) -> int:
+        return ROLLING_LOOKS if self.name == COHORT else 1
+
+
+def assess(
+    reference: Reference, name: str, outcomes: Outcomes, start_ms: int | None, end_ms: int | None
+) -> Cohort:
+    scale, yardstick = reference.scale, reference.yardstick
+    now, then = Sample.of(outcomes), Sample.of_baseline(reference)
+    higher_is = reference.baseline.higher_is or _learned_direction(reference, now)
+    scored = bool(scale and now.cells[:, scale.ordinary].any())
+    sides = {
+        "cohort": figures(scale, higher_is, now.cells, now.sums, now.squares),
+        "cohort_expected": expected_figures(yardstick, now) if yardstick and scored else {},
+        "baseline": figures(scale, higher_is, then.cells, then.sums, then.squares) if then else {},
+    }
+    good, bad, unlabelled, in_default = outcomes.fates.tolist()
+    overall = {
+        "labelled": good + bad,
+        "unlabelled": unlabelled,
+        "in_default": in_default,
+        "bad": bad,
+        "bad_loans": int(now.loans[1]),
+        "label_coverage_ratio": _ratio(good + bad, good + bad + unlabelled),
+        **{f"{side}_{f}": sides[side].get(f, math.nan) for f in FIGURES for side in sides},
+    }
+    excess = _ratio(overall["cohort_bad_rate"], overall["cohort_expected_bad_rate"]) - 1
+    drop = overall["cohort_expected_auc"] - overall["cohort_auc"]
+
+    nothing, undefined = np.full(len(reference.grid.features), np.nan), (math.nan, math.nan)
+    bands, fit = calibrate(scale, higher_is, now, then) if scale else ((), undefined)
+    curves, interval = {}, undefined
+    for side, sample in (("cohort", now), ("baseline", then)):
+        if scale and sample and not math.isnan(overall[f"{side}_auc"]):
+            ranked = scale.ranked(sample.cells, higher_is)
+            curves[side] = ranking.roc(*ranked[:, ranked.any(axis=0)])
+            if sample is now:
+                variance = ranking.auc_variance(*ranked) / now.weight
+                interval = ranking.auc_interval(overall["cohort_auc"], variance)
+
+    effects, residuals = {}, (nothing, nothing)
+    suspicion = _suspicion(overall)
+    untested = suspicion or _why_untested(reference, now, then, scored)
+    if yardstick and then and not untested:
+        errors = standard_errors(yardstick, now, then)
+        level, slope = level_and_slope(yardstick.scale, now, then)
+        effects = {
+            "bad_rate_excess": Effect.one_sided(excess, errors[0]),
+            "auc_drop": Effect.one_sided(drop, errors[1]),
+            "intercept_shift": level,
+            "slope_shift": slope,
+        }
+        if then.banded_bins is not None and now.loans[1] >= FEWEST_FOR_RESIDUALS:
+            tested = np.zeros(nothing.size, dtype=bool)
+            tested[list(reference.reported.values())] = True
+            tested[reference.score_row] = False
+            residuals = tuple(np.where(tested, residual_shifts(yardstick.scale, now, then), np.nan))
+    overall |= {
+        "cohort_auc_low": interval[0],
+        "cohort_auc_high": interval[1],
+        "bad_rate_excess": excess,
+        "auc_drop": drop,
+        "hosmer_lemeshow": fit[0],
+        "hosmer_lemeshow_pvalue": fit[1],
+        **{key: effects.get(key, Effect()).size for key in ("intercept_shift", "slope_shift")},
+    }
+    by_feature = {
+        "information_value": information_value(now),
+        "baseline_information_value": information_value(then) if then else nothing,
+        "residual_shift": residuals[0],
+        "residual_pvalue": residuals[1],
+    }
+    notes = tuple(_notes(reference, overall, higher_is))
+    return Cohort(
+        name,
+        start_ms,
+        end_ms,
+        outcomes,
+        overall,
+        by_feature,
+        bands,
+        curves,
+        effects,
+        untested,
+        notes,
+        bool(suspicion),
+    )
+
+
+def _ratio(over: float, under: float) -> float:
+    return over / under if under else math.nan
+
+
+def _learned_direction(reference: Reference, now: Sample) -> Direction | None:
+    area = ranking.auc(*reference.scale.ranked(now.cells, "bad")) if reference.scale else math.nan
+    return None if math.isnan(area) else "bad" if area >= 0.5 else "good"
+
+
+def _suspicion(overall: Mapping[str, float]) -> str | None:
+    """Outcomes so far from the baseline's that the feed is at fault, and not the model."""
+    bad, expected = overall["bad"], overall["baseline_bad_rate"] * overall["labelled"]
+    if expected >= _MANY_BAD and bad < expected / 10:
+        return f"The labels look incomplete: {bad:,} are bad, where {expected:,.0f} would be usual."
+    if bad >= FEWEST_LOANS and bad > 5 * expected and overall["label_coverage_ratio"] < 0.25:
+        return "The labels look like those of defaulted loans alone. If so, set if_absent to good."
+    return None
+
+
+def _why_untested(
+    reference: Reference, now: Sample, then: Sample | None, scored: bool
+) -> str | None:
+    if reference.scale is None or then is None:
+        lacks = "score" if then else "labels" if reference.scale else "score and no labels"
+        return f"The baseline has no {lacks}, so there is no expectation to judge outcomes by."
+    for whose, sample in (("baseline", then), ("cohort", now)):
+        for kind, loans in zip(("bad", "good"), sample.loans.tolist()[::-1], strict=True):
+            if loans < FEWEST_LOANS:
+                return (
+                    f"It takes {FEWEST_LOANS} {kind} loans to judge, and the {whose} has {loans}."
+                )
+    return None if scored else "No labelled loan has a usable score."
+
+
+def _notes(
+    reference: Reference, overall: Mapping[str, float], higher_is: Direction | None
+) -> Iterator[str]:
+    baseline, labelled, bad = reference.baseline, overall["labelled"], overall["bad"]
+    if not labelled:
+        yield "No prediction has an outcome yet."
+    elif reference.scale is None:
+        yield "There is no AUC or calibration: the baseline was made without --score."
+    elif bad in (0, labelled):
+        yield f"There is no AUC: every labelled loan is {'bad' if bad else 'good'}."
+    elif math.isnan(overall["cohort_auc"]):
+        yield "There is no AUC: it takes a good and a bad loan with a usable score."
+    elif not reference.scale.is_probability:
+        yield (
+            "The score is not a probability, so there is no Brier score or mean residual, and "
+            "bands are tested against the baseline's bad rates."
+        )
+    if baseline.label is None:
+        yield "There is nothing to compare outcomes with: the baseline was made without --label."
+    if higher_is and not baseline.higher_is:
+        yield f"A higher score is read as {higher_is}, going by these outcomes. Set --higher-is."
+    if labelled and (coverage := overall["label_coverage_ratio"]) < FULL_COVERAGE:
+        yield (
+            f"Only {coverage:.0%} of the predictions have an outcome. If bad loans are likelier "
+            "to be reported than good ones, the bad rate reads too high."
+        )

@@ -1,0 +1,105 @@
+"""Labels as columns, and how a file's cells or a message's fields become them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Self
+
+import numpy as np
+
+from streamdrift.core.arrays import Columnar, Ints, Mask
+from streamdrift.core.baseline.schema import Label
+from streamdrift.core.loans import NO_ID, Hashes, hash_ids
+from streamdrift.core.outcomes.predictions import BAD, GOOD, UNLABELLED, Fates
+from streamdrift.core.times import ABSENT, day_start, instants, local_days
+from streamdrift.core.values import category
+
+LABEL_REJECTIONS = {
+    "label_unreadable": "the label is not one whole JSON object or Avro record",
+    "label_no_id": "the label has no id",
+    "label_unknown_value": "the label's value is none of the baseline's good or bad values",
+    "label_bad_time": "the outcome's date is missing, unreadable or in the future",
+}
+
+_SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
+_YEAR_2200 = 7_258_118_400_000  # later dates, such as 9999-12-31, stand for "never"
+
+
+@dataclass(frozen=True)
+class Labels(Columnar):
+    """In order of arrival. This is a stored format."""
+
+    loans: Hashes
+    times: Ints  # when the outcome happened; ABSENT if it is not dated
+    bad: Mask
+    sent: Ints  # the newest label is the one sent last or, among equals, the last to arrive
+
+    @classmethod
+    def none(cls) -> Self:
+        times = np.empty(0, np.int64)
+        return cls(np.empty(0, np.uint64), times, np.empty(0, bool), times)
+
+    @property
+    def sent_ms(self) -> int:
+        return int(self.sent.max(initial=0))
+
+    @property
+    def dated_ms(self) -> int:
+        """How far dated outcomes have got. Old ones that are sent today say nothing about today."""
+        return int(np.minimum(self.times, self.sent).max(initial=0))
+
+
+def meanings(good: Iterable[str], bad: Iterable[str]) -> dict[str | None, int]:
+    """The fate of each value. One system's 1 is another's true."""
+    given = dict.fromkeys(good, GOOD) | dict.fromkeys(bad, BAD)
+    pairs = [*((_SYNONYMS.get(name, name), fate) for name, fate in given.items()), *given.items()]
+    return dict(pairs)
+
+
+def read_labels(
+    known: Label,
+    ids: Sequence[object],
+    values: Sequence[object],
+    dates: Sequence[object] | None,
+    zone: tzinfo,
+    sent: Ints | None = None,
+    latest_ms: int = _YEAR_2200,
+) -> tuple[Labels, Counter[str]]:
+    """The usable labels, and how many were rejected for each reason. Cells must be scalars."""
+    meaning = meanings(known.good, known.bad)
+    meant = (meaning.get(category(value), UNLABELLED) for value in values)
+    times = None if dates is None else instants(dates, zone)
+    fates = np.fromiter(meant, np.uint8, len(ids))
+    return usable_labels(hash_ids(ids), fates, times, zone, sent, latest_ms)
+
+
+def usable_labels(
+    loans: Hashes,
+    fates: Fates,
+    dates: Ints | None,
+    zone: tzinfo,
+    sent: Ints | None = None,
+    latest_ms: int = _YEAR_2200,
+) -> tuple[Labels, Counter[str]]:
+    times = np.full(loans.size, ABSENT) if dates is None else _outcome_times(dates, zone, latest_ms)
+    rejected: Counter[str] = Counter()
+    usable = np.ones(loans.size, dtype=bool)
+    for reason, faulty in (
+        ("label_no_id", loans == NO_ID),
+        ("label_unknown_value", fates == UNLABELLED),
+        ("label_bad_time", (times < 0) & (dates is not None)),
+    ):
+        rejected[reason] = int((usable & faulty).sum())
+        usable &= ~faulty
+    labels = Labels(loans, times, fates == BAD, np.zeros_like(times) if sent is None else sent)
+    return labels.where(usable), +rejected
+
+
+def _outcome_times(dates: Ints, zone: tzinfo, latest_ms: int) -> Ints:
+    """A bare date is the end of its day, so a score made that morning came before the outcome."""
+    times = np.where(dates > latest_ms, ABSENT, dates)
+    days, bare = local_days(times, zone)
+    distinct, at = np.unique(days[bare], return_inverse=True)
+    times[bare] = np.array([day_start(day + 1, zone) - 1 for day in distinct.tolist()])[at]
+    return times

@@ -1,0 +1,64 @@
+"""What is kept of each prediction until its outcome is known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamdrift.core.arrays import Columnar, Floats, Ints
+from streamdrift.core.counting.counts import Batch
+from streamdrift.core.counting.grid import Grid
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.loans import Hashes
+from streamdrift.core.times import local_days
+
+# What became of a prediction.
+GOOD, BAD, UNLABELLED, IN_DEFAULT = range(4)
+Fates = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Predictions(Columnar):
+    """This is a stored format."""
+
+    loans: Hashes
+    times: Ints
+    scores: NDArray[np.float32]  # NaN where it is not an ordinary value, or there is no score
+    score_cells: NDArray[np.uint16]
+    bins: NDArray[np.uint8 | np.uint16]  # a row for each feature
+
+    @classmethod
+    def of(cls, reference: Reference, batch: Batch, times: Ints) -> Self:
+        grid, row = reference.grid, reference.score_row
+        scores, cells = np.full(len(batch), np.nan, np.float32), np.zeros(len(batch), np.uint16)
+        if row is not None:
+            at = int(grid.numeric_rows.searchsorted(row))
+            cells[:] = grid.upper[at].searchsorted(_sortable(batch.numbers[at]))
+            with np.errstate(over="ignore"):
+                scores[:] = np.where(grid.ordinary[at, cells], batch.numbers[at], np.nan)
+        return cls(batch.loans, times, scores, cells, _bins(grid, batch))
+
+    def by_day(self, zone: tzinfo) -> Iterator[tuple[int, Self]]:
+        days, _ = local_days(self.times, zone)
+        return ((day, self.where(days == day)) for day in np.unique(days).tolist())
+
+
+def _sortable(numbers: Floats) -> Floats:
+    return np.where(numbers == -np.inf, np.inf, numbers)
+
+
+def _bins(grid: Grid, batch: Batch) -> NDArray[np.uint8 | np.uint16]:
+    """Comparing with the dozen cuts at which the bin changes is far quicker than finding cells."""
+    table = grid.bins.bin_of_cell
+    bins = np.empty((len(table), len(batch)), np.min_scalar_type(table.max()))
+    for row, cells in zip(grid.categorical_rows, batch.categories, strict=True):
+        bins[row] = table[row].take(cells)
+    for row, upper, numbers in zip(grid.numeric_rows, grid.upper, batch.numbers, strict=True):
+        ends = np.flatnonzero(np.diff(table[row], append=-2))[::-1]  # of runs of cells in one bin
+        within = _sortable(numbers) <= upper[ends, None]  # never, for a missing value
+        runs_above = within.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(ends.size))
+        bins[row] = table[row, ends].take(runs_above)
+    return bins

@@ -1,0 +1,113 @@
+"""How the link from score to outcome has moved since the baseline, whatever the mix of scores.
+
+All effects are in log-odds, and all counts are scaled to independent loans.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from streamdrift.core.arrays import Floats
+from streamdrift.core.drift.statistics import undefined_is_nan
+from streamdrift.core.outcomes.sample import Sample
+from streamdrift.core.outcomes.scale import Scale, band_rates
+
+_STRATUM = 0.25  # standard deviations wide
+_RIDGE = 1e-3  # keeps a stratum without bad loans from running off
+_MOST_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Effect:
+    size: float = math.nan
+    error: float = math.nan  # one standard error
+    pvalue: float = math.nan
+
+    @classmethod
+    def two_sided(cls, size: float, error: float) -> "Effect":
+        return cls(size, error, float(2 * special.ndtr(-abs(size) / error)))
+
+    @classmethod
+    @undefined_is_nan
+    def one_sided(cls, size: float, error: float) -> "Effect":
+        return cls(size, error, float(special.ndtr(-np.divide(size, error))))
+
+
+def level_and_slope(scale: Scale, now: Sample, then: Sample) -> tuple[Effect, Effect]:
+    """The d and g of: logit P(bad | stratum j) = a(j) in the baseline, a(j) + d + g z(j) now.
+
+    z is the baseline's log-odds, centred and smoothed. Unsmoothed, a stratum that was high by
+    chance would fall back in any later sample, and that reads as a flatter slope.
+    """
+    counts, ranks = _strata(np.array([s.cells[:, scale.ordinary] * s.weight for s in (then, now)]))
+    rows, bad = counts.sum(axis=1), counts[:, 1]
+    pooled = bad.sum(axis=0) / rows.sum(axis=0)
+    weights = pooled * (1 - pooled) * rows.prod(axis=0) / rows.sum(axis=0)
+    if not weights.any():
+        return Effect(), Effect()
+    parabola = np.vander(ranks, 3)
+    z = parabola @ _logistic(parabola, rows[0], bad[0], np.zeros(3))[0]
+    z -= np.average(z, weights=weights)
+    terms = np.vander(z, 2 if weights @ z**2 > 1e-6 else 1, increasing=True)
+
+    own = np.eye(z.size)
+    start = special.logit(band_rates(bad.sum(axis=0), rows.sum(axis=0)))
+    design, start = np.block([[own, 0 * terms], [own, terms]]), np.append(start, 0 * terms[0])
+    sizes, errors = _logistic(design, rows.ravel(), bad.ravel(), start)
+    level, *slope = map(Effect.two_sided, sizes[z.size :].tolist(), errors[z.size :].tolist())
+    return level, slope[0] if slope else Effect()
+
+
+def _strata(counts: Floats) -> tuple[Floats, Floats]:
+    """Pool cells in even steps of their normal score in the baseline, and give those scores.
+
+    Bands of equal size would not do. The riskiest spans so much that a riskier book raises the
+    bad rate within it, which reads as a new level and slope.
+    """
+    rows = counts[0].sum(axis=0)
+    middles = (rows.cumsum() - rows / 2 + 0.5) / (rows.sum() + 1)
+    steps, stratum = np.unique(np.rint(special.ndtri(middles) / _STRATUM), return_inverse=True)
+    pooled = counts @ np.eye(steps.size)[stratum]
+    used = pooled[0].any(axis=0)
+    return pooled[..., used], steps[used] * _STRATUM
+
+
+def _logistic(design: Floats, rows: Floats, bad: Floats, start: Floats) -> tuple[Floats, Floats]:
+    """Coefficients and their standard errors, by Newton's steps of one logit at most."""
+    fitted = start.copy()
+    for _ in range(_MOST_STEPS):
+        rate = special.expit(design @ fitted)
+        information = design.T * (rows * rate * (1 - rate)) @ design + _RIDGE * np.eye(start.size)
+        gradient = design.T @ (bad - rows * rate) - _RIDGE * (fitted - start)
+        step = np.linalg.solve(information, gradient)
+        if (reach := np.abs(design @ step).max()) < 1e-6:
+            break
+        fitted += step / max(1, reach)
+    return fitted, np.sqrt(np.linalg.inv(information).diagonal())
+
+
+@undefined_is_nan
+def residual_shifts(scale: Scale, now: Sample, then: Sample) -> tuple[Floats, Floats]:
+    """By feature, how much its bins' risk has moved with the score held fixed, and the p-value.
+
+    Each side's bad loans are expected from its own rates by band, so that a new level or slope,
+    which is not the feature's doing, leaves no residual.
+    """
+    parts = []
+    for side in (then, now):
+        assert side.banded_bins is not None
+        good, bad = scale.by_band(side.cells)
+        expected = (bad / np.maximum(good + bad, 1)) @ side.banded_bins
+        parts.append(np.array([side.bins.sum(axis=0), side.bins[1], expected]) * side.weight)
+    rows, observed, expected = np.stack(parts, axis=1)
+    used = (expected > 0).all(axis=0)
+    expected = expected * observed.sum(axis=0) / expected.sum(axis=0)
+    ratios = np.log((observed + 0.5) / (expected + 0.5))
+    variances = (1 - np.minimum(expected / rows, 0.5)) / (expected + 0.5)
+    moved, weights = np.where(used, [ratios[1] - ratios[0], 1 / variances.sum(axis=0)], 0)
+    total, degrees = weights.sum(axis=1), used.sum(axis=1) - 1
+    q = (weights * moved**2).sum(axis=1) - (weights * moved).sum(axis=1) ** 2 / total
+    q = np.where(degrees > 0, np.maximum(q, 0), np.nan)
+    return np.sqrt(np.maximum(q - degrees, 0) / total), special.chdtrc(degrees, q)

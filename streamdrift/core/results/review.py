@@ -1,0 +1,125 @@
+"""Results that look back: periods judged once each, and alerts replayed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+
+from streamdrift.core.alerts.appraisal import appraise
+from streamdrift.core.alerts.rules import COHORT, Rulebook, long_windows
+from streamdrift.core.alerts.tiers import Alert, Judge, worst_first
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.scans import SCANS
+from streamdrift.core.drift.window import measure
+from streamdrift.core.history.periods import Counted
+from streamdrift.core.results.snapshot import Result
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the events came from, and what became of those that were not counted."""
+
+    name: str
+    events: int
+    rejected: Mapping[str, int] = field(default_factory=dict)  # by reason
+    filtered: int = 0
+    problems: tuple[str, ...] = ()
+    retired: bool = False  # counted against a baseline that is no longer in use
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Review(Result):
+    """Its windows are periods, oldest first."""
+
+    source: Source
+
+    @property
+    def level(self) -> int:
+        """The highest tier reached; 0 for none."""
+        return max((alert.level for alert in self.alerts), default=0)
+
+
+@dataclass(frozen=True)
+class Transition:
+    """A change in one alert's tier or kind. Level 0 is no alert."""
+
+    time_ms: int
+    window: str
+    feature: str
+    metric: str
+    kind: str
+    before: int
+    after: int
+    value: float
+
+
+def changes(before: Iterable[Alert], after: Iterable[Alert], now_ms: int) -> Iterator[Transition]:
+    """Between one window's alerts at two looks."""
+    was, now = ({(each.feature, each.metric): each for each in side} for side in (before, after))
+    for key, alert in (was | now).items():
+        old, new = (side[key].level if key in side else 0 for side in (was, now))
+        if old != new or was[key].kind != alert.kind:
+            yield Transition(now_ms, alert.window, *key, alert.kind, old, new, alert.value)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Replay(Review):
+    """Its windows and alerts are the monitor's, as they stood after the last event."""
+
+    transitions: tuple[Transition, ...]  # oldest first
+    start_ms: int
+    end_ms: int
+    periods: Review
+    matured_ms: int = 0  # when the last cohort matured, which may be long after the last event
+
+    @property
+    def level(self) -> int:
+        return max((each.after for each in self.transitions), default=0)
+
+
+def for_periods(
+    rulebook: Rulebook, windows_ms: Mapping[str, int], names: Sequence[str]
+) -> Rulebook:
+    """Each metric is ruled as in the main window or, failing that, the shortest that rules it."""
+    preferred = [long_windows(windows_ms)[0], *windows_ms]
+    limits = {
+        metric: each
+        for window in reversed(preferred)
+        for metric, each in rulebook.limits.get(window, {}).items()
+        if metric not in SCANS
+    }
+    of_cohorts = {COHORT: rulebook.limits.get(COHORT, {})}
+    return replace(rulebook, limits=dict.fromkeys(names, limits) | of_cohorts)
+
+
+def review(
+    model: str,
+    zone: tzinfo,
+    reference: Reference,
+    rules: tuple[Rulebook, Mapping[str, int]],
+    periods: Sequence[Counted],
+    source: Source,
+) -> Review:
+    """`rules` are a monitor's, with the lengths of its windows."""
+    windows = tuple(
+        replace(measure(reference, each.name, each.counts), period=each.period) for each in periods
+    )
+    rulebook = for_periods(*rules, [window.name for window in windows])
+    judge = Judge(reference, rulebook, interval_ms=1)
+    alerts = judge.alerts(windows, {each.name: judge.at_once(each) for each in windows})
+    appraisals = tuple(
+        appraise(reference, rulebook, each.cohort, window)
+        for each, window in zip(periods, windows, strict=True)
+        if each.cohort
+    )
+    if not any(each.cohort.overall["labelled"] for each in appraisals):
+        appraisals = ()
+    return Review(
+        model=model,
+        zone=zone,
+        reference=reference,
+        rulebook=rulebook,
+        windows=windows,
+        alerts=worst_first([*alerts, *(alert for each in appraisals for alert in each.alerts)]),
+        appraisals=appraisals,
+        source=source,
+    )

@@ -1,0 +1,1 @@
+"""Data files and tables, chunk by chunk."""

@@ -1,0 +1,88 @@
+"""The value rules, applied to a table's cells. polars takes the plain cases."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import polars as pl
+
+from streamdrift.core import values
+from streamdrift.core.arrays import Floats
+from streamdrift.core.baseline.columns import MOST_CATEGORIES, Column, Levels
+from streamdrift.core.loans import Hashes, hash_ids
+from streamdrift.errors import InputError
+
+# Longer than any spelling of missing, and with a letter or colon: far too varied to try one by one.
+_PLAINLY_TEXT = r"\S{3}\S*[:/A-DF-Za-df-z]\S|[:/A-DF-Za-df-z]\S{4}"
+_ROUNDED_ID = r"^\d([.,]\d{1,5})?E\+\d\d$"
+
+
+def _scalars(cells: pl.Series) -> pl.Series:
+    return cells if cells.dtype.is_numeric() else cells.cast(pl.String)
+
+
+def numbers(cells: pl.Series) -> Floats:
+    cells = _scalars(cells)
+    floats = cells.cast(pl.Float64, strict=False)
+    if floats.null_count() == cells.null_count():
+        return floats.to_numpy()
+    result, odd = floats.to_numpy(writable=True), floats.is_null() & cells.is_not_null()
+    text = cells.filter(odd)
+    spellings = levels(text.set(text.str.contains(_PLAINLY_TEXT), values.UNREADABLE))
+    meanings = np.array([values.number(spelling) for spelling in spellings.values])
+    result[odd.to_numpy()] = meanings[spellings.codes]
+    return result
+
+
+def levels(cells: pl.Series) -> Levels:
+    """Its last value is None, whether or not a cell is empty."""
+    cells = cells if cells.dtype == pl.Enum else _scalars(cells)
+    if cells.dtype == pl.String:
+        # The first rows mostly show every name, which spares a pass over the others.
+        named = cells.cast(pl.Enum(cells.head(2000).unique().drop_nulls()), strict=False)
+        whole = named.null_count() == cells.null_count()
+        cells = named if whole else cells.cast(pl.Enum(cells.unique().drop_nulls()))
+    if isinstance(cells.dtype, pl.Enum):
+        distinct, codes = cells.dtype.categories, cells.to_physical().cast(pl.Int64)
+    else:
+        distinct = cells.unique().drop_nulls()
+        positions = pl.int_range(len(distinct), eager=True)
+        codes = cells.replace_strict(distinct, positions, default=None, return_dtype=pl.Int64)
+    return Levels([*distinct.to_list(), None], codes.fill_null(len(distinct)).to_numpy())
+
+
+def loans(cells: pl.Series) -> Hashes:
+    cells = _scalars(cells)
+    if cells.dtype == pl.String and cells.head(100).str.contains(_ROUNDED_ID).sum() > 2:
+        raise InputError(
+            f"The ids in {cells.name!r} read like 2.02501E+14: a spreadsheet has rounded them. "
+            "Export that column again, as text."
+        )
+    return hash_ids(cells.to_list())
+
+
+def unpadded(cells: pl.Series) -> pl.Series | None:
+    """Ids without their leading zeros, which exports often lose; None if they have none."""
+    if cells.dtype.is_numeric() or not (text := cells.cast(pl.String)).str.starts_with("0").any():
+        return None
+    return text.str.replace(r"^0+(\d+)$", "$1")
+
+
+def column(name: str, pieces: Callable[[], Iterable[pl.Series]]) -> Column:
+    """A whole column, from its piece of each chunk."""
+    return Column(
+        name,
+        read_numbers=lambda: np.concatenate(list(map(numbers, pieces()))),
+        levels=lambda: _joined_levels(pieces()),
+        loans=lambda: np.concatenate(list(map(loans, pieces()))),
+    )
+
+
+def _joined_levels(pieces: Iterable[pl.Series]) -> Levels:
+    known: dict[str | None, int] = {}
+    codes = []
+    for piece in map(levels, pieces):
+        positions = np.array([known.setdefault(name, len(known)) for name in piece.names])
+        codes.append(positions[piece.codes])
+        if len(known) > MOST_CATEGORIES + 2:  # besides missing and invalid
+            break
+    return Levels(list(known), np.concatenate(codes))

@@ -1,0 +1,137 @@
+"""Find the table in CSV text as people save it: any separator, titles above, empty rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+
+import polars as pl
+
+from streamdrift.errors import InputError
+from streamdrift.inputs.files.header import find_header
+from streamdrift.inputs.files.legends import without_legends
+from streamdrift.inputs.files.numerals import Numerals
+from streamdrift.inputs.files.reading import Reading, refuse_names
+from streamdrift.inputs.files.text import Text
+
+_OPENING_CHARACTERS = 4 << 20
+
+_Schema = Mapping[str, type[pl.DataType]]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    header: list[str]
+    header_line: int
+
+    @property
+    def schema(self) -> _Schema:
+        return {name or f"Unnamed: {at}": pl.String for at, name in enumerate(self.header)}
+
+
+def read_delimited(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
+    """Cells as trimmed text or null, with numbers made plain. Amounts may come as floats."""
+    return without_legends((c for c in _chunks(text, reading) if c.height), text.place)
+
+
+def _chunks(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
+    opening = text.block()
+    layout = _layout(opening[:_OPENING_CHARACTERS].decode(errors="ignore"), text.place)
+    numerals = Numerals(text.place, reading, layout.separator)
+    body = b"".join(opening.split(b"\n", layout.header_line)[layout.header_line :])
+    raw = _cells(body, text, layout, layout.schema)
+    titles = dict(zip(layout.schema, layout.header, strict=True))
+    unused = [cells.name for cells in raw if not titles[cells.name] and not cells.count()]
+    first = numerals.plain(_rows(raw.drop(unused)))
+    yield first
+
+    schema = dict(layout.schema)
+    for cells in filter(reading.amounts, first):
+        floats = raw[cells.name].cast(pl.Float64, strict=False)
+        if floats.count() == raw[cells.name].count() and numerals.mark(cells.name) == "point":
+            schema[cells.name] = pl.Float64
+    while block := text.block():
+        raw = _cells(block, text, layout, schema)
+        for name in (name for name in unused if raw[name].count()):
+            raise InputError(f"{text.place}: the column {name!r} has cells but no heading.")
+        yield numerals.plain(_rows(raw.drop(unused)))
+
+
+def _layout(opening: str, place: str) -> _Layout:
+    if re.match(r'\s*\[?\s*\{\s*"', opening):
+        raise InputError(f"{place} holds JSON. Name it .jsonl, with one object on each line.")
+    try:
+        layout = _Layout(*find_header(opening, place))
+    except csv.Error as error:
+        raise InputError(f"{place} cannot be read as CSV: {error}. Is a quote unclosed?") from None
+    names = Counter(name or f"Unnamed: {at}" for at, name in enumerate(layout.header))
+    for name in (name for name, uses in names.items() if uses > 1):
+        raise InputError(f"{place}, line {layout.header_line}: two columns are named {name!r}.")
+    refuse_names(names, place)
+    return layout
+
+
+def _rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """Without empty rows and repeats of the header. In a lone column, an empty row is missing."""
+    if frame.width == 1:
+        return frame
+    named = [name for name in frame.columns if not name.startswith("Unnamed: ")]
+    odd = pl.all_horizontal(pl.all().is_null())
+    if named and set(frame.dtypes) == {pl.String}:
+        odd |= pl.all_horizontal(pl.col(name).eq_missing(name) for name in named)
+    return frame.filter(~odd)
+
+
+def _cells(block: bytes, text: Text, layout: _Layout, schema: _Schema) -> pl.DataFrame:
+    frame = _parsed(block, layout, schema)
+    if frame is None and schema != layout.schema:
+        frame = _parsed(block, layout, layout.schema)
+    if frame is None:
+        frame = pl.DataFrame(list(_checked_rows(block, text, layout)), layout.schema, orient="row")
+    return frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+
+
+def _parsed(block: bytes, layout: _Layout, schema: _Schema) -> pl.DataFrame | None:
+    """polars is over ten times quicker than the csv module, but it pads a short row without a word
+    and cannot name a bad line. Its result stands only if every separator is accounted for.
+    """
+    separator, quoted = layout.separator, 0
+    if len(schema) > 1 and block.endswith(b"\n\n"):
+        block = block.rstrip(b"\n")
+    with suppress(pl.exceptions.PolarsError):
+        frame = pl.read_csv(block, has_header=False, separator=separator, schema=schema)
+        if b'"' in block:
+            if block.count(b'"') % 2 or f'{separator} "'.encode() in block:
+                return None
+            texts = (cells for cells in frame if cells.dtype == pl.String)
+            quoted = sum(int(c.str.count_matches(separator, literal=True).sum()) for c in texts)
+        if block.count(separator.encode()) == frame.height * (len(schema) - 1) + quoted:
+            return frame
+    return None
+
+
+def _checked_rows(block: bytes, text: Text, layout: _Layout) -> Iterator[list[str]]:
+    """If the block ends inside a quoted cell, this reads on to the end of that row."""
+    width, lines = len(layout.header), io.StringIO(block.decode()).readlines()
+    line = before = text.lines_read - len(lines)
+    source = chain(lines, map(bytes.decode, text.lines()))
+    reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    try:
+        while reader.line_num < len(lines):
+            row = next(reader)
+            if "".join(row if len(row) < width else row[width:]).strip():
+                raise InputError(
+                    f"{text.place}, line {line + 1}: this row has {len(row)} cells, and the header "
+                    f"on line {layout.header_line} has {width}. Correct or remove it."
+                )
+            yield row if len(row) == width else (row + [""] * width)[:width]
+            line = before + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{text.place}, line {line + 1}: a quote is out of place ({error})."
+        ) from None

@@ -1,0 +1,113 @@
+"""Rewrite numbers from the way a spreadsheet shows them (1.234,50 or $1,234.50) to plain ones."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import polars as pl
+
+from streamdrift.core.baseline.recipe import fold
+from streamdrift.core.values import BLANK_NUMBERS
+from streamdrift.errors import InputError
+from streamdrift.inputs.files.reading import Mark, Reading
+
+_SAMPLE_ROWS = 1000
+_CURRENCY = r"[$€£¥￥]"
+_GAPS = "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+
+
+def _pattern(decimal: str, group: str) -> str:
+    digits = rf"([1-9]\d{{0,2}}([{group}{_GAPS}]\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}}|\d+)"
+    amount = rf"({digits}({decimal}\d+)?|{decimal}\d+)([eE][-+]?\d+)?"
+    unsigned = rf"{_CURRENCY}?\s?[-+]?{amount}\s?(%|{_CURRENCY})?"
+    # A minus may trail an amount with decimals. "2-" is a rating grade.
+    return rf"^([-+\u2212]?{unsigned}|\({unsigned}\)|{digits}{decimal}\d+-)$"
+
+
+_PATTERNS: dict[Mark, str] = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
+
+
+class Numerals:
+    """Only 1,234 and 1.234 can be read both ways. Their column decides, or else the whole file.
+
+    A file comes in chunks, so the evidence is kept from one to the next.
+    """
+
+    def __init__(self, place: str, reading: Reading, separator: str) -> None:
+        self._place, self._declared, self._separator = place, reading.decimal, separator
+        self._codes = set(map(fold, reading.verbatim))
+        self._leaning: Counter[str] = Counter()  # by column, decimal commas less decimal points
+        self._majority: Counter[str] = Counter()  # numbers less other text
+        self._relied_on: dict[str, Mark] = {}
+
+    def mark(self, name: str) -> Mark:
+        lean = self._leaning[name] or self._leaning.total()
+        return self._declared or ("comma" if lean > 0 else "point")
+
+    def plain(self, frame: pl.DataFrame) -> pl.DataFrame:
+        texts = [c for c in frame if c.dtype == pl.String and fold(c.name) not in self._codes]
+        # Matching every cell is slow, and as a rule there is nothing to rewrite.
+        dressed = {cells.name for cells in texts if _has_dressed(cells)}
+        if self._majority and self._separator != ";":
+            texts = [c for c in texts if c.name in dressed or self.mark(c.name) == "comma"]
+        elif not dressed and self._separator != ";" and self._declared != "comma":
+            texts = [cells.head(_SAMPLE_ROWS) for cells in texts]
+        fits = [(cells, fit) for cells in texts if (fit := self._weigh(cells))]
+        rewritten = []
+        for cells, fit in fits:
+            mark = self._settle(cells, fit)
+            fancy = r"[^-\d.eE]|-$" if mark == "point" else r"[^-\d]|-$"
+            chosen = (fit[mark] & cells.str.contains(fancy)).fill_null(False)
+            if len(cells) == frame.height and chosen.any():
+                rewritten.append(_undress(cells, mark).zip_with(chosen, cells))
+        return frame.with_columns(rewritten)
+
+    def _weigh(self, cells: pl.Series) -> dict[Mark, pl.Series]:
+        """Which cells are numbers by each mark, if most of the column is."""
+        fit = {mark: cells.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
+        filled = int((~cells.str.to_lowercase().is_in(BLANK_NUMBERS)).sum())
+        self._majority[cells.name] += 2 * int((fit["point"] | fit["comma"]).sum()) - filled
+        if self._majority[cells.name] <= 0:
+            return {}
+        self._leaning[cells.name] += int(fit["comma"].sum()) - int(fit["point"].sum())
+        return fit
+
+    def _settle(self, cells: pl.Series, fit: Mapping[Mark, pl.Series]) -> Mark:
+        name, mark = cells.name, self.mark(cells.name)
+        both_ways = cells.filter(fit["point"] & fit["comma"] & cells.str.contains("[.,]"))
+        if not both_ways.is_empty():
+            self._relied_on.setdefault(name, mark)
+        unknown = not (self._declared or self._leaning[name] or self._leaning.total())
+        if self._separator != ";":  # elsewhere, a point is a decimal point until shown otherwise
+            both_ways = both_ways.filter(both_ways.str.contains(",", literal=True))
+        if unknown and not both_ways.is_empty():
+            doubt = f"{both_ways[0]!r} could be a decimal or a number in thousands"
+        elif self._relied_on.get(name, mark) != mark:
+            doubt = "its first rows and its later ones point to different decimal marks"
+        else:
+            return mark
+        raise InputError(
+            f"{self._place}, column {name!r}: {doubt}. Add --decimal point or --decimal comma."
+        )
+
+
+def is_dressed(cells: pl.Series) -> pl.Series:
+    """Which cells are numbers that a program would not have printed so."""
+    fits = cells.str.contains("|".join(_PATTERNS.values()))
+    return fits & cells.cast(pl.Float64, strict=False).is_null()
+
+
+def _has_dressed(cells: pl.Series) -> bool:
+    """Among thousands of different texts, a few dressed numbers would not make a numeric column."""
+    distinct = cells.unique(maintain_order=True)
+    others = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
+    return is_dressed(others.gather_every(len(others) // _SAMPLE_ROWS + 1)).any()
+
+
+def _undress(cells: pl.Series, mark: Mark) -> pl.Series:
+    group = "," if mark == "point" else "."
+    return (
+        cells.str.replace(r"^[(\u2212]", "-")
+        .str.replace("^(.*)-$", "-$1")
+        .str.replace_all(rf"[{group}{_GAPS})]|{_CURRENCY}", "")
+        .str.replace(",", ".", literal=True)
+    )

@@ -1,0 +1,235 @@
+"""What became of a file's rows: by a column of their own, or by a second file joined on the id."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from streamdrift.core.arrays import Ints
+from streamdrift.core.baseline.recipe import find_column, fold, match_column
+from streamdrift.core.baseline.schema import Baseline
+from streamdrift.core.history.events import NOT_JUDGED
+from streamdrift.core.loans import Hashes
+from streamdrift.core.outcomes.extracts import Monthly, known_until
+from streamdrift.core.outcomes.join import Ledger, Terms, find
+from streamdrift.core.outcomes.labels import LABEL_REJECTIONS, Labels, meanings, usable_labels
+from streamdrift.core.outcomes.maturity import last_mature_day
+from streamdrift.core.outcomes.predictions import GOOD, UNLABELLED, Fates
+from streamdrift.core.times import WIDEST_ZONE, date_of, day_start
+from streamdrift.core.values import BLANKS, category
+from streamdrift.errors import InputError, listing, suggest
+from streamdrift.inputs.files import cells
+from streamdrift.inputs.files.dates import Dates
+from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.tables import Data, data_name, read_chunks
+
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Where the outcomes are, and on what terms they count."""
+
+    now_ms: int
+    data: Data | None = None  # if they are not in the rows
+    columns: Mapping[str, str] = field(default_factory=dict)  # of `data`: id, label, label-time
+    bad: Sequence[str] = ()  # if the baseline has no labels
+    terms: Terms = field(default_factory=Terms)
+    waits: bool = False  # whether undated labels, too, count only once their day has matured
+    sheet: str | None = None
+
+
+class FileOutcomes:
+    def __init__(
+        self,
+        labelling: Labelling,
+        baseline: Baseline,
+        roles: Mapping[str, str],
+        reading: Reading,
+        zone: ZoneInfo,
+    ) -> None:
+        """`roles` names the columns of the rows, and by default those of the labels' own file."""
+        self._known, self._terms = baseline.label, labelling.terms
+        self._bad = [str(category(each)) for each in labelling.bad]
+        self._unknown: Counter[str] = Counter()
+        self._rejected: Counter[str] = Counter()
+        self._seen: dict[str, None] = {}
+        self._notes: list[str] = []
+        self._ledger: Ledger | None = None
+        self._too_recent = 0
+        self._monthly: Monthly | None = None
+        self._known_ms = labelling.now_ms
+        self._latest_ms = labelling.now_ms + WIDEST_ZONE
+        if labelling.data is not None:
+            self._place = data_name(labelling.data)
+            names = {"id": [roles.get("id"), baseline.id], "label": [roles.get("label")]}
+            labels = Labels.join(list(self._read(labelling, labelling.data, names, reading, zone)))
+            self._open_ledger(labels)
+            if self._terms.dated:
+                self._take_dates(labels, by_month=not labelling.waits)
+        self._mature_ms = _NO_LIMIT
+        if labelling.waits or self._terms.dated:
+            self._last_day = last_mature_day(self._terms, labelling.now_ms, self._known_ms + 1)
+            self._mature_ms = day_start(self._last_day + 1, zone)
+
+    def _read(
+        self,
+        labelling: Labelling,
+        data: Data,
+        usual: Mapping[str, Sequence[str | None]],
+        reading: Reading,
+        zone: ZoneInfo,
+    ) -> Iterator[Labels]:
+        given = labelling.columns
+        choices = {role: [name for name in names if name] for role, names in usual.items()}
+        choices |= {role: [name] for role, name in given.items()}
+        for role in (role for role, names in choices.items() if not names):
+            raise InputError(f"--labels: say which column is the {role}, with --{role}.")
+        wanted = {fold(name) for names in choices.values() for name in names}
+        sheet = labelling.sheet or reading.sheet
+        reading = replace(
+            reading, features_at=None, sheet=sheet, needed=lambda n: fold(n) in wanted
+        )
+        columns: dict[str, str] = {}
+        for chunk in read_chunks(data, reading):
+            if not columns:
+                columns = {r: self._column(r, names, chunk.columns) for r, names in choices.items()}
+                dates = Dates(data, columns.get("label-time", ""), reading)
+            ids, fates, times = chunk[columns["id"]], self._meant(chunk[columns["label"]]), None
+            loans = cells.loans(ids if (plain := cells.unpadded(ids)) is None else plain)
+            if self._terms.dated:  # in a table of loans, a good one has no date of default
+                spelled = chunk[columns["label-time"]]
+                blank = spelled.cast(pl.String).is_in(BLANKS).fill_null(True).to_numpy()
+                times = np.where(
+                    blank & (fates == GOOD), self._latest_ms, dates.instants(spelled, zone)
+                )
+            filled = np.flatnonzero(fates != NOT_JUDGED)
+            labels, rejected = usable_labels(
+                loans[filled],
+                fates[filled],
+                None if times is None else times[filled],
+                zone,
+                latest_ms=self._latest_ms,
+            )
+            self._rejected += rejected
+            yield labels
+
+    def _column(self, role: str, choices: Sequence[str], names: Sequence[str]) -> str:
+        name = next((each for each in choices if match_column(each, names)), choices[0])
+        try:
+            return find_column(role, name, names)
+        except InputError as error:
+            raise InputError(f"{self._place}: {error}") from None
+
+    def _open_ledger(self, labels: Labels) -> None:
+        if not len(labels):
+            raise InputError(" ".join([f"{self._place} has no usable label.", *self._unusable()]))
+        self._ledger = ledger = Ledger(labels, self._terms)
+        self._unmatched = np.ones(ledger.loans.size, dtype=bool)
+        if labels.bad.all() and self._terms.complete_from_ms is None:
+            advice = "Every label is bad. If only defaults are listed, add --if-absent good."
+            if self._terms.dated:
+                raise InputError(f"{self._place}: {advice}")
+            self._notes.append(advice)
+        if self._terms.dated or ledger.loans.size == len(labels):
+            return
+        both = np.intersect1d(labels.loans[labels.bad], labels.loans[~labels.bad]).size
+        if both and len(labels) > 2 * ledger.loans.size:
+            raise InputError(
+                f"{self._place} has many rows for each id, with different labels. If they are a "
+                "loan's outcomes over time, name the column of their dates with --label-time."
+            )
+        if both:
+            self._notes.append(f"{both:,} ids have both a good and a bad label. The last counts.")
+
+    def _take_dates(self, labels: Labels, by_month: bool) -> None:
+        """A replay keeps to the monitor's horizon in days."""
+        if not (times := labels.times[labels.times < self._latest_ms]).size:
+            raise InputError(f"No label in {self._place} has a date.")
+        self._known_ms, terms = known_until(times), self._terms
+        if by_month:
+            self._monthly = Monthly.of(times, terms.horizon_days, terms.zone)
+        if self._monthly:
+            self._notes.append(
+                f"The outcomes are monthly, so the horizon is {self._monthly.months} months."
+            )
+
+    def _meant(self, column: pl.Series) -> Fates:
+        """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
+        levels = cells.levels(column)
+        if self._known:
+            meaning = meanings(self._known.good, self._known.bad)
+        elif self._bad:
+            meaning = dict.fromkeys(levels.names, GOOD) | meanings((), self._bad)
+        else:
+            meaning = meanings(["0"], ["1"])
+        meaning[None] = NOT_JUDGED
+        self._seen |= dict.fromkeys(islice(levels.frequency, 100))
+        self._unknown.update({n: c for n, c in levels.frequency.items() if n not in meaning})
+        fates = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
+        return fates[levels.codes]
+
+    def fates(self, named: Mapping[str, pl.Series], loans: Hashes, times: Ints) -> Fates:
+        """`named` holds the rows' column of each role that they have."""
+        too_recent = times >= self._mature_ms
+        if self._ledger:
+            if (plain := cells.unpadded(named["id"])) is not None:
+                loans = cells.loans(plain)
+            ends = self._monthly.ends(times) if self._monthly else None
+            too_recent |= ends is not None and ends > self._known_ms
+            fates = self._ledger.fates(loans, times, ends)
+            at, found = find(self._ledger.loans, loans)
+            self._unmatched[at[found]] = False
+        elif "label" in named:
+            fates = self._meant(named["label"])
+            self._rejected["label_unknown_value"] += int((fates == UNLABELLED).sum())
+            fates[fates == NOT_JUDGED] = (
+                UNLABELLED if self._terms.complete_from_ms is None else GOOD
+            )
+        else:
+            return np.full(loans.size, NOT_JUDGED, np.uint8)
+        fates[too_recent] = NOT_JUDGED
+        self._too_recent += int(too_recent.sum())
+        return fates
+
+    def finish(self) -> None:
+        """Once every row has been given its fate."""
+        if absent := [name for name in self._bad if name not in self._seen and not self._known]:
+            raise InputError(
+                f"--bad: no label is {listing(absent)}. {suggest(absent[0], self._seen)}"
+            )
+        if self._ledger and self._unmatched.all():
+            raise InputError(
+                f"No label in {self._place} matches a row. Do both files spell ids alike?"
+            )
+
+    @property
+    def rejected(self) -> Mapping[str, int]:
+        return +self._rejected
+
+    @property
+    def problems(self) -> list[str]:
+        problems = [*self._notes, *self._unusable()]
+        if self._ledger and (unmatched := int(self._unmatched.sum())):
+            problems.append(f"{unmatched:,} of the ids in {self._place} match no row.")
+        if self._too_recent:
+            problems.append(
+                f"The outcomes of {self._too_recent:,} rows after {date_of(self._last_day)} are "
+                f"not judged: they take {self._terms.wait_days} days to mature."
+            )
+        return problems
+
+    def _unusable(self) -> Iterator[str]:
+        for reason, count in self.rejected.items():
+            if reason != "label_unknown_value":
+                yield f"{count:,} labels are left out: {LABEL_REJECTIONS[reason]}."
+                continue
+            names = listing((name for name, _ in self._unknown.most_common()), most=3)
+            # Many different values may be ids, from a wrongly named column.
+            shown = f" ({names})" * (0 < len(self._unknown) <= 20)
+            remedy = "" if self._known else " Name the bad values with --bad."
+            yield f"{count:,} labels are left out, as neither good nor bad{shown}.{remedy}"

@@ -1,0 +1,211 @@
+"""A table's rows as events on a baseline's grid, which is what messages become too."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from streamdrift.core import times
+from streamdrift.core.arrays import Ints, Mask
+from streamdrift.core.baseline.freeze import refuse_few_loans
+from streamdrift.core.baseline.recipe import find_column, fold, match_column
+from streamdrift.core.counting.counts import Batch
+from streamdrift.core.drift.reference import Reference
+from streamdrift.core.history.events import Events
+from streamdrift.core.loans import Loans
+from streamdrift.core.results.review import Source
+from streamdrift.errors import InputError, nearest
+from streamdrift.inputs.files import cells
+from streamdrift.inputs.files.dates import AmbiguousDatesError, Dates
+from streamdrift.inputs.files.numerals import is_dressed
+from streamdrift.inputs.files.outcomes import FileOutcomes, Labelling
+from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.tables import Data, data_name, read_chunks
+
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which rows count, and how their times are read."""
+
+    zone: ZoneInfo
+    times: Literal["needed", "if readable"]
+    labelling: Labelling
+    roles: Mapping[str, str] = field(default_factory=dict)  # columns, if not the baseline's
+    where: Mapping[str, Callable[[object], bool]] = field(default_factory=dict)
+
+
+class Rows:
+    """Read once. `source` then accounts for every row."""
+
+    def __init__(
+        self, data: Data, reference: Reference, reading: Reading, selection: Selection
+    ) -> None:
+        self._data, self._reference, self._selection = data, reference, selection
+        baseline, self._place = reference.baseline, data_name(data)
+        label = baseline.label and baseline.label.column
+        roles = {"id": baseline.id, "time": baseline.time, "label": label, **selection.roles}
+        self._roles = {role: name for role, name in roles.items() if name}
+        self._outcomes = FileOutcomes(
+            selection.labelling, baseline, self._roles, reading, selection.zone
+        )
+        self.matured = selection.labelling.terms.dated  # or else the outcomes may be incomplete
+        self._joined = selection.labelling.data is not None
+        if self._joined:
+            self._roles.pop("label", None)
+        self._reading = self._for_baseline(reading)
+        self._dates: Dates | None = None
+        self._problems: list[str] = []
+        self._rows = self._filtered = self._timeless = 0
+        self._example = ""
+
+    def _for_baseline(self, reading: Reading) -> Reading:
+        """A category such as $500 was kept as it stood, and so it must be again."""
+        grid, others = self._reference.grid, [*self._roles.values(), *self._selection.where]
+        names = {
+            each.name: pl.Series([*each.categories, *each.aliases, *each.others], dtype=pl.String)
+            for each in grid.categorical
+        }
+        spelled = set(map(fold, [*names, *others]))
+        needed = spelled | {fold(each.name) for each in grid.numeric}
+        return replace(
+            reading,
+            verbatim=[name for name, known in names.items() if is_dressed(known).any()],
+            needed=lambda name: fold(name) in needed,
+            amounts=lambda column: fold(column.name) not in spelled,
+        )
+
+    def __iter__(self) -> Iterator[Events]:
+        columns: dict[str, str] = {}
+        loans = Loans()
+        for chunk in read_chunks(self._data, self._reading):
+            if not self._rows:
+                columns, self._roles = self._features(chunk.columns), self._present(chunk.columns)
+            wanted, instants = self._wanted(chunk), self._instants(chunk)
+            self._filtered += int((~wanted).sum())
+            if self._selection.times == "needed":
+                timeless = np.flatnonzero(wanted & (instants == times.UNREADABLE))
+                for at in timeless[: not self._timeless].tolist():
+                    cell = str(chunk[self._roles["time"]][at] or "")[:40]
+                    self._example = f"row {self._rows + at + 1:,}: {cell!r}"
+                self._timeless += timeless.size
+                wanted[timeless] = False
+            self._rows += chunk.height
+            if not wanted.all():
+                chunk, instants = chunk.filter(wanted), instants[wanted]
+            if chunk.height:
+                batch = self._batch(chunk, columns)
+                loans += Loans.of(batch.loans)
+                named = {role: chunk[name] for role, name in self._roles.items()}
+                yield Events(batch, instants, self._outcomes.fates(named, batch.loans, instants))
+        if self._filtered == self._rows:
+            raise InputError(f"No row of {self._place} matches the model's `where`.")
+        if 2 * self._timeless > self._rows - self._filtered:
+            raise InputError(
+                f"{self._place}: most of {self._roles['time']!r} are not dates ({self._example}). "
+                "Name the column of dates with --time."
+            )
+        counted = self.source.events
+        refuse_few_loans(self._roles.get("id", ""), loans.share_of(counted) * counted, counted)
+        self._outcomes.finish()
+
+    def _features(self, names: list[str]) -> dict[str, str]:
+        """Each feature's column. Only one that is not reported may be absent."""
+        reference = self._reference
+        columns = {name: match_column(name, names) for name in reference.rows}
+        if score := self._roles.get("score"):
+            columns[str(reference.baseline.score)] = find_column("score", score, names)
+        if absent := [name for name in reference.reported if not columns[name]]:
+            spare = [name for name in names if name not in columns.values()]
+            hints = ((name, nearest(name, spare)) for name in absent[:_MOST_NAMED])
+            listed = ", ".join(
+                f"{n!r} (nearest: {hint!r})" if hint else repr(n) for n, hint in hints
+            )
+            more = f" and {len(absent) - _MOST_NAMED} more" if absent[_MOST_NAMED:] else ""
+            raise InputError(
+                f"{self._place} lacks the baseline's {listed}{more}. Rename the column, or exclude "
+                "the feature."
+            )
+        return {feature: name for feature, name in columns.items() if name}
+
+    def _present(self, names: list[str]) -> dict[str, str]:
+        """The column of each role. Those that the user named, or that are needed, must be there."""
+        found = {role: match_column(name, names) for role, name in self._roles.items()}
+        for role in self._selection.roles.keys() & found.keys():
+            find_column(role, self._roles[role], names)
+        if self._joined and not found.get("id"):
+            raise InputError(f"--labels needs ids in {self._place}. Name their column with --id.")
+        if self._selection.times == "needed" and not found.get("time"):
+            lacks = f" has no column {self._roles['time']!r}" if "time" in found else " needs dates"
+            raise InputError(f"{self._place}{lacks}. Name the column of dates with --time.")
+        if "id" in found and not found["id"]:
+            self._problems.append(
+                f"There is no id column {self._roles['id']!r}, so each row is taken to be a "
+                "different loan. Name it with --id."
+            )
+        if "label" in found and not found["label"]:
+            self._problems.append(
+                f"No outcomes are judged: there is no column {self._roles['label']!r}, and no "
+                "--labels."
+            )
+        if time := found.get("time"):
+            self._dates = Dates(self._data, time, self._reading)
+        return {role: name for role, name in found.items() if name}
+
+    def _wanted(self, chunk: pl.DataFrame) -> Mask:
+        """An export that lacks a field of `where` is taken to have been filtered already."""
+        wanted = np.ones(chunk.height, dtype=bool)
+        for key, accepts in self._selection.where.items():
+            if name := match_column(key, chunk.columns):
+                levels = cells.levels(chunk[name])
+                wanted &= np.array(list(map(accepts, levels.values)))[levels.codes]
+        return wanted
+
+    def _instants(self, chunk: pl.DataFrame) -> Ints:
+        if self._dates:
+            try:
+                return self._dates.instants(chunk[self._roles["time"]], self._selection.zone)
+            except AmbiguousDatesError:
+                if self._selection.times == "needed":
+                    raise
+                self._dates = None
+        return np.full(chunk.height, times.UNREADABLE)
+
+    def _batch(self, chunk: pl.DataFrame, columns: Mapping[str, str]) -> Batch:
+        grid, nothing = self._reference.grid, pl.repeat(None, chunk.height, eager=True)
+
+        def column(name: str | None) -> pl.Series:
+            return chunk[name] if name else nothing
+
+        numbers = np.empty((len(grid.numeric), chunk.height))
+        for row, numeric in enumerate(grid.numeric):
+            numbers[row] = cells.numbers(column(columns.get(numeric.name)))
+        levels = [cells.levels(column(columns.get(each.name))) for each in grid.categorical]
+        categories = np.empty((len(levels), chunk.height), dtype=np.int64)
+        for row, each in enumerate(levels):
+            categories[row] = grid.category_cells(row, each.names)[each.codes]
+        ids = self._roles.get("id")
+        loans = cells.loans(chunk[ids]) if ids else np.zeros(chunk.height, np.uint64)
+        return grid.batch_of_cells(
+            numbers, categories, lambda row, at: levels[row].names[levels[row].codes[at]], loans
+        )
+
+    @property
+    def source(self) -> Source:
+        problems = [*self._problems, *self._outcomes.problems]
+        if self._timeless:
+            problems.append(
+                f"{self._timeless:,} of {self._rows:,} rows have no readable time, and are left "
+                f"out. The first is {self._example}."
+            )
+        return Source(
+            name=self._place,
+            events=self._rows - self._filtered - self._timeless,
+            rejected={"bad_time": self._timeless, **self._outcomes.rejected},
+            filtered=self._filtered,
+            problems=tuple(problems),
+        )

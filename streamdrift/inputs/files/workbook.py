@@ -1,0 +1,80 @@
+"""A workbook's sheet as CSV text, so that titles, gaps and totals are dealt with in one place."""
+
+import csv
+import re
+import zipfile
+from pathlib import Path
+from typing import TextIO
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from streamdrift.core.baseline.recipe import fold
+from streamdrift.errors import InputError, listing, suggest
+
+MOST_SHEET_BYTES = 2 << 30
+MOST_CELLS = 100_000_000
+
+_last_cell = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"').search
+
+
+def write_sheet(path: Path, wanted: str | None, text: TextIO) -> None:
+    try:
+        _refuse_vast_sheets(path)
+        sheet = _sheet(CalamineWorkbook.from_path(path), path, wanted)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"Cannot read {path} as a workbook ({error}). If it has a password, save it without."
+        ) from None
+    rows = sheet.iter_rows(preserve_errors=True)
+    csv.writer(text, lineterminator="\n").writerows(map(_spelled, row) for row in rows)
+
+
+def _spelled(cell: object) -> object:
+    if not isinstance(cell, float):
+        return cell
+    if cell.is_integer():
+        return int(cell)
+    return f"{cell}0" if len(f"{cell}".partition(".")[2]) == 3 else cell  # 1.234 is not thousands
+
+
+def _sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> CalamineSheet:
+    shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
+    if wanted and len(book.sheet_names) > 1:  # one --sheet serves all the files of a command
+        names = [name for name in book.sheet_names if fold(name) == fold(wanted)]
+        if not names:
+            raise InputError(f"{path} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    filled = [sheet for sheet in sheets if sheet.height]
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    tables = [sheet for sheet in filled if sheet.height > 1] or filled
+    if len(tables) > 1:
+        choices = listing(sheet.name for sheet in tables)
+        raise InputError(f"{path} has several sheets: {choices}. Choose one with --sheet.")
+    return tables[0]
+
+
+def _refuse_vast_sheets(path: Path) -> None:
+    """A sheet is read whole, empty cells included, so one stray far cell could fill the memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for part in archive.infolist():
+            with archive.open(part) as content:
+                last = _last_cell(content.read(4096))
+            letters = enumerate(reversed(last[1])) if last else ()
+            cells = sum((letter - 64) * 26**at for at, letter in letters) * int(
+                last[2] if last else 0
+            )
+            if part.file_size > MOST_SHEET_BYTES or cells > MOST_CELLS:
+                raise InputError(
+                    f"{path} has a sheet of over {MOST_CELLS:,} cells or {MOST_SHEET_BYTES >> 30} "
+                    "GiB. Delete stray cells outside the table, or save it as CSV."
+                )

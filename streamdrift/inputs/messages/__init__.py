@@ -1,0 +1,1 @@
+"""Kafka messages of each format, as columns."""
