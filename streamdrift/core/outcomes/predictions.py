@@ -47,7 +47,8 @@ class Predictions(Columnar):
 
 
 def _sortable(numbers: Floats) -> Floats:
-    return np.where(numbers == -np.inf, np.inf, numbers)
+    lowest = numbers == -np.inf
+    return np.where(lowest, np.inf, numbers) if lowest.any() else numbers
 
 
 def _bins(grid: Grid, batch: Batch) -> NDArray[np.uint8 | np.uint16]:
@@ -55,10 +56,10 @@ def _bins(grid: Grid, batch: Batch) -> NDArray[np.uint8 | np.uint16]:
     table = grid.bins.bin_of_cell
     bins = np.empty((len(table), len(batch)), np.min_scalar_type(table.max()))
     for row, cells in zip(grid.categorical_rows, batch.categories, strict=True):
-        bins[row] = table[row].take(cells)
+        table[row].astype(bins.dtype).take(cells, out=bins[row], mode="clip")
     for row, upper, numbers in zip(grid.numeric_rows, grid.upper, batch.numbers, strict=True):
         ends = np.flatnonzero(np.diff(table[row], append=-2))[::-1]  # of runs of cells in one bin
         within = _sortable(numbers) <= upper[ends, None]  # never, for a missing value
         runs_above = within.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(ends.size))
-        bins[row] = table[row, ends].take(runs_above)
+        table[row, ends].astype(bins.dtype).take(runs_above, out=bins[row], mode="clip")
     return bins
