@@ -128,7 +128,7 @@ def test_users_text_stays_text_and_new_categories_are_named(rig, visit):
     channel = opened(page, "channel", charts=3)
     expect(channel).to_contain_text("Chi-square p < 0.001")
     expect(channel.locator(".notes")).to_contain_text("<script>window.ran=1</script>")
-    assert TAG[:19] + "…" in channel.locator(".xtick text").all_text_contents()
+    assert TAG[:16] + "…" in channel.locator(".xtick text").all_text_contents()
     assert (page.locator("img, .plot a").count(), page.evaluate("window.ran")) == (0, None)
 
 
