@@ -132,7 +132,7 @@ def command_seconds(*arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--features", type=int, nargs="+", default=[5, 50, 500])
+    parser.add_argument("--features", type=int, nargs="+", default=[50, 500])
     rng = np.random.default_rng(1)
     print(f"--help: {command_seconds('--help'):.2f} s")
     with running_broker() as broker:

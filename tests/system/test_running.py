@@ -22,6 +22,14 @@ def test_several_models_share_a_process_and_a_topic(folder, topics, topic, clien
         assert [monitor.status(at)["windows"][0]["window_events"] for at in (0, 1)] == [7, 4]
 
 
+def test_produce_can_reach_kafka_as_a_config_does(folder, topics, topic):
+    (folder / "rows.csv").write_text("income,channel\n0.5,app\n0.7,app\n")
+    monitor = Monitor(folder, topics.address, [{"topic": topic}])
+    streamdrift("produce", "rows.csv", "--topic", topic, "-c", monitor.config, cwd=folder)
+    with monitor.running():
+        assert monitor.counted(2)["windows"][0]["features"]["income"]["mean"] == pytest.approx(0.6)
+
+
 def test_lag_tools_see_the_groups_offsets(folder, topics, topic, client_name):
     def committed():
         request = [ConsumerGroupTopicPartitions(f"streamdrift.{topic}")]
