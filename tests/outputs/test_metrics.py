@@ -1,5 +1,6 @@
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from streamdrift.core.alerts.rules import TIERS
 from streamdrift.core.drift.reference import Reference
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE, OF_COHORT, PREFIX
+from streamdrift.outputs.prometheus.exposition import Exposition
 from streamdrift.outputs.prometheus.metrics import FEATURES_WITH_BINS, exposition
 from tests.support.build import reference
 from tests.support.rig import Rig
@@ -114,3 +116,10 @@ def test_only_so_many_features_have_bin_series(tmp_path):
     rig.drain()
     features = {dict(labels)["feature"] for name, labels in samples(rig) if name == "bin_ratio"}
     assert (len(features), "x99" in features) == (FEATURES_WITH_BINS, True)
+
+
+def test_a_writer_that_is_used_again_drops_and_adds_series(rig):
+    writer, before = Exposition(), rig.pipeline.snapshot
+    after = replace(before, model="other\n0.0", windows=before.windows[1:])
+    for snapshots in ([before], [after], [before, after], [before]):
+        assert exposition(snapshots, writer) == exposition(snapshots)
