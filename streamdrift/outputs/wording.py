@@ -9,7 +9,6 @@ import numpy as np
 from streamdrift.core.alerts.appraisal import Appraisal
 from streamdrift.core.alerts.rules import COHORT, KINDS, TIERS, Rulebook
 from streamdrift.core.alerts.tiers import Alert
-from streamdrift.core.baseline.freeze import too_few_loans
 from streamdrift.core.baseline.schema import Numeric
 from streamdrift.core.counting.grid import INVALID
 from streamdrift.core.drift.reference import Reference
@@ -193,12 +192,6 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         )
     if not health.caught_up and health.lag_messages:
         notes.append(f"It is catching up, with {health.lag_messages:,} messages to go.")
-    longest = snapshot.windows[-1].profile
-    if too_few_loans(loans := longest.weight * longest.counts.events, longest.counts.events):
-        notes.append(
-            f"All recent events have {counted(round(loans), 'id')} between them. Tests count a "
-            "loan once, so alerts are muted. Is the id masked?"
-        )
     if snapshot.labels:
         notes += _label_notes(snapshot.labels, snapshot.cohort)
     reasons = [reason for reason in health.rejected if reason not in LABEL_REJECTIONS]

@@ -8,7 +8,6 @@ from pytest import approx
 
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY, HOUR, MINUTE
-from streamdrift.outputs.wording import findings
 from tests.support.build import reference
 from tests.support.rig import Rig
 
@@ -269,13 +268,6 @@ def test_an_alert_whose_subject_is_gone_resolves(rig, rng, change):
     rig.restart(**change)
     assert PSI in before
     assert before.keys().isdisjoint(rig.alerts())
-
-
-def test_a_masked_id_is_told_since_it_mutes_the_alerts(tmp_path, rng):
-    rig = Rig(tmp_path, reference({"x": rng.random(500), "loan": range(500)}, id="loan"))
-    rig.feed({"x": rng.random(500), "loan": ["****"] * 500})
-    (finding,) = findings(rig.pipeline.snapshot)
-    assert "have 1 id between them" in finding.details[0][1]
 
 
 def test_silence_leaves_out_quiet_days(tmp_path, rng):

@@ -225,13 +225,9 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
     return _Outcomes(label, rows_among(good), rows_among(bad))
 
 
-def too_few_loans(loans: float, rows: int) -> bool:
-    """Tests count a loan once, so ids that were masked or cut short would mute every alert."""
-    return loans < 20 and rows > 100 * loans
-
-
 def refuse_few_loans(column: str, loans: float, rows: int) -> None:
-    if too_few_loans(loans, rows):
+    """Tests count a loan once, so ids that were masked or cut short would mute every alert."""
+    if loans < 20 and rows > 100 * loans:
         raise InputError(
             f"{column!r} cannot be the loans' ids: it has {loans:.0f} different values in "
             f"{rows:,} rows. Name another column with --id, or remove this one."
