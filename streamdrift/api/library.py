@@ -36,13 +36,13 @@ class Baseline:
     """Frozen bins and counts. `skipped` gives the reason for each column that was left out."""
 
     def __init__(self, content: frozen.Baseline, fingerprint: str, skipped: Mapping[str, str]):
-        self._content, self._reference = content, Reference.of(content, fingerprint)
+        self._reference = Reference.of(content, fingerprint)
         self.fingerprint, self.skipped, self.rows = fingerprint, dict(skipped), content.rows
         self.features = [feature.name for feature in content.features]
 
     def save(self, path: File) -> None:
         """Write the file that the commands and the monitor read."""
-        building.save_baseline(self._content, Path(path).expanduser())
+        building.save_baseline(self._reference.baseline, Path(path).expanduser())
 
     def __repr__(self) -> str:
         skipped = f"; skipped {listing(self.skipped)}" if self.skipped else ""
@@ -209,10 +209,10 @@ def compare(
     """Measure and judge the data. The arguments are the options of `streamdrift compare`."""
     if not isinstance(baseline, Baseline):
         raise InputError("Give a baseline first, from `build_baseline` or `load_baseline`.")
-    if (bad := list(map(str, _listed(bad)))) and baseline._content.label:
+    if (bad := list(map(str, _listed(bad)))) and baseline._reference.baseline.label:
         raise InputError("`bad` is part of this baseline. Build it again to change that.")
     rows, now_ms = as_data(data), time_ns() // 1_000_000
-    timezone = timezone or own_zone(rows, time or baseline._content.time)
+    timezone = timezone or own_zone(rows, time or baseline._reference.baseline.time)
     zone = parsed("timezone", parse_zone, timezone)
     outcomes = None if labels is None else as_data(labels)
     review = comparing.compare(

@@ -70,8 +70,7 @@ def _labelling(
     config: ModelConfig, data: Data | None, named: Mapping[str, str], now_ms: int
 ) -> Labelling:
     """A label in a prediction's own row is that prediction's, whatever the topic would send."""
-    labels, zone = config.labels, config.timezone
-    terms = labels.terms(zone) if labels else Terms(zone=zone)
+    labels, terms = config.labels, config.terms
     if data is None:
         return Labelling(now_ms, terms=replace(terms, dated=False), waits=True)
     fields = {"id": labels.id, "label": labels.value, "label-time": labels.time} if labels else {}

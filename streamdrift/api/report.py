@@ -27,7 +27,6 @@ from streamdrift.core.history.periods import (
     refuse_too_many,
 )
 from streamdrift.core.outcomes.cohort import assess
-from streamdrift.core.outcomes.join import Terms
 from streamdrift.core.outcomes.maturity import judged_days
 from streamdrift.core.results.review import Review, Source, review
 from streamdrift.core.times import DAY, date_of, day_of, day_start, local_day
@@ -89,8 +88,7 @@ def _with_cohorts(
     view: View, reference: Reference, model: ModelConfig, periods: list[Counted], now_ms: int
 ) -> Iterator[Counted]:
     """Each with those of its days that the monitor judges."""
-    zone = model.timezone
-    terms = model.labels.terms(zone) if model.labels else Terms(zone=zone)
+    zone, terms = model.timezone, model.terms
 
     @cache
     def judged() -> set[int]:

@@ -114,6 +114,11 @@ class ModelConfig(Section):
         return [self.topic, self.labels.topic] if self.labels else [self.topic]
 
     @property
+    def terms(self) -> Terms:
+        """Those of its labels, or else the default ones."""
+        return self.labels.terms(self.timezone) if self.labels else Terms(zone=self.timezone)
+
+    @property
     def windows_ms(self) -> dict[str, int]:
         return dict(self.windows)
 
