@@ -56,6 +56,7 @@ class Column:
     read_numbers: Callable[[], Floats]
     levels: Callable[[], Levels]  # stops short of the last row once past MOST_CATEGORIES
     loans: Callable[[], Hashes]
+    typed_as_categories: bool = False  # by the table itself, as a pandas `category` is
 
     @cached_property
     def numbers(self) -> Floats:
@@ -68,6 +69,8 @@ class Skipped:
 
 
 def guess_kind(column: Column) -> Literal["numeric", "categorical"] | Skipped:
+    if column.typed_as_categories:
+        return _kind_of_text(column)
     unreadable, first = int(np.isinf(column.numbers).sum()), column.numbers[:1000]
     if not unreadable and (first % 1 > 0).any():
         return "numeric"  # the usual case, told without sorting
@@ -79,7 +82,10 @@ def guess_kind(column: Column) -> Literal["numeric", "categorical"] | Skipped:
         # Some text among numbers is dirt; much text among a few numbers is codes: 0, 1, 2, C, X.
         if unreadable <= max(1, readable.size // 20) or distinct.size > 30:
             return _not_a_measure(column.name, readable, distinct) or "numeric"
+    return _kind_of_text(column)
 
+
+def _kind_of_text(column: Column) -> Literal["categorical"] | Skipped:
     frequency = column.levels().frequency
     if not frequency:
         return Skipped("lists or objects")
