@@ -1,8 +1,7 @@
 """Which loans a set of events came from, kept without their ids and in bounded space."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -17,9 +16,6 @@ NO_ID = 0
 _NO_IDS = BLANKS | {UNREADABLE}
 REGISTERS = 2048  # gives a standard error of 2.3%
 _RANK_BITS = 53
-
-LOANS_TO_NAME = 10
-MOST_NAMES = 20
 
 
 def hash_ids(ids: Sequence[object]) -> Hashes:
@@ -68,42 +64,3 @@ class Loans:
         if distinct <= 2.5 * REGISTERS and unused:
             distinct = REGISTERS * np.log(REGISTERS / unused)
         return min(1.0, float(distinct + self.anonymous) / events)
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """The events that showed one unseen category."""
-
-    events: int
-    anonymous: int
-    loans: frozenset[int]  # no more hashes than it takes to allow the name
-
-    @classmethod
-    def of(cls, hashes: Sequence[int]) -> Self:
-        loans = frozenset(sorted(set(hashes) - {NO_ID})[:LOANS_TO_NAME])
-        return cls(len(hashes), hashes.count(NO_ID), loans)
-
-    def __add__(self, other: "Sighting") -> "Sighting":
-        loans = frozenset(sorted(self.loans | other.loans)[:LOANS_TO_NAME])
-        return Sighting(self.events + other.events, self.anonymous + other.anonymous, loans)
-
-    @property
-    def may_be_named(self) -> bool:
-        """A value that few loans show might be somebody's name or number, in the wrong field."""
-        return len(self.loans) + self.anonymous >= LOANS_TO_NAME
-
-
-Sightings = Mapping[tuple[int, str], Sighting]  # by the feature's row and the category
-
-
-def merge_sightings(one: Sightings, other: Sightings) -> Sightings:
-    """Add them up, and keep each feature's most frequent names."""
-    if not other:
-        return one
-    merged = {
-        **one,
-        **{key: one[key] + each if key in one else each for key, each in other.items()},
-    }
-    ranked = sorted(merged, key=lambda key: (key[0], -merged[key].events, key[1]))
-    by_feature = (list(keys)[:MOST_NAMES] for _, keys in groupby(ranked, lambda key: key[0]))
-    return {key: merged[key] for keys in by_feature for key in keys}

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 import zstandard
 
 from streamdrift.core.counting.counts import Counts
-from streamdrift.core.loans import Loans, Sighting
+from streamdrift.core.counting.unseen import Sighting
+from streamdrift.core.loans import Loans
 
 VERSION = 2  # version 1 lacks the tables from `feeds` on, and is otherwise the same
 

@@ -3,8 +3,9 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+from streamdrift.core.counting.unseen import MOST_NAMES
 from streamdrift.core.drift.significance import GTest, mean_pvalue
-from streamdrift.core.loans import MOST_NAMES, Loans, hash_ids
+from streamdrift.core.loans import Loans, hash_ids
 from tests.support.build import reference, window
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdrift.core.arrays import Columnar, Floats, Ints
-from streamdrift.core.loans import Hashes, Loans, Sighting, Sightings, merge_sightings
+from streamdrift.core.counting.unseen import Sighting, Sightings, merge_sightings
+from streamdrift.core.loans import Hashes, Loans
 
 
 @dataclass(frozen=True)
