@@ -7,9 +7,10 @@ import sqlalchemy as sa
 from streamdrift.core.outcomes.counts import Outcomes
 from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.store.chunks import Chunks
+from streamdrift.store.codec import pack_fields
 from streamdrift.store.database import Database
 from streamdrift.store.lease import Term
-from streamdrift.store.schema import outcomes, pack_fields, prediction_chunks, streams
+from streamdrift.store.schema import outcomes, prediction_chunks, streams
 from streamdrift.store.stream import raise_version
 
 

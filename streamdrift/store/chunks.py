@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from streamdrift.core.loans import Hashes
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
+from streamdrift.store.codec import pack_fields, unpack_fields
 from streamdrift.store.database import Database
-from streamdrift.store.schema import pack_fields, unpack_fields
 
 SMALL_ROWS = 1024  # a chunk under this is added to, or a trickle would be mostly overhead
 PIECE_ROWS = 50_000

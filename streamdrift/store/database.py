@@ -13,7 +13,7 @@ from zstandard import ZstdError
 
 from streamdrift.config.state import Location
 from streamdrift.errors import StreamdriftError
-from streamdrift.store import engines, schema
+from streamdrift.store import engines, migrations, schema
 
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")  # the last two are PostgreSQL's
 
@@ -132,17 +132,16 @@ class Database:
                 raise self._damaged(verdict.splitlines()[-1])
 
     def set_up(self) -> None:
-        """Create the tables, or add those that an earlier version lacks, in one transaction."""
+        """Create the tables, or migrate those of an earlier format, in one transaction."""
         if self.verify() == schema.VERSION:
             return
         if self._file:  # lasts in the file, and cannot be set in a transaction
             with self._transaction({"begin": "PRAGMA journal_mode=WAL"}):
                 pass
         with self.write(alone=True) as connection:
-            if self._version(connection) < schema.VERSION:  # unless another replica was quicker
-                schema.metadata.create_all(connection)
-                connection.execute(schema.format_version.delete())
-                connection.execute(schema.format_version.insert().values(version=schema.VERSION))
+            stored_version = self._version(connection)
+            if stored_version < schema.VERSION:  # unless another replica was quicker
+                migrations.migrate(connection, stored_version)
 
     def close(self) -> None:
         self._engine.pool.dispose()

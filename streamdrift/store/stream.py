@@ -15,6 +15,7 @@ from streamdrift.core.outcomes.maturity import MaturedDay
 from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.core.times import DAY
 from streamdrift.store.chunks import Chunks
+from streamdrift.store.codec import pack, unpack, unpack_fields
 from streamdrift.store.database import Database
 from streamdrift.store.lease import Term
 from streamdrift.store.offsets import Move, move_offsets, read_offsets
@@ -22,13 +23,10 @@ from streamdrift.store.schema import (
     alert_state,
     offsets,
     outcomes,
-    pack,
     pane_sizes,
     panes,
     prediction_chunks,
     streams,
-    unpack,
-    unpack_fields,
 )
 
 _SOME_PANES = sa.and_(panes.c.stream == sa.bindparam("s"), panes.c.size_ms == sa.bindparam("size"))

@@ -10,7 +10,7 @@ from streamdrift.api.baseline import save_baseline
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY, HOUR
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.store import schema
+from streamdrift.store import codec, schema
 from tests.support import build, oracle
 from tests.support.rig import stored_panes, stored_rows
 
@@ -104,7 +104,7 @@ def stored(database):
         cells |= _arrays(key, vars(counts))
     with database.read() as connection:
         for row in connection.execute(sa.select(schema.outcomes)):
-            cells |= _arrays(("outcomes", row.day), schema.unpack_fields(row.counts))
+            cells |= _arrays(("outcomes", row.day), codec.unpack_fields(row.counts))
     tables = (schema.prediction_chunks, schema.label_chunks)
     return cells | {"rows": np.array([stored_rows(database, table) for table in tables])}
 

@@ -95,4 +95,4 @@ def test_version_1_can_be_read_as_it_is_and_gains_the_tables_that_it_lacks(datab
         assert (database.verify(), list(view.outcomes(0, 9))) == (1, [])
     database.set_up()
     stream.commit(Advance(**vars(move(1)), predictions=[(1, ROWS)]))
-    assert (database.verify(), stream.offsets("t")) == (2, {"id": {0: 2}})
+    assert (database.verify(), stream.offsets("t")) == (schema.VERSION, {"id": {0: 2}})

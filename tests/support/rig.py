@@ -15,7 +15,7 @@ from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
 from streamdrift.outputs.status import status_json
 from streamdrift.service.label_loop import PAUSE_INTERVALS
 from streamdrift.service.pipeline import Pipeline
-from streamdrift.store import schema
+from streamdrift.store import codec, schema
 from streamdrift.store.database import Database
 
 NOW = 1_800_000_000_000  # 2027-01-15T08:00:00Z
@@ -164,7 +164,7 @@ def stored_fates(database):
     """By stream and day: the predictions that are good, bad, unlabelled and in default."""
     with database.read() as connection:
         rows = connection.execute(sa.select(schema.outcomes))
-        return {(r.stream, r.day): schema.unpack_fields(r.counts)["fates"].tolist() for r in rows}
+        return {(r.stream, r.day): codec.unpack_fields(r.counts)["fates"].tolist() for r in rows}
 
 
 def stored_rows(database, table):
@@ -175,4 +175,4 @@ def stored_rows(database, table):
 def stored_panes(database):
     with database.read() as connection:
         rows = connection.execute(sa.select(schema.panes))
-        return {(row.size_ms, row.pane): schema.unpack(row.counts) for row in rows}
+        return {(row.size_ms, row.pane): codec.unpack(row.counts) for row in rows}
