@@ -1,18 +1,22 @@
-# Only critical pages. Warnings and pages both go to the post-loan warning system, and info
-# goes nowhere: it shows on the status page and in Grafana.
+# Critical pages. Warnings and pages both go to the post-loan warning system, and info goes
+# nowhere: it shows on the status page and in Grafana. Any other severity, or none, is treated as
+# critical, so that a tier of your own is not lost before you have given it a route.
 route:
-  receiver: nobody
+  receiver: pager
   # By kind too, so that a feed that breaks is a new page even while a drift is still open.
   group_by: [model, kind, severity]
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 12h
   routes:
-    - matchers: ['severity =~ "warning|critical"']
+    - matchers: ['severity = "info"']
+      receiver: nobody
+    - matchers: ['severity = "warning"']
       receiver: post-loan-warning
+    # Routes for your own tiers go here. The last two have no matchers, and take all that is left.
+    - receiver: post-loan-warning
       continue: true
-    - matchers: ['severity = "critical"']
-      receiver: pager
+    - receiver: pager
 
 inhibit_rules:
   - source_matchers: ['alertname = "StreamdriftDrift"', 'severity = "critical"']

@@ -8,6 +8,9 @@ rule_files:
 
 scrape_configs:
   - job_name: streamdrift
+    # Keep the monitor's labels, such as model and tier, if a target has labels of the same names.
+    # The dashboards need this. The rules work either way.
+    honor_labels: true
     static_configs:
       - targets: ["monitor:9731"]  # list every replica
 

@@ -3,20 +3,22 @@ groups:
 - name: streamdrift-drift
   rules:
   - record: model_kind_tier:streamdrift_alerting_features:max
-    expr: max by (model, kind, tier) (streamdrift_alerting_features{model=~"behaviour"})
+    expr: max by (model, kind, tier) (label_replace(label_replace(label_replace(streamdrift_alerting_features{model=~"behaviour", exported_model=""} or streamdrift_alerting_features{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)"), "kind", "$1", "exported_kind", "(?s)(.+)"), "tier", "$1", "exported_tier", "(?s)(.+)"))
+  - record: model_kind_tier_rank:streamdrift_worst_alert_value:max
+    expr: max by (model, kind, tier, rank, feature, metric, window) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(streamdrift_worst_alert_value{model=~"behaviour", exported_model=""} or streamdrift_worst_alert_value{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)"), "kind", "$1", "exported_kind", "(?s)(.+)"), "tier", "$1", "exported_tier", "(?s)(.+)"), "rank", "$1", "exported_rank", "(?s)(.+)"), "feature", "$1", "exported_feature", "(?s)(.+)"), "metric", "$1", "exported_metric", "(?s)(.+)"), "window", "$1", "exported_window", "(?s)(.+)"))
   - alert: StreamdriftDrift
     expr: last_over_time(model_kind_tier:streamdrift_alerting_features:max{model=~"behaviour"}[1d]) > 0
     labels:
       severity: '{{ $labels.tier }}'
     annotations:
       summary: '{{ $labels.model }}: {{ if eq $labels.kind "data_fault" }}A feed looks broken{{ else if eq $labels.kind "covariate" }}The book has shifted{{ else if eq $labels.kind "prediction" }}Predicted risk has moved{{ else if eq $labels.kind "prior" }}The bad rate no longer matches the score{{ else if eq $labels.kind "concept" }}The model no longer ranks risk as it did{{ end }}{{ if not (eq $labels.kind "prior" "concept") }} ({{ $value }} feature{{ if gt $value 1.0 }}s{{ end }}){{ end }}'
-      description: 'Worst: {{ range $at, $each := printf "max by (rank, feature, metric, window) (streamdrift_worst_alert_value{model=%q, kind=%q, tier=%q})" $labels.model $labels.kind $labels.tier | query | sortByLabel "rank" }}{{ if $at }}; {{ end }}{{ $each.Labels.feature }} ({{ $each.Labels.metric }} {{ printf "%.3g" $each.Value }} over {{ $each.Labels.window }}){{ else }}not known while the monitor is down{{ end }}. {{ if eq $labels.kind "data_fault" }}Check the feed before you look at the model. Scores made since it began may be wrong.{{ else if eq $labels.kind "covariate" }}Find out who the new customers are. Reweight or retrain if the shift lasts.{{ else if eq $labels.kind "prediction" }}Check cut-offs and watch-list volumes, and compare with early arrears.{{ else if eq $labels.kind "prior" }}Recalibrate the score, and review cut-offs and provisions.{{ else if eq $labels.kind "concept" }}Retrain the model. A new cut-off or intercept cannot mend this.{{ end }}'
+      description: 'Worst: {{ range $at, $each := printf "model_kind_tier_rank:streamdrift_worst_alert_value:max{model=%q, kind=%q, tier=%q}" $labels.model $labels.kind $labels.tier | query | sortByLabel "rank" }}{{ if $at }}; {{ end }}{{ $each.Labels.feature }} ({{ $each.Labels.metric }} {{ printf "%.3g" $each.Value }} over {{ $each.Labels.window }}){{ else }}not known while the monitor is down{{ end }}. {{ if eq $labels.kind "data_fault" }}Check the feed before you look at the model. Scores made since it began may be wrong.{{ else if eq $labels.kind "covariate" }}Find out who the new customers are. Reweight or retrain if the shift lasts.{{ else if eq $labels.kind "prediction" }}Check cut-offs and watch-list volumes, and compare with early arrears.{{ else if eq $labels.kind "prior" }}Recalibrate the score, and review cut-offs and provisions.{{ else if eq $labels.kind "concept" }}Retrain the model. A new cut-off or intercept cannot mend this.{{ end }}'
       runbook_url: http://127.0.0.1:9731/runbook#{{ $labels.kind }}
       status_url: http://127.0.0.1:9731/?model={{ $labels.model | urlquery }}
 - name: streamdrift-monitor
   rules:
   - alert: StreamdriftDown
-    expr: (absent(streamdrift_evaluated_timestamp_seconds{model="behaviour"})) unless on (model) max by (model) (streamdrift_evaluator{model=~"behaviour"})
+    expr: (absent(streamdrift_evaluated_timestamp_seconds{model="behaviour", exported_model=""})) unless on (model) (max by (model) (label_replace(streamdrift_evaluated_timestamp_seconds{model=~"behaviour", exported_model=""} or streamdrift_evaluated_timestamp_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) or max by (model) (label_replace(streamdrift_evaluator{model=~"behaviour", exported_model=""} or streamdrift_evaluator{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")))
     for: 3m
     keep_firing_for: 3m
     labels:
@@ -27,7 +29,7 @@ groups:
       description: 'Down, or not evaluating: read the log, and restart it. Nothing is lost while Kafka still holds the messages.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftNotEvaluating
-    expr: time() - max by (model) (streamdrift_evaluated_timestamp_seconds{model=~"behaviour"}) > 135 or max by (model) (streamdrift_evaluator{model=~"behaviour"}) == 0
+    expr: time() - max by (model) (label_replace(streamdrift_evaluated_timestamp_seconds{model=~"behaviour", exported_model=""} or streamdrift_evaluated_timestamp_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) > 135 or max by (model) (label_replace(streamdrift_evaluator{model=~"behaviour", exported_model=""} or streamdrift_evaluator{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) == 0
     for: 3m
     keep_firing_for: 3m
     labels:
@@ -38,7 +40,7 @@ groups:
       description: 'Down, or not evaluating: read the log, and restart it. Nothing is lost while Kafka still holds the messages.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftFailing
-    expr: max by (model) (streamdrift_caught_up{model=~"behaviour"}) == 0 and sum by (model) (increase(streamdrift_errors_total{model=~"behaviour"}[2m])) > 0
+    expr: max by (model) (label_replace(streamdrift_caught_up{model=~"behaviour", exported_model=""} or streamdrift_caught_up{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) == 0 and sum by (model) (label_replace(increase(streamdrift_errors_total{model=~"behaviour", exported_model=""}[2m]) or increase(streamdrift_errors_total{exported_model=~"behaviour"}[2m]), "model", "$1", "exported_model", "(?s)(.+)")) > 0
     for: 10m
     keep_firing_for: 3m
     labels:
@@ -49,7 +51,7 @@ groups:
       description: 'Failing, or behind: run `streamdrift check`, and look at the broker and the store.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftBehind
-    expr: max by (model) (streamdrift_caught_up{model=~"behaviour"}) == 0
+    expr: max by (model) (label_replace(streamdrift_caught_up{model=~"behaviour", exported_model=""} or streamdrift_caught_up{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) == 0
     for: 15m
     keep_firing_for: 3m
     labels:
@@ -60,7 +62,7 @@ groups:
       description: 'Failing, or behind: run `streamdrift check`, and look at the broker and the store.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftSilentTopic
-    expr: max by (model) (streamdrift_silence_seconds{model=~"behaviour"}) > max by (model) (streamdrift_max_silence_seconds{model=~"behaviour"})
+    expr: max by (model) (label_replace(streamdrift_silence_seconds{model=~"behaviour", exported_model=""} or streamdrift_silence_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) > max by (model) (label_replace(streamdrift_max_silence_seconds{model=~"behaviour", exported_model=""} or streamdrift_max_silence_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)"))
     for: 0s
     keep_firing_for: 3m
     labels:
@@ -71,7 +73,7 @@ groups:
       description: 'Silent topic: check the scoring service. If the pause is normal, set `max_silence` or `quiet_days`.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftRejects
-    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason!~"label_.*"}[15m])) >= 10 and sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason!~"label_.*"}[15m])) > 0.01 * sum by (model) (increase(streamdrift_events_total{model=~"behaviour"}[15m]))
+    expr: (sum by (model) (label_replace(increase(streamdrift_rejected_total{model=~"behaviour", exported_model="", reason!~"label_.*", exported_reason=""}[15m]) or increase(streamdrift_rejected_total{model=~"behaviour", exported_model="", exported_reason!~"label_.*", exported_reason!=""}[15m]) or increase(streamdrift_rejected_total{exported_model=~"behaviour", reason!~"label_.*", exported_reason=""}[15m]) or increase(streamdrift_rejected_total{exported_model=~"behaviour", exported_reason!~"label_.*", exported_reason!=""}[15m]), "model", "$1", "exported_model", "(?s)(.+)")) >= 10) > 0.01 * sum by (model) (label_replace(increase(streamdrift_events_total{model=~"behaviour", exported_model=""}[15m]) or increase(streamdrift_events_total{exported_model=~"behaviour"}[15m]), "model", "$1", "exported_model", "(?s)(.+)"))
     for: 0s
     keep_firing_for: 3m
     labels:
@@ -82,7 +84,7 @@ groups:
       description: 'Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftSilentLabels
-    expr: max by (model) (streamdrift_label_silence_seconds{model=~"behaviour"}) > max by (model) (streamdrift_label_max_silence_seconds{model=~"behaviour"})
+    expr: max by (model) (label_replace(streamdrift_label_silence_seconds{model=~"behaviour", exported_model=""} or streamdrift_label_silence_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) > max by (model) (label_replace(streamdrift_label_max_silence_seconds{model=~"behaviour", exported_model=""} or streamdrift_label_max_silence_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)"))
     for: 15m
     keep_firing_for: 3m
     labels:
@@ -93,7 +95,7 @@ groups:
       description: 'Silent labels: no more days mature, so performance figures are getting old. Have the backlog sent in one go, oldest first. If the pause is normal, set `labels.max_silence`.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftLabelRejects
-    expr: sum by (model) (increase(streamdrift_rejected_total{model=~"behaviour", reason=~"label_.*"}[1h])) > 0.001 * sum by (model) (increase(streamdrift_labels_total{model=~"behaviour"}[1h]))
+    expr: sum by (model) (label_replace(increase(streamdrift_rejected_total{model=~"behaviour", exported_model="", reason=~"label_.*", exported_reason=""}[1h]) or increase(streamdrift_rejected_total{model=~"behaviour", exported_model="", exported_reason=~"label_.*"}[1h]) or increase(streamdrift_rejected_total{exported_model=~"behaviour", reason=~"label_.*", exported_reason=""}[1h]) or increase(streamdrift_rejected_total{exported_model=~"behaviour", exported_reason=~"label_.*"}[1h]), "model", "$1", "exported_model", "(?s)(.+)")) > 0.001 * sum by (model) (label_replace(increase(streamdrift_labels_total{model=~"behaviour", exported_model=""}[1h]) or increase(streamdrift_labels_total{exported_model=~"behaviour"}[1h]), "model", "$1", "exported_model", "(?s)(.+)"))
     for: 0s
     keep_firing_for: 3m
     labels:
@@ -104,7 +106,7 @@ groups:
       description: 'Label rejects: these may be the very defaults. Mend the producer and send them again, or correct the fields under `labels`, which reads the topic again.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftGap
-    expr: sum by (model) (increase(streamdrift_gaps_total{model=~"behaviour"}[1h])) > 0 or max by (model) (streamdrift_gaps_total{model=~"behaviour"} > 0 unless last_over_time(streamdrift_gaps_total{model=~"behaviour"}[1d] offset 1h)) or time() - max by (model) (streamdrift_last_gap_timestamp_seconds{model=~"behaviour"}) < 3600
+    expr: sum by (model) (label_replace(increase(streamdrift_gaps_total{model=~"behaviour", exported_model=""}[1h]) or increase(streamdrift_gaps_total{exported_model=~"behaviour"}[1h]), "model", "$1", "exported_model", "(?s)(.+)")) > 0 or max by (model) (label_replace((streamdrift_gaps_total{model=~"behaviour", exported_model=""} > 0 unless last_over_time(streamdrift_gaps_total{model=~"behaviour", exported_model=""}[1d] offset 1h)) or (streamdrift_gaps_total{exported_model=~"behaviour"} > 0 unless last_over_time(streamdrift_gaps_total{exported_model=~"behaviour"}[1d] offset 1h)), "model", "$1", "exported_model", "(?s)(.+)")) or time() - max by (model) (label_replace(streamdrift_last_gap_timestamp_seconds{model=~"behaviour", exported_model=""} or streamdrift_last_gap_timestamp_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) < 3600
     for: 0s
     keep_firing_for: 3m
     labels:

@@ -15,17 +15,39 @@ from streamdrift.inputs.config_file import read_config
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE, PREFIX
 from streamdrift.outputs.prometheus.rules import rule_file
 from streamdrift.outputs.runbook import RUNBOOK
+from tests.servers.alerting import COLLIDING_LABELS
 from tests.support.commands import streamdrift
 
 ROOT = Path(__file__).parents[2]
 MODEL = '卡 "a.b" {{ 1 }} (\\)'
-ODD = '<b>{{ .Value }}"'
+ODD = '<b>{{ .Value }}"\n$1'
+
+
+# A scrape target's labels, and whether its job sets honor_labels.
+TARGETS = {
+    "plain": ({}, False),
+    "tier": ({"tier": "backend"}, False),
+    "model": ({"model": "pod"}, False),
+    "kind_and_reason": ({"kind": "Deployment", "reason": "rollout"}, False),
+    "all": (COLLIDING_LABELS, False),
+    "all_honored": (COLLIDING_LABELS, True),
+    "same_model": ({"model": MODEL}, False),
+}
 
 
 def series(name, values, **labels):
-    pairs = ({"model": MODEL, "instance": "one"} | labels).items()
-    selector = ",".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in pairs)
-    return {"series": f"{PREFIX}{name}{{{selector}}}", "values": values}
+    return name, {"model": MODEL, "instance": "one"} | labels, values
+
+
+def as_stored(name, scraped, values, target, honor_labels):
+    """Give a series the target's labels, as Prometheus's documentation of honor_labels says."""
+    if honor_labels:
+        labels = target | scraped
+    else:
+        renamed = {f"exported_{key}": scraped[key] for key in scraped if key in target}
+        labels = scraped | renamed | target
+    pairs = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in labels.items())
+    return {"series": f"{PREFIX}{name}{{{','.join(pairs)}}}", "values": values}
 
 
 def succeeds(*command, **how):
@@ -35,14 +57,23 @@ def succeeds(*command, **how):
 
 @pytest.fixture
 def promtool_test(tmp_path, program):
+    """Check that the same expectations hold for each of the TARGETS."""
     model = {"name": MODEL, "topic": "t", "baseline": "b"}
     config = Config(version=1, kafka={"bootstrap_servers": "unused"}, models=[model])
     (tmp_path / "rules.yml").write_text(rule_file(config, "http://monitor"), "utf-8")
 
     def run(inputs, **expectations):
-        test = {"interval": "1m", "input_series": inputs, **expectations}
+        tests = [
+            {
+                "name": name,
+                "interval": "1m",
+                "input_series": [as_stored(*each, *target) for each in inputs],
+                **expectations,
+            }
+            for name, target in TARGETS.items()
+        ]
         (tmp_path / "test.yml").write_text(
-            yaml.safe_dump({"rule_files": ["rules.yml"], "tests": [test]})
+            yaml.safe_dump({"rule_files": ["rules.yml"], "tests": tests})
         )
         succeeds(program("promtool"), "test", "rules", tmp_path / "test.yml")
 
@@ -69,7 +100,9 @@ def healthy(minutes=200, **instead):
         "silence_seconds": f"1x{minutes}",
         "max_silence_seconds": f"3600x{minutes}",
     }
-    return [series(name, each) for name, each in (values | instead).items()]
+    values |= instead
+    rejected = series("rejected_total", values.pop("rejected_total"), reason="not_json")
+    return [rejected, *(series(name, each) for name, each in values.items())]
 
 
 def test_one_alert_names_the_worst_features_as_text(promtool_test):
@@ -154,6 +187,9 @@ def test_an_outage_resolves_nothing_and_a_recovery_resolves_at_once(promtool_tes
     [
         ({}, 100, []),
         ({"evaluated_timestamp_seconds": "0x200"}, 7, ["NotEvaluating"]),
+        ({"evaluator": "0x200"}, 7, ["NotEvaluating"]),
+        ({"evaluator": "0x200", "evaluated_timestamp_seconds": "_"}, 7, ["NotEvaluating"]),
+        ({"last_gap_timestamp_seconds": "60x200"}, 5, ["Gap"]),
         ({"caught_up": "0x200"}, 14, []),
         ({"caught_up": "0x200"}, 16, ["Behind"]),
         ({"caught_up": "0x200", "errors_total": "0+5x200"}, 12, ["Failing"]),
@@ -174,6 +210,25 @@ def test_the_monitor_itself_is_watched(promtool_test, instead, minute, names):
 def test_rejected_labels_have_their_own_alert(promtool_test):
     rejects = series("rejected_total", "0+20x200", reason="label_no_id")
     promtool_test([*healthy(), rejects], promql_expr_test=[firing(20, "LabelRejects")])
+
+
+def test_another_models_series_neither_hide_an_outage_nor_raise_an_alert(promtool_test):
+    inputs = [
+        series("evaluated_timestamp_seconds", "0+60x20", model="other"),
+        series("evaluator", "1x20", model="other"),
+        series("caught_up", "0x20", model="other"),
+        series("alerting_features", "1x20", model="other", kind="covariate", tier="critical"),
+    ]
+    expected = {
+        "exp_labels": {"model": MODEL, "severity": "critical", "kind": "monitor"},
+        "exp_annotations": {
+            "summary": f"{MODEL}: the monitor is down",
+            "description": RUNBOOK["monitor"].steps[0],
+            "runbook_url": "http://monitor/runbook#monitor",
+        },
+    }
+    check = {"alertname": "StreamdriftDown", "eval_time": "18m", "exp_alerts": [expected]}
+    promtool_test(inputs, alert_rule_test=[check], promql_expr_test=[firing(18, "Down")])
 
 
 def test_generated_files_are_current():
@@ -211,10 +266,17 @@ def test_the_shipped_prometheus_config_is_valid(program):
 
 
 @pytest.mark.parametrize(
-    ("severity", "receivers"),
-    [("critical", "post-loan-warning,pager"), ("warning", "post-loan-warning"), ("info", "nobody")],
+    ("label", "receivers"),
+    [
+        ("severity=critical", "post-loan-warning,pager"),
+        ("severity=warning", "post-loan-warning"),
+        ("severity=info", "nobody"),
+        ("severity=urgent", "post-loan-warning,pager"),
+        ("severity=information", "post-loan-warning,pager"),
+        ("alertname=WithoutSeverity", "post-loan-warning,pager"),
+    ],
 )
-def test_only_critical_pages(program, severity, receivers):
+def test_every_severity_but_info_and_warning_pages(program, label, receivers):
     config = ROOT / "config" / "alertmanager.yml"
     succeeds(program("amtool"), "check-config", config)
     route = [
@@ -224,7 +286,7 @@ def test_only_critical_pages(program, severity, receivers):
         f"--config.file={config}",
         f"--verify.receivers={receivers}",
     ]
-    succeeds(program("amtool"), *route, f"severity={severity}")
+    succeeds(program("amtool"), *route, label)
 
 
 def test_the_documented_receivers_are_valid(program, tmp_path):

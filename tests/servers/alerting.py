@@ -5,15 +5,24 @@ import json
 import subprocess
 import threading
 import urllib.parse
+import urllib.request
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import yaml
 
+from streamdrift.outputs.prometheus.catalogue import CATALOGUE
 from tests.servers.process import end, free_port, listening, wait_for
 from tests.support.commands import fetch, streamdrift
 
 CONFIG = Path(__file__).parents[2] / "config"
+
+# Labels that a target may have, as from its pod, with the names of the monitor's and the alerts'.
+COLLIDING_LABELS = {label: "pod" for metric in CATALOGUE for label in metric.labels} | {
+    "tier": "backend",
+    "severity": "info",
+    "reason": "label_of_pod",
+}
 
 
 class Stack:
@@ -25,6 +34,13 @@ class Stack:
         code, body = fetch(self.prometheus, f"/api/v1/query?query={urllib.parse.quote(expression)}")
         assert code == 200, body
         return json.loads(body)["data"]["result"]
+
+    def post_alerts(self, *label_sets):
+        """Send alerts straight to Alertmanager, as another rule file would."""
+        body = json.dumps([{"labels": labels} for labels in label_sets]).encode()
+        url = f"http://127.0.0.1:{self.alertmanager}/api/v2/alerts"
+        request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+        urllib.request.urlopen(request, timeout=60).close()
 
 
 def _webhook(stack):
@@ -41,7 +57,7 @@ def _webhook(stack):
     return HTTPServer(("127.0.0.1", 0), Handler)
 
 
-def _write_configs(stack, folder, monitors, webhook_port):
+def _write_configs(stack, folder, monitors, webhook_port, target_labels, job):
     (folder / "rules.yml").write_text(streamdrift("rules", "-c", monitors[0].config).stdout)
     prometheus = yaml.safe_load((CONFIG / "prometheus.yml").read_text())
     prometheus["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
@@ -50,6 +66,8 @@ def _write_configs(stack, folder, monitors, webhook_port):
         (prometheus["alerting"]["alertmanagers"], [stack.alertmanager]),
     ]:
         section[0]["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in ports]}]
+    prometheus["scrape_configs"][0]["static_configs"][0]["labels"] = dict(target_labels)
+    prometheus["scrape_configs"][0] |= job
     (folder / "prometheus.yml").write_text(yaml.safe_dump(prometheus))
 
     alertmanager = yaml.safe_load((CONFIG / "alertmanager.yml").read_text())
@@ -62,7 +80,8 @@ def _write_configs(stack, folder, monitors, webhook_port):
 
 
 @contextlib.contextmanager
-def running_stack(program, folder, *monitors):
+def running_stack(program, folder, *monitors, target_labels=(), **job):
+    """`job` holds settings that replace those of the shipped scrape job."""
     stack = Stack()
     commands = {
         stack.alertmanager: [
@@ -79,7 +98,7 @@ def running_stack(program, folder, *monitors):
         webhook = cleanup.enter_context(_webhook(stack))
         threading.Thread(target=webhook.serve_forever, daemon=True).start()
         cleanup.callback(webhook.shutdown)
-        _write_configs(stack, folder, monitors, webhook.server_port)
+        _write_configs(stack, folder, monitors, webhook.server_port, target_labels, job)
         log = cleanup.enter_context((folder / "servers.log").open("w"))
         for port, command in commands.items():
             address = f"--web.listen-address=127.0.0.1:{port}"

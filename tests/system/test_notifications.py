@@ -8,12 +8,13 @@ import time
 
 import numpy as np
 import polars as pl
+import pytest
 
 from grafana.generate import dashboards
 from streamdrift.api.baseline import save_baseline
 from streamdrift.demo.script import MODEL
 from streamdrift.inputs.files.as_messages import table_events
-from tests.servers.alerting import running_stack
+from tests.servers.alerting import COLLIDING_LABELS, running_stack
 from tests.servers.process import end, wait_for
 from tests.support.build import frozen
 from tests.support.commands import Monitor, fetch
@@ -92,6 +93,48 @@ def test_one_page_for_a_drift_and_one_for_forty_broken_features(tmp_path, topics
         assert annotations["description"].count(" over 10s)") == 5
 
 
+@pytest.mark.parametrize("honor_labels", [False, True])
+def test_alerts_page_whatever_the_targets_labels_and_the_severity(
+    tmp_path, topics, topic, program, honor_labels
+):
+    rng = np.random.default_rng(1)
+    save_baseline(frozen(book(rng, 5000), score="f0").baseline, tmp_path / "baseline.json")
+    watched = {"topic": topic, "windows": ["10s"]}
+    rules = [{"metric": "psi", "urgent": 0.25}]
+    own_tiers = {"name": "own", "alerts": {"tiers": ["urgent"], "defaults": False, "rules": rules}}
+    monitor = Monitor(tmp_path, topics.address, [watched, watched | own_tiers])
+    servers = running_stack(
+        program, tmp_path, monitor, target_labels=COLLIDING_LABELS, honor_labels=honor_labels
+    )
+    with monitor.running(), servers as stack:
+        stack.post_alerts({"alertname": "Bare"}, {"alertname": "Quiet", "severity": "info"})
+        pages, warnings = stack.received["/pager"], stack.received["/post-loan-warning"]
+
+        def send_and_look():
+            topics.send(topic, table_events(book(rng, 300, shifts=[1.5])))
+            time.sleep(0.2)
+            return len(pages) >= 3 and len(warnings) >= 3
+
+        wait_for(send_and_look)
+        assert stack.query('ALERTS{alertname="StreamdriftDown"}') == []  # not even pending
+        assert stack.query('ALERTS{severity="info", alertstate="firing"}')
+
+    drift = {"alertname": "StreamdriftDrift", "kind": "covariate"}
+    for notifications in (pages, warnings):
+        alerts = {a["labels"].get("model"): a for each in notifications for a in each["alerts"]}
+        severities = {each["commonLabels"].get("severity") for each in notifications}
+        assert severities == {None, "critical", "urgent"}
+        assert {model: alert["labels"] for model, alert in alerts.items()} == {
+            None: {"alertname": "Bare"},
+            "m": drift | {"model": "m", "tier": "critical", "severity": "critical"},
+            "own": drift | {"model": "own", "tier": "urgent", "severity": "urgent"},
+        }
+        annotations = alerts["m"]["annotations"]
+        assert annotations["summary"] == "m: The book has shifted (1 feature)"
+        worst = rf"Worst: {re.escape(NAMES[0])} \(psi [\d.]+ over 10s\)\. "
+        assert re.match(worst, annotations["description"])
+
+
 def test_every_query_of_every_panel_has_data_during_the_demo(tmp_path, topics, program):
     monitor = Monitor(tmp_path, topics.address, [MODEL])
     chosen = {"model": "behaviour", "window": "30d", "feature": "utilisation"}
@@ -117,7 +160,8 @@ def test_every_query_of_every_panel_has_data_during_the_demo(tmp_path, topics, p
     producer = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL)
     try:
         wait_for((tmp_path / "baseline.json").exists)
-        with monitor.running(), running_stack(program, tmp_path, monitor) as stack:
+        servers = running_stack(program, tmp_path, monitor, target_labels=COLLIDING_LABELS)
+        with monitor.running(), servers as stack:
             deadline = time.monotonic() + 90
             while waiting and time.monotonic() < deadline:
                 waiting = {query for query in waiting if not stack.query(query)}
