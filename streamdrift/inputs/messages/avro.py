@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from io import BytesIO
@@ -13,10 +14,30 @@ from fastavro.read import LOGICAL_READERS
 
 from streamdrift.core.times import date_of
 from streamdrift.core.values import UNREADABLE
+from streamdrift.inputs.messages.avro_floats import mark_floats
 
 MOST_BYTES = 1 << 20  # one byte may become a whole record in memory
 
 Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class WriterSchema:
+    """A schema that is ready for reading. `widened` is what `mark_floats` returned for it."""
+
+    parsed: Any
+    widened: frozenset[str]
+
+
+@dataclass(slots=True)
+class Message:
+    """An Avro message, which is decoded when it is called."""
+
+    schema: WriterSchema
+    body: bytes
+
+    def __call__(self) -> dict[str, Any] | str:
+        return read(self.schema.parsed, self.body)
 
 
 def _local_time(per_ms: int, ticks: int, _: Schema) -> str:
@@ -82,21 +103,25 @@ def _endless(node: Any, named: dict[str, Any]) -> bool:
     )
 
 
-def schema_of(texts: Sequence[str], wanted: Collection[str]) -> Any:
+def schema_of(
+    texts: Sequence[str], wanted: Collection[str], numeric: Collection[str] = ()
+) -> WriterSchema | None:
     """The last schema, given after those that it refers to. None if it cannot be read safely.
 
     A field that has been renamed keeps a wanted name that is among its aliases.
     """
     named: dict[str, Any] = {}
     try:
-        nodes = (json.loads(text, object_hook=partial(_adapted, wanted)) for text in texts)
+        nodes = [json.loads(text, object_hook=partial(_adapted, wanted)) for text in texts]
+        widened = mark_floats(nodes, wanted, numeric)
         parsed = [fastavro.parse_schema(node, named) for node in nodes]
         if _endless(parsed, named):
             return None
         # A record of one field has that field's bytes, and carries the names that a union needs.
         whole = {"type": "record", "name": "StreamdriftMessage"}
         top = parsed[-1] if isinstance(parsed[-1], list | str) else parsed[-1].get("name")
-        return fastavro.parse_schema(whole | {"fields": [{"name": "all", "type": top}]}, named)
+        fields = [{"name": "all", "type": top}]
+        return WriterSchema(fastavro.parse_schema(whole | {"fields": fields}, named), widened)
     except Exception:  # fastavro raises many kinds
         return None
 

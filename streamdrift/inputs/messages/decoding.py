@@ -1,7 +1,7 @@
 """Turn messages into columns. Each is decoded alone, so a broken one harms no neighbour."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from operator import contains
@@ -18,6 +18,8 @@ from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.counting.counts import Batch
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.loans import hash_ids
+from streamdrift.inputs.messages import avro
+from streamdrift.inputs.messages.avro_floats import shortest_column
 from streamdrift.inputs.messages.frames import MOST_BYTES, Body, Frames
 from streamdrift.inputs.messages.quick_json import QuickJson
 
@@ -80,6 +82,15 @@ def where_tests(model: ModelConfig) -> dict[str, Callable[[object], bool]]:
     return {name: test(set(map(key, wanted))) for name, wanted in model.where.items()}
 
 
+def _shorten_floats(column: list[Any], rows: list[int]) -> None:
+    """Correct the widened Avro floats in those rows of the column."""
+    if len(rows) == len(column):
+        column[:] = shortest_column(column)
+        return
+    for row, value in zip(rows, shortest_column([column[row] for row in rows]), strict=True):
+        column[row] = value
+
+
 class FieldReader:
     """Decodes messages of any format into some of their fields."""
 
@@ -90,16 +101,18 @@ class FieldReader:
         numeric: Collection[str] = (),
         spellings: Mapping[str, tuple[str, ...]] | None = None,
         features_at: str | None = None,
+        where: Collection[str] = (),
     ) -> None:
         """`absent` names the fields, each with what stands in for it in a message without it.
 
         `spellings` are the texts that a field usually holds. They only make it quicker to read.
+        The fields of `where` are also tested in single messages, so they are exact as decoded.
         """
         self._absent, self._numeric, self._features_at = absent, numeric, features_at
         self._usual_types = [_NUMBERS if name in numeric else _SCALARS for name in absent]
         path = features_at.split(".") if features_at else []
         self._quick = QuickJson(absent, numeric, spellings or {}, path)
-        self.frames = Frames(registry, {*absent, *path})
+        self.frames = Frames(registry, {*absent, *path}, set(numeric).difference(where))
 
     def read(
         self, messages: Sequence[bytes | None]
@@ -108,16 +121,26 @@ class FieldReader:
         rejected: Counter[str] = Counter()
         keep = np.ones(len(messages), dtype=bool)
         bodies = self.frames.open(messages)
+        widened: dict[frozenset[str], list[int]] = defaultdict(list)  # messages, by their fields
 
         def slowly(at: int) -> list[object]:
+            body = bodies[at]
             try:
-                return self._row(flatten(document_of(bodies[at]), self._features_at))
+                document = document_of(body)
             except RejectedError as error:
                 rejected[error.args[0]] += 1
                 keep[at] = False
                 return []
+            if isinstance(body, avro.Message) and body.schema.widened:
+                widened[body.schema.widened].append(at)
+            return self._row(flatten(document, self._features_at))
 
-        return self._quick.columns(bodies, slowly), keep, rejected
+        columns = self._quick.columns(bodies, slowly)
+        for names, positions in widened.items():
+            rows = (keep.cumsum()[positions] - 1).tolist()  # a rejected message has no row
+            for name in names:
+                _shorten_floats(columns[name], rows)
+        return columns, keep, rejected
 
     def _row(self, fields: Mapping[str, object]) -> list[object]:
         row = list(map(fields.get, self._absent, self._absent.values()))
@@ -157,7 +180,7 @@ class Decoder:
         numeric = {feature.name for feature in self._grid.numeric}
         spellings = {f.name: f.categories + f.others[:1000] for f in self._grid.categorical}
         self._reader = FieldReader(
-            absent, model.schema_registry, numeric, spellings, model.features_at
+            absent, model.schema_registry, numeric, spellings, model.features_at, model.where
         )
         self.frames = self._reader.frames
 

@@ -25,10 +25,20 @@ def _rejected(reason: str, _: bytes = b"") -> Body:
 
 
 class Frames:
-    def __init__(self, registry: RegistryConfig | None, wanted: Collection[str]) -> None:
-        """Without a registry, whatever is in a frame is taken for JSON."""
+    def __init__(
+        self,
+        registry: RegistryConfig | None,
+        wanted: Collection[str],
+        numeric: Collection[str] = (),
+    ) -> None:
+        """Without a registry, whatever is in a frame is taken for JSON.
+
+        An Avro `float` in one of the `numeric` fields may be left widened, for the caller to
+        correct a column at a time. The message's schema names those fields.
+        """
         self._registry = Registry(registry) if registry else None
         self._wanted = wanted
+        self._numeric = numeric
         self._known = lru_cache(MOST_SCHEMAS)(self._look_up)  # an id never changes its meaning
 
     def check(self) -> None:
@@ -57,8 +67,8 @@ class Frames:
         kind, texts = self._registry.schema(key)
         if kind == "JSON":
             return bytes
-        if kind == "AVRO" and (schema := avro.schema_of(texts, self._wanted)):
-            return partial(partial, avro.read, schema)
+        if kind == "AVRO" and (schema := avro.schema_of(texts, self._wanted, self._numeric)):
+            return partial(avro.Message, schema)
         return partial(_rejected, "unusable_schema")
 
 
