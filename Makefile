@@ -1,8 +1,10 @@
 PYTHON ?= python3
 PORT ?= 9092
+LOWEST ?= .venv-lowest
 BIN := .venv/bin
+RUNTIME_EXTRAS := fast,postgres
 
-.PHONY: install demo test lint faults soak kafka generate benchmark constraints
+.PHONY: install demo test test-lowest lint faults soak kafka generate benchmark constraints
 
 install: .venv/installed
 
@@ -11,6 +13,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/pytest $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -50,3 +55,11 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install -q -c constraints.txt -e '.[fast,dev]'
 	@touch $@ .venv/installed
+
+# The development tools declare no lower bounds, so they come second, at whatever versions fit.
+$(LOWEST)/installed: pyproject.toml | .venv/installed-dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install -q --python $(LOWEST) --resolution lowest-direct -e '.[$(RUNTIME_EXTRAS)]'
+	$(BIN)/uv pip freeze -q --python $(LOWEST) --exclude-editable > $(LOWEST)/lowest.txt
+	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/lowest.txt -e '.[dev]'
+	@touch $@
