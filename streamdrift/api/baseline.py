@@ -16,7 +16,8 @@ from streamdrift.inputs.baseline_file import dumps, fingerprint
 from streamdrift.inputs.files.cells import column
 from streamdrift.inputs.files.reading import Reading
 from streamdrift.inputs.files.spool import spooling
-from streamdrift.inputs.files.tables import Data, read_chunks
+from streamdrift.inputs.files.tables import Data, is_pandas_index, read_chunks
+from streamdrift.inputs.files.typed import holds_categories
 from streamdrift.outputs.saving import save
 
 
@@ -27,7 +28,9 @@ def build_baseline(
 
     The `optional` roles are dropped if the data lack their columns.
     """
-    reading = _for_baseline(reading or Reading(), recipe)
+    notes: list[str] = []
+    reading = replace(_for_baseline(reading or Reading(), recipe), note=notes.append)
+    categories: set[str] = set()
     keys: dict[str, list[int]] = {}
     with spooling(pl.Series) as spool:
         for chunk in read_chunks(data, reading):
@@ -37,15 +40,27 @@ def build_baseline(
                 recipe = replace(recipe, **dropped, bad=() if "label" in dropped else recipe.bad)
                 resolve(recipe, chunk.columns)  # to refuse a wrong name at once
             for cells in chunk:
+                if holds_categories(cells):
+                    categories.add(cells.name)
                 kept = keys.setdefault(cells.name, [])
                 kept += [spool.put(cells)] if reading.needed(cells.name) else []
         names = list(keys)
 
         def read(name: str) -> Column:
             reading.progress("Cutting bins", names.index(name) / len(names))
-            return column(name, lambda: map(spool.get, keys[name]))
+            return column(name, lambda: map(spool.get, keys[name]), name in categories)
 
-        return freeze(names, read, recipe)
+        indexes = _undeclared_indexes(names, recipe)
+        made = freeze(names, read, replace(recipe, exclude=[*recipe.exclude, *indexes]))
+    skipped = made.skipped | dict.fromkeys(indexes, "row numbers or ids")
+    return replace(made, skipped=skipped, notes=[*dict.fromkeys(notes), *made.notes])
+
+
+def _undeclared_indexes(names: list[str], recipe: Recipe) -> list[str]:
+    """The columns in which pandas saved a table's index, unless the user asks for them."""
+    declared = {*recipe.roles.values(), *recipe.features, *recipe.exclude, *recipe.categorical}
+    indexes = (name for name in names if is_pandas_index(name) or name == "Unnamed: 0")
+    return [name for name in indexes if fold(name) not in map(fold, declared)]
 
 
 def _for_baseline(reading: Reading, recipe: Recipe) -> Reading:

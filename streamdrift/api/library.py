@@ -2,17 +2,19 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from time import time_ns
-from typing import Any, Literal
+from typing import Any, Literal, cast
+from zoneinfo import ZoneInfo
 
 import narwhals as nw
 
 from streamdrift.api import baseline as building
 from streamdrift.api import compare as comparing
-from streamdrift.api.frames import Backend, as_data, as_scorecard, as_table, backend_of, own_zone
+from streamdrift.api.frames import Backend, as_data, as_scorecard, as_table, backend_of, zone_of
 from streamdrift.config.fields import parse_zone
 from streamdrift.core.baseline import schema as frozen
 from streamdrift.core.baseline.recipe import Recipe
@@ -28,7 +30,8 @@ from streamdrift.outputs.status import status_json
 from streamdrift.outputs.verdict import verdict
 
 Table = Any  # a pandas, polars or Arrow table; as an argument, also a file's path or a list of them
-Names = str | Sequence[str]
+Name = str | int  # pandas numbers the columns of a table that has no names
+Names = Name | Sequence[Name]
 File = str | PathLike[str]
 
 
@@ -123,12 +126,22 @@ class Comparison:
         return notebook(self._review)
 
 
+def _name(name: Name | None) -> str | None:
+    return None if name is None else str(name)
+
+
 def _names(names: Names | None) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(map(str, names))
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(map(str, names))
+    return [] if names is None else [str(names)]
+
+
+def _roles(score: Name | None, label: Name | None, id: Name | None, time: Name | None) -> Recipe:
+    return Recipe(score=_name(score), label=_name(label), id=_name(id), time=_name(time))
 
 
 def _listed(given: object) -> list[Any]:
-    if isinstance(given, list | tuple | set):
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
         return list(given)
     return [] if given is None else [given]
 
@@ -136,16 +149,16 @@ def _listed(given: object) -> list[Any]:
 def build_baseline(
     data: Table,
     *,
-    score: str | None = None,
-    label: str | None = None,
-    id: str | None = None,
-    time: str | None = None,
+    score: Name | None = None,
+    label: Name | None = None,
+    id: Name | None = None,
+    time: Name | None = None,
     bad: object = (),
     higher_is: Literal["bad", "good"] | None = None,
     features: Names = (),
     exclude: Names = (),
     categorical: Names = (),
-    special: float | Sequence[float] | Mapping[str, float | Sequence[float]] = (),
+    special: float | Sequence[float] | Mapping[Name, float | Sequence[float]] = (),
     bins: int = 10,
     binning: Literal["quantile", "width"] = "quantile",
     scorecard: Any = None,
@@ -156,17 +169,16 @@ def build_baseline(
     """Freeze bins and counts. The arguments are the options of `streamdrift baseline`."""
     codes: Mapping[Any, object] = special if isinstance(special, Mapping) else {None: special}
     reading = Reading(encoding, decimal, sheet=sheet)
-    recipe = Recipe(
-        score=score,
-        label=label,
-        id=id,
-        time=time,
+    recipe = replace(
+        _roles(score, label, id, time),
         bad=list(map(str, _listed(bad))),
         higher_is=higher_is,
         features=_names(features),
         exclude=_names(exclude),
         categorical=_names(categorical),
-        special={k: [parsed("special", float, c) for c in _listed(v)] for k, v in codes.items()},
+        special={
+            _name(k): [parsed("special", float, c) for c in _listed(v)] for k, v in codes.items()
+        },
         bins=parsed("bins", int, bins),
         binning=binning,
         scorecard=() if scorecard is None else as_scorecard(scorecard, Reading(encoding, decimal)),
@@ -187,12 +199,12 @@ def compare(
     data: Table,
     *,
     by: By | None = None,
-    time: str | None = None,
-    id: str | None = None,
-    score: str | None = None,
-    label: str | None = None,
+    time: Name | None = None,
+    id: Name | None = None,
+    score: Name | None = None,
+    label: Name | None = None,
     labels: Table = None,
-    label_time: str | None = None,
+    label_time: Name | None = None,
     horizon: int | str = 90,
     grace: int | str = 14,
     if_absent: Literal["good"] | None = None,
@@ -211,9 +223,11 @@ def compare(
         raise InputError("Give a baseline first, from `build_baseline` or `load_baseline`.")
     if (bad := list(map(str, _listed(bad)))) and baseline._reference.baseline.label:
         raise InputError("`bad` is part of this baseline. Build it again to change that.")
-    rows, now_ms = as_data(data), time_ns() // 1_000_000
-    timezone = timezone or own_zone(rows, time or baseline._reference.baseline.time)
-    zone = parsed("timezone", parse_zone, timezone)
+    rows, now_ms = as_data(data, text_as_categories=True), time_ns() // 1_000_000
+    roles = _roles(score, label, id, time).roles
+    time_column = roles.get("time", baseline._reference.baseline.time)
+    own = None if timezone else zone_of(data, rows, time_column)
+    zone = cast(ZoneInfo, own) or parsed("timezone", parse_zone, timezone or "UTC")
     outcomes = None if labels is None else as_data(labels)
     review = comparing.compare(
         name,
@@ -221,8 +235,10 @@ def compare(
         rows,
         None if by is None else parse_by(by),
         zone,
-        Recipe(score=score, label=label, id=id, time=time).roles,
-        comparing.labelling(now_ms, zone, outcomes, label_time, (horizon, grace), if_absent, bad),
+        roles,
+        comparing.labelling(
+            now_ms, zone, outcomes, _name(label_time), (horizon, grace), if_absent, bad
+        ),
         Reading(encoding, decimal, sheet=sheet, date_order=date_order),
     )
     return Comparison(review, backend_of(data))

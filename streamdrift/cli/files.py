@@ -1,5 +1,6 @@
 """The commands that turn data files into a baseline, or into events."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -11,7 +12,22 @@ from streamdrift.cli import options as o
 from streamdrift.cli.progress import progress_bar
 from streamdrift.errors import InputError, StreamdriftError, parsed, printable
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx", ".xls", ".yaml")
+_DATA_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".gz",
+    ".parquet",
+    ".jsonl",
+    ".xlsx",
+    ".xls",
+    ".yaml",
+    ".arrow",
+    ".feather",
+    ".sas7bdat",
+    ".xpt",
+    ".dta",
+    ".sav",
+)
 
 
 def _holds_data(path: Path) -> bool:
@@ -124,10 +140,18 @@ def produce(
     else:
         raise InputError("Give either --bootstrap-servers or --config.")
     parsed("--topic", parse_kafka_name, topic)
+    notes: list[str] = []
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
         reading = Reading(
-            encoding, decimal, None, o.names(categorical), sheet, date_order, progress
+            encoding,
+            decimal,
+            None,
+            o.names(categorical),
+            sheet,
+            date_order,
+            progress,
+            note=notes.append,
         )
         count, messages = stack.enter_context(read_events(files, reading, time))
         kafka = stack.enter_context(closing(sender))
@@ -137,4 +161,6 @@ def produce(
             raise StreamdriftError(
                 f"Stopped part-way. Events already in {topic} would count twice if sent again."
             ) from None
+    for note in dict.fromkeys(notes):
+        print(printable(f"Note: {note}"), file=sys.stderr)
     print(f"Sent {count:,} events to {topic}.")

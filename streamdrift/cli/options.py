@@ -1,13 +1,29 @@
 """Options that several commands share."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
-from streamdrift.errors import parsed
+from streamdrift.errors import InputError, parsed
 
 Repeated = list[str] | None
+
+
+class StrictCommand(TyperCommand):
+    """A command that refuses a second value for an option that takes one.
+
+    Typer would keep the last, and so silently drop a column or a file that the user named.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, uses in Counter(given).items():
+            if uses > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise InputError(f"{option.opts[0]} is given {uses} times, but takes one value.")
+        return super().parse_args(ctx, args)
 
 
 def names(options: Repeated) -> list[str]:
@@ -33,7 +49,13 @@ ModelName = Annotated[
     str | None, Option("--model", metavar="NAME", help="One of the config's models.")
 ]
 
-Files = Annotated[list[Path], Argument(metavar="FILE...", help="CSV, xlsx, Parquet or JSON Lines.")]
+Files = Annotated[
+    list[Path],
+    Argument(
+        metavar="FILE...",
+        help="CSV, xlsx, JSON, Parquet (or a folder of it), Arrow, SAS, Stata or SPSS.",
+    ),
+]
 Encoding = Annotated[
     str, Option(metavar="NAME", callback=_text_encoding, help="The encoding of text files.")
 ]

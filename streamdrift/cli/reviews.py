@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from time import time_ns
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from typer import Argument, Exit, Option
 
@@ -16,6 +16,8 @@ from streamdrift.cli.progress import progress_bar
 from streamdrift.errors import InputError, listing, parsed, printable, suggest
 
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
     from streamdrift.api.model import Model
     from streamdrift.core.results.review import Review
 
@@ -32,13 +34,21 @@ def compare(
     html: o.Html = None,
     fail_on: o.FailOn = None,
     timezone: Annotated[
-        str, Option(metavar="ZONE", help="For times without a zone, and for days.")
-    ] = "UTC",
+        str | None,
+        Option(
+            metavar="ZONE",
+            help="For days, and times without a zone. By default the time column's own, or UTC.",
+        ),
+    ] = None,
     labels: o.Labels = None,
     label_time: o.LabelTime = None,
     label_sheet: o.LabelSheet = None,
     horizon: Annotated[
-        str, Option(metavar="DAYS", help="How long after a score a dated default counts.")
+        str,
+        Option(
+            metavar="LENGTH",
+            help="How long after a score a dated default counts, in days or months: 90d, 3mo.",
+        ),
     ] = "90d",
     grace: Annotated[str, Option(metavar="DAYS", help="How late it may be reported.")] = "14d",
     if_absent: Annotated[
@@ -70,14 +80,15 @@ def compare(
     from streamdrift.core.baseline.recipe import Recipe
     from streamdrift.core.history.periods import parse_by
     from streamdrift.inputs.files.reading import Reading
+    from streamdrift.inputs.files.zones import own_zone
     from streamdrift.inputs.scorecard_file import read_scorecard
 
     refuse_output(html, [baseline, *files, *(labels or ()), scorecard], "--html")
-    periods, zone = parse_by(by) if by else None, parsed("--timezone", parse_zone, timezone)
-    level = _level(fail_on, TIERS)
-    outcomes = labelling(
-        _now_ms(), zone, labels, label_time, (horizon, grace), if_absent, bad or ()
+    periods, zone = (
+        parse_by(by) if by else None,
+        parsed("--timezone", parse_zone, timezone or "UTC"),
     )
+    level = _level(fail_on, TIERS)
     recipe = Recipe(
         score=score,
         label=label,
@@ -96,6 +107,12 @@ def compare(
     with progress_bar() as progress:
         reading = Reading(encoding, decimal, features_at, (), sheet, date_order, progress)
         reference, roles, notes = reference_from(baseline, recipe, reading)
+        if not timezone:
+            own = own_zone(files, roles.get("time", reference.baseline.time))
+            zone = cast("ZoneInfo", own) or zone
+        outcomes = labelling(
+            _now_ms(), zone, labels, label_time, (horizon, grace), if_absent, bad or ()
+        )
         name = baseline.name.partition(".")[0] or baseline.name
         review = compare(
             name,

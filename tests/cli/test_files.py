@@ -1,7 +1,11 @@
 import json
 
 import pytest
+import typer
 
+from streamdrift.cli.main import app
+from streamdrift.cli.options import StrictCommand
+from streamdrift.errors import InputError
 from tests.support.commands import streamdrift
 
 TABLE = "n,pd,y,grade,bal,[red]\x1b[2J\n" + "".join(
@@ -30,6 +34,28 @@ def test_baseline_says_what_it_made_of_each_column(folder):
     ]
     assert "not fitted on" in done.stdout
     assert json.loads((folder / "baseline.json").read_text())["fingerprint"][:12] in lines[-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "option"),
+    [
+        ("baseline a.csv --score pd --score=y", "--score"),
+        ("baseline a.csv -o b.json --output c.json", "--output"),
+        ("compare a.csv a.csv --by 10 --by 20", "--by"),
+        ("rules -c a.yaml -c b.yaml", "--config"),
+        ("compare a.csv a.csv --exclude n --exclude y --json --json", None),
+    ],
+)
+def test_an_option_that_takes_one_value_may_be_given_once(folder, monkeypatch, arguments, option):
+    monkeypatch.chdir(folder)
+    strict = typer.Typer()
+    for command in app.registered_commands:
+        strict.command(cls=StrictCommand)(command.callback)
+    if option is None:
+        assert strict(arguments.split(), standalone_mode=False) is None
+    else:
+        with pytest.raises(InputError, match=f"{option} is given 2 times"):
+            strict(arguments.split(), standalone_mode=False)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import streamdrift as sd
 from streamdrift.core.times import UNREADABLE, instant
 from streamdrift.errors import InputError
 from streamdrift.inputs.files import tables
@@ -39,10 +40,44 @@ def ms(*parts):
         *["May-2018", "may 2018", "May-18", "2018-05", "201805", "05/2018", "1 May 2018"],
         *["01MAY2018", "01MAY2018:00:00:00", "May 1, 2018", 43221, "43221", 43221.0],
         *[1525132800, "2018-05-01T08:00:00+08:00", " 2018/5/1 0:00 ", "2018/5/1 12:00 AM"],
+        *["2018-05-01 08:00:00.000 +0800", "2018-04-30 19:00:00 -05", "2018-05-01 00:00:00 UTC"],
+        *["01-MAY-18 12.00.00.000000 AM", "01-MAY-18 05.30.00.000000000 AM +05:30", "2018m5"],
+        *["2018-05-01-00.00.00.000000", "May  1 2018 12:00AM", "30/04/2018 22:00 -0200"],
     ],
 )
 def test_spellings_of_one_day(cell):
     assert read([cell]) == [ms(2018, 5, 1)]
+
+
+@pytest.mark.parametrize("cell", ["2026Q2", "2026-Q2", "Q2 2026", "2026q2"])
+def test_a_quarter_is_read_as_its_first_day(cell):
+    assert read([cell]) == [ms(2026, 4, 1)]
+
+
+def test_a_stated_offset_wins_over_the_zone():
+    cells = ["2026-01-01 11:00:00.000 +0800", "01-JAN-26 11.00.00.000000 PM"]
+    assert read(cells, "America/New_York") == [ms(2026, 1, 1, 3), ms(2026, 1, 2, 4)]
+
+
+def by_month(times):
+    table = pl.DataFrame({"x": [0.5, 1.5] * 10, "at": times})
+    return sd.compare(sd.build_baseline(table, time="at"), table, by="month")
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [(24107, "'24107' may count days since 1960, as SAS"), ("week 5", "spelling 'week 5'")],
+)
+def test_a_spelling_that_cannot_be_read_is_named(cell, message):
+    with pytest.raises(InputError, match=message):
+        by_month([cell] * 20)
+
+
+def test_dates_in_the_future_are_questioned():
+    seconds_since_1960 = (datetime.now(UTC) - datetime(1960, 1, 1, tzinfo=UTC)).total_seconds()
+    (problem,) = by_month([int(seconds_since_1960)] * 20).problems
+    assert "20 of 20 dates in 'at' lie in the future" in problem
+    assert not by_month(["2020-01-01"] * 20).problems
 
 
 def test_what_is_no_date_is_unreadable_and_harms_no_other():

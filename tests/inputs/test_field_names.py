@@ -61,6 +61,23 @@ def test_only_the_models_own_messages_are_judged():
     assert "No message in the sample matches" in problems(ours, where={"p": "Card"})
 
 
+@pytest.mark.parametrize(
+    ("known", "sent", "expected"),
+    [
+        (["rent", "own"], "RENT", "the baseline's 'rent' (letter case)"),
+        (["02134", "x"], 2134, "the baseline's '02134' (leading zeros)"),
+        ([True, False], 1, "the baseline's 'true' (true and false"),
+        ([0, 1], True, "the baseline's '1' (true and false"),
+    ],
+)
+def test_a_value_that_differs_only_in_spelling_is_explained(known, sent, expected):
+    base = reference({"x": known * 20}, categorical=["x"] if known[0] == "02134" else [])
+    found = problems({"x": sent}, base=base)
+    assert "Only the spelling differs" in found and expected in found
+    assert "RENT" not in found
+    assert problems({"x": known[0]}, {"x": "other"}, {"x": [1]}, base=base) == ""
+
+
 def test_an_absent_time_field_is_named():
     base = reference({"x": [1.0], "scored_at": ["2020-01-01"]}, time="scored_at")
     assert "'scored_at' (nearest: 'scoredAt'), so Kafka's" in problems(

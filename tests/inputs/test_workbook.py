@@ -1,3 +1,4 @@
+import zipfile
 from datetime import date
 
 import pytest
@@ -50,6 +51,22 @@ def test_one_of_several_sheets_must_be_chosen(tmp_path):
     with pytest.raises(sd.InputError, match=r"'May', 'June'\. Choose one with --sheet"):
         sd.build_baseline(path)
     assert sd.build_baseline(path, sheet="june").rows == 100
+
+
+@pytest.mark.parametrize("declares_its_size", [True, False])
+def test_one_stray_cell_far_from_the_table_is_refused_unread(tmp_path, declares_its_size):
+    path = workbook(tmp_path / "a.xlsx", "Loans", extra=lambda s: s.write("CM1048576", 1))
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b'<dimension ref="B1:CM1048576"/>', b""))
+    with pytest.raises(sd.InputError, match="column CM and row 1,048,576"):
+        sd.build_baseline(path if declares_its_size else tmp_path / "b.xlsx")
+
+
+def test_a_note_between_the_rows_is_refused_with_the_sheets_row(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", "Loans", extra=lambda s: s.write("B54", "Older loans"))
+    with pytest.raises(sd.InputError, match=r"line 54: .*'Older loans'"):
+        sd.build_baseline(path)
 
 
 def test_a_vast_or_damaged_workbook_is_refused(tmp_path):

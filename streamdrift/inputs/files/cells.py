@@ -14,6 +14,7 @@ from streamdrift.errors import InputError
 # Longer than any spelling of missing, and with a letter or colon: far too varied to try one by one.
 _PLAINLY_TEXT = r"\S{3}\S*[:/A-DF-Za-df-z]\S|[:/A-DF-Za-df-z]\S{4}"
 _ROUNDED_ID = r"^\d([.,]\d{1,5})?E\+\d\d$"
+_PRINTED_LARGE_FLOAT = r"^(\d\.\d+[eE]\+?(1[6-9]|[2-9]\d)|\d{17,}\.0)$"
 
 
 def _scalars(cells: pl.Series) -> pl.Series:
@@ -57,7 +58,20 @@ def loans(cells: pl.Series) -> Hashes:
             f"The ids in {cells.name!r} read like 2.02501E+14: a spreadsheet has rounded them. "
             "Export that column again, as text."
         )
+    if _rounded_as_floats(cells):
+        raise InputError(
+            f"The ids in {cells.name!r} were held as floating-point numbers, which rounded them: "
+            "they have too many digits. Read and export that column as text or as integers."
+        )
     return hash_ids(cells.to_list())
+
+
+def _rounded_as_floats(cells: pl.Series) -> bool:
+    """Whether some id is past the size up to which a float holds every whole number."""
+    if cells.dtype.is_float():
+        exact_below = 2**24 if cells.dtype == pl.Float32 else 2**53
+        return (cells.is_finite() & (cells.abs() >= exact_below)).any()
+    return cells.dtype == pl.String and cells.head(100).str.contains(_PRINTED_LARGE_FLOAT).any()
 
 
 def unpadded(cells: pl.Series) -> pl.Series | None:
@@ -67,13 +81,16 @@ def unpadded(cells: pl.Series) -> pl.Series | None:
     return text.str.replace(r"^0+(\d+)$", "$1")
 
 
-def column(name: str, pieces: Callable[[], Iterable[pl.Series]]) -> Column:
+def column(
+    name: str, pieces: Callable[[], Iterable[pl.Series]], typed_as_categories: bool = False
+) -> Column:
     """A whole column, from its piece of each chunk."""
     return Column(
         name,
         read_numbers=lambda: np.concatenate(list(map(numbers, pieces()))),
         levels=lambda: _joined_levels(pieces()),
         loans=lambda: np.concatenate(list(map(loans, pieces()))),
+        typed_as_categories=typed_as_categories,
     )
 
 

@@ -1,6 +1,8 @@
 """Times as files spell them, which is more ways than a message may."""
 
+import re
 from collections.abc import Sequence
+from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -8,6 +10,7 @@ import polars as pl
 
 from streamdrift.core import times
 from streamdrift.core.arrays import Ints
+from streamdrift.core.values import BLANKS
 from streamdrift.errors import InputError
 from streamdrift.inputs.files.cells import levels
 from streamdrift.inputs.files.reading import DateOrder, Reading
@@ -18,7 +21,12 @@ _MONTH = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
 _YEAR = r"(\d{4}|\d\d)\b"
 _THREE_NUMBERS = rf"^(\d\d?)[-/.](\d\d?)[-/.]{_YEAR}"
 _ORDERS: dict[DateOrder, str] = {"dmy": "$3-$2-$1", "mdy": "$3-$1-$2", "ymd": "$1-$2-$3"}
+_QUARTER_STARTS = {"1": 1, "2": 4, "3": 7, "4": 10}
 _TO_YEAR_FIRST = [
+    (r" +", " "),
+    (r"^q([1-4])[-/ ]?(\d{4})$", "${2}q$1"),
+    *((rf"^(\d{{4}})[-/ ]?q{q}$", f"$1-{month}-1") for q, month in _QUARTER_STARTS.items()),
+    (r"^(\d{4})m(\d\d?)$", "$1-$2-1"),
     (r"^(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", "$1-$2-$3"),
     (r"^(\d{4})(?:[-/年](\d\d?)月?|(\d\d)(?:\.0)?)$", "$1-$2$3-1"),
     (r"^(\d\d?)[-/.](\d{4})$", "$2-$1-1"),
@@ -27,12 +35,17 @@ _TO_YEAR_FIRST = [
     (rf"^{_MONTH}[-/ ]?{_YEAR}$", "$2-$1-1"),
     (r"^([0-6]\d-)", "20$1"),
     (r"^([7-9]\d-)", "19$1"),
-    (r"^(\d{4}-\w+-\d\d?)[t:, ]+", "$1 "),
+    (r"^(\d{4}-\w+-\d\d?)[-t:, ]+", "$1 "),
+    (r" (\d\d?)\.(\d\d)\.(\d\d)", " $1:$2:$3"),  # Oracle and Db2 put points in the clock
 ]
-_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
+_CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S%.f %p", " %I:%M %p")
 _ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 _ISO_WITH_ZONE = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z")
 _ZONED = r"^\d{4}-\d\d-\d\d.\d\d:\d\d:[0-5]\d[.\d]*(Z|[-+]\d\d:\d\d)$"
+_CLOCK_AND_OFFSET = (
+    r"(?i)([ T:]\d\d?[:.]\d\d[:.\d]*(?: ?[ap]m)?) ?"
+    r"(?:(?:utc|gmt)?([-+])(\d\d):?(\d\d)?|(z|utc|gmt))$"
+)
 _EXCEL_EPOCH_DAY = 25569
 _FIRST, _LAST = times.DAY * 365, times.DAY * 366 * 200  # beyond, as 9999-12-31, means "not set"
 
@@ -69,6 +82,38 @@ def _respelled(text: pl.Series, order: DateOrder) -> pl.Series:
     return found.fill_null(seconds.set(seconds < _FIRST // times.SECOND, None) * times.SECOND)
 
 
+def _offsets(text: pl.Series) -> pl.Series:
+    """The offset from UTC that ends each time, in milliseconds, or null if it has none."""
+    _, sign, hours, minutes, utc = text.str.extract_groups(_CLOCK_AND_OFFSET).struct.unnest()
+    size = hours.cast(pl.Int64) * times.HOUR + minutes.cast(pl.Int64).fill_null(0) * times.MINUTE
+    return size.zip_with(sign.eq_missing("+"), -size).set(utc.is_not_null(), 0)
+
+
+def _placed(local: pl.Series, zone: tzinfo) -> pl.Series:
+    """Turn local times into instants. Those that polars cannot place in the zone are null."""
+    if not isinstance(zone, ZoneInfo):
+        return local.to_physical().clear(len(local))
+    placed = local.dt.replace_time_zone(zone.key, ambiguous="earliest", non_existent="null")
+    return placed.to_physical()
+
+
+def unreadable_dates(place: str, name: str, example: str) -> str:
+    """Explain a column of which most cells are not dates, given one of those cells."""
+    if not example:
+        cause = "They are empty"
+    elif re.fullmatch(r"\d{4,5}(\.0+)?", example):
+        cause = (
+            f"{example!r} may count days since 1960, as SAS and Stata do, or since 1970, and "
+            "nothing shows which"
+        )
+    else:
+        cause = f"The spelling {example!r} is not known"
+    return (
+        f"{place}: most of {name!r} are not dates that can be read. {cause}. Export the column as "
+        "2026-01-31 or 2026-01-31T16:30:00, or choose another with --time."
+    )
+
+
 class Dates:
     """Reads one column, chunk by chunk.
 
@@ -81,13 +126,12 @@ class Dates:
         self._data, self._name, self._reading = data, name, reading
         self._orders = [reading.date_order] if reading.date_order else list(_ORDERS)
 
-    def instants(self, cells: pl.Series, zone: ZoneInfo) -> Ints:
+    def instants(self, cells: pl.Series, zone: tzinfo) -> Ints:
         """`times.instant` of each cell. polars takes the usual cases, for speed."""
         text = cells.cast(pl.String).str.strip_chars()
         fixed = _parsed(text.set(~text.str.contains(_ZONED), None), _ISO_WITH_ZONE)
-        local = self._local(text.set(fixed.is_not_null(), None))
-        placed = local.dt.replace_time_zone(zone.key, ambiguous="earliest", non_existent="null")
-        found = fixed.fill_null(placed.to_physical())
+        local, other_fixed = self._read(text.set(fixed.is_not_null(), None))
+        found = fixed.fill_null(other_fixed).fill_null(_placed(local, zone))
         result = found.fill_null(times.UNREADABLE).to_numpy(writable=True)
         if found.has_nulls():
             left = found.is_null()
@@ -97,16 +141,29 @@ class Dates:
         return result
 
     def as_in_messages(self, cells: pl.Series) -> pl.Series:
-        """Local times in ISO 8601, and the other cells as they are."""
+        """Write the times in ISO 8601. Epochs and unreadable cells stay as they are."""
         text = cells.cast(pl.String).str.strip_chars()
-        return self._local(text).dt.strftime("%FT%T%.f").fill_null(text).alias(cells.name)
+        filled = text.filter(~text.is_in(BLANKS)).head(1000)
+        unreadable = filled.filter(self.instants(filled, ZoneInfo("UTC")) == times.UNREADABLE)
+        if len(filled) >= 10 and 2 * len(unreadable) > len(filled):
+            raise InputError(
+                unreadable_dates(data_name(self._data), self._name, unreadable[0][:40])
+            )
+        local, fixed = self._read(text.set(text.str.contains(_ZONED).fill_null(False), None))
+        in_utc = fixed.cast(pl.Datetime("ms")).dt.strftime("%FT%T%.fZ")
+        return local.dt.strftime("%FT%T%.f").fill_null(in_utc).fill_null(text).alias(cells.name)
 
-    def _local(self, text: pl.Series) -> pl.Series:
-        found = _parsed(text.set(~text.str.contains(r"^\d{4}-\d\d-\d\d"), None), _ISO)
-        if not (others := text.filter(found.is_null()).drop_nulls().unique()).is_empty():
-            meanings = _respelled(others, self._order(others))
-            found = found.fill_null(text.replace_strict(others, meanings, default=None))
-        return found.cast(pl.Datetime("ms"))
+    def _read(self, text: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """Return the local times, and the instants of the cells that state their offset."""
+        local = _parsed(text.set(~text.str.contains(r"^\d{4}-\d\d-\d\d"), None), _ISO)
+        fixed = local.clear(len(local))
+        if not (others := text.filter(local.is_null()).drop_nulls().unique()).is_empty():
+            clocks, offsets = others.str.replace(_CLOCK_AND_OFFSET, "$1"), _offsets(others)
+            meanings = _respelled(clocks, self._order(clocks))
+            fixed = text.replace_strict(others, meanings - offsets, default=None)
+            meanings = meanings.set(offsets.is_not_null(), None)
+            local = local.fill_null(text.replace_strict(others, meanings, default=None))
+        return local.cast(pl.Datetime("ms")), fixed
 
     def _order(self, text: pl.Series) -> DateOrder:
         if self._declared or not (doubtful := self._narrow(text)):

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import polars as pl
 
@@ -16,7 +16,9 @@ from streamdrift.inputs.files.header import find_header
 from streamdrift.inputs.files.legends import without_legends
 from streamdrift.inputs.files.numerals import Numerals
 from streamdrift.inputs.files.reading import Reading, refuse_names
+from streamdrift.inputs.files.stray_rows import EmptyRows, first_note_row
 from streamdrift.inputs.files.text import Text
+from streamdrift.inputs.files.typed import without_missing_codes
 
 _OPENING_CHARACTERS = 4 << 20
 
@@ -43,11 +45,13 @@ def _chunks(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
     opening = text.block()
     layout = _layout(opening[:_OPENING_CHARACTERS].decode(errors="ignore"), text.place)
     numerals = Numerals(text.place, reading, layout.separator)
+    empty_rows = EmptyRows(text.place, reading)
     body = b"".join(opening.split(b"\n", layout.header_line)[layout.header_line :])
     raw = _cells(body, text, layout, layout.schema)
+    _refuse_notes(raw, body, layout.header_line, layout, text.place)
     titles = dict(zip(layout.schema, layout.header, strict=True))
     unused = [cells.name for cells in raw if not titles[cells.name] and not cells.count()]
-    first = numerals.plain(_rows(raw.drop(unused)))
+    first = numerals.plain(_rows(raw.drop(unused), empty_rows))
     yield first
 
     schema = dict(layout.schema)
@@ -55,16 +59,43 @@ def _chunks(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
         floats = raw[cells.name].cast(pl.Float64, strict=False)
         if floats.count() == raw[cells.name].count() and numerals.mark(cells.name) == "point":
             schema[cells.name] = pl.Float64
+    lines_before = text.lines_read
     while block := text.block():
         raw = _cells(block, text, layout, schema)
+        _refuse_notes(raw, block, lines_before, layout, text.place)
         for name in (name for name in unused if raw[name].count()):
             raise InputError(f"{text.place}: the column {name!r} has cells but no heading.")
-        yield numerals.plain(_rows(raw.drop(unused)))
+        yield numerals.plain(_rows(raw.drop(unused), empty_rows))
+        lines_before = text.lines_read
+    empty_rows.report()
+
+
+def _refuse_notes(
+    rows: pl.DataFrame, block: bytes, lines_before: int, layout: _Layout, place: str
+) -> None:
+    """Refuse a row of notes, units or subtotals, with its line. It would be counted as a loan."""
+    found = first_note_row(rows, opens_file=lines_before == layout.header_line)
+    if found is None:
+        return
+    position, words = found
+    lines = io.StringIO(block.decode())
+    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
+    ends = (reader.line_num for row in reader if not _is_blank_line(row, rows.width))
+    line = lines_before + next(islice(ends, position, None), 0)
+    raise InputError(
+        f"{place}, line {line}: this row is no loan, but only a note, units or a total, with words "
+        f"such as {words[:40]!r}. Remove it, or the row above if that is a title."
+    )
+
+
+def _is_blank_line(row: list[str], width: int) -> bool:
+    """Whether the line lacks the separators that a row of empty cells would have."""
+    return width > 1 and len(row) < width and not "".join(row).strip()
 
 
 def _layout(opening: str, place: str) -> _Layout:
     if re.match(r'\s*\[?\s*\{\s*"', opening):
-        raise InputError(f"{place} holds JSON. Name it .jsonl, with one object on each line.")
+        raise InputError(f"{place} holds JSON. Give it a name that ends in .json.")
     try:
         layout = _Layout(*find_header(opening, place))
     except csv.Error as error:
@@ -76,15 +107,12 @@ def _layout(opening: str, place: str) -> _Layout:
     return layout
 
 
-def _rows(frame: pl.DataFrame) -> pl.DataFrame:
-    """Without empty rows and repeats of the header. In a lone column, an empty row is missing."""
-    if frame.width == 1:
-        return frame
+def _rows(frame: pl.DataFrame, empty_rows: EmptyRows) -> pl.DataFrame:
+    """Drop repeats of the header and gaps in the layout, and read missing-value codes."""
     named = [name for name in frame.columns if not name.startswith("Unnamed: ")]
-    odd = pl.all_horizontal(pl.all().is_null())
-    if named and set(frame.dtypes) == {pl.String}:
-        odd |= pl.all_horizontal(pl.col(name).eq_missing(name) for name in named)
-    return frame.filter(~odd)
+    if frame.width > 1 and named and set(frame.dtypes) == {pl.String}:
+        frame = frame.filter(~pl.all_horizontal(pl.col(name).eq_missing(name) for name in named))
+    return without_missing_codes(empty_rows.settled(frame))
 
 
 def _cells(block: bytes, text: Text, layout: _Layout, schema: _Schema) -> pl.DataFrame:
@@ -129,7 +157,8 @@ def _checked_rows(block: bytes, text: Text, layout: _Layout) -> Iterator[list[st
                     f"{text.place}, line {line + 1}: this row has {len(row)} cells, and the header "
                     f"on line {layout.header_line} has {width}. Correct or remove it."
                 )
-            yield row if len(row) == width else (row + [""] * width)[:width]
+            if not _is_blank_line(row, width):
+                yield row if len(row) == width else (row + [""] * width)[:width]
             line = before + reader.line_num
     except csv.Error as error:
         raise InputError(

@@ -8,17 +8,31 @@ from itertools import islice
 
 import numpy as np
 
-from streamdrift.core.values import number
+from streamdrift.core.values import BLANK_NUMBERS, number
 from streamdrift.errors import InputError
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the commas are decimal marks
+_SEPARATOR_ADVICE = "Export it with commas, semicolons, tabs or bars."
 _OPENING_ROWS = 100
 _decimal_comma = re.compile(r"-?\d+(,\d+)?").fullmatch
+_digit = re.compile(r"\d").search
+_figure = re.compile(r"[-+(.$€£¥ ]*\d[-+\d.,:/)%$€£¥ TZEe]*").fullmatch  # a number or a date
 
 
 def find_header(opening: str, place: str) -> tuple[str, list[str], int]:
     """The separator, the column names, and the line on which they end."""
+    # Split at the wrong separator, a wide header is one cell, and longer than csv allows.
+    usual_limit = csv.field_size_limit(len(opening) + 1)
+    try:
+        separator, header, line = _find_header(opening, place)
+    finally:
+        csv.field_size_limit(usual_limit)
+    if any(len(name) > usual_limit for name in header):
+        raise csv.Error("a column's name runs on and on")
+    return separator, header, line
 
+
+def _find_header(opening: str, place: str) -> tuple[str, list[str], int]:
     def rows(separator: str) -> list[tuple[list[str], int]]:
         reader = csv.reader(io.StringIO(opening), delimiter=separator, skipinitialspace=True)
         cells = (([cell.strip() for cell in row], reader.line_num) for row in reader)
@@ -38,6 +52,8 @@ def find_header(opening: str, place: str) -> tuple[str, list[str], int]:
         width = 1
     if all(_decimal_comma(",".join(cells)) for cells, _ in found[1:]) and len(found[0][0]) == 1:
         return ";", *found[0]  # a lone column of 0,25
+    if width == 1:
+        _refuse_other_separators([",".join(cells) for cells, _ in found], place)
 
     # A title fills a cell or two of its row. A header names nearly every column in use.
     in_use = {
@@ -53,6 +69,45 @@ def find_header(opening: str, place: str) -> tuple[str, list[str], int]:
         and np.isfinite(list(map(number, header))).any()
     ):
         header, line = ["", *above[0]], above[1]  # R gives its column of row names no heading
-    if 2 * sum(np.isfinite(number(name)) for name in header) > len(header):
-        raise InputError(f"{place}, line {line}: expected column names, but these are numbers.")
+    below = [cells for cells, end in found if end > line and len(cells) == len(header)]
+    mostly_numbers = 2 * sum(np.isfinite(number(name)) for name in header) > len(header)
+    if mostly_numbers or _looks_like_a_row(header, below):
+        raise InputError(
+            f"{place}, line {line}: expected column names, but this is a row of values. The header "
+            "is missing: add a line that names the columns."
+        )
     return separator, header, line
+
+
+def _looks_like_a_row(header: list[str], below: list[list[str]]) -> bool:
+    """Whether no supposed name stands out from its column, and some are plainly values."""
+    below = [cells for cells in below if cells != header]
+    alike = repeated = 0
+    for name, column in zip(header, zip(*below, strict=True), strict=False):
+        cells = [cell for cell in column if cell.casefold() not in BLANK_NUMBERS]
+        if not cells or name.casefold() in BLANK_NUMBERS:
+            continue
+        if 2 * sum(bool(_figure(cell)) for cell in cells) > len(cells):
+            if not _figure(name):
+                return False
+            alike += 1
+        elif all(map(_digit, cells)) and not _digit(name):
+            return False
+        elif name in cells:
+            repeated += 1
+    return alike > 0 or 2 * repeated > len(header)
+
+
+def _refuse_other_separators(lines: list[str], place: str) -> None:
+    """Name the separator of a file that would otherwise be read as a single column of text."""
+    if len(lines) < 3:
+        return
+    for separator in "\x01~^":
+        if all(separator in line for line in lines):
+            raise InputError(f"{place} has {separator!r} between its columns. {_SEPARATOR_ADVICE}")
+    rows = [line.split() for line in lines]
+    width = len(rows[0])
+    with_numbers = [row for row in rows[1:] if len(row) >= width and any(map(_figure, row))]
+    has_decimals = any(re.fullmatch(r"-?\d*\.\d+", word) for row in rows for word in row)
+    if (width > 2 or (width == 2 and has_decimals)) and 2 * len(with_numbers) >= len(rows):
+        raise InputError(f"{place} has spaces between its columns. {_SEPARATOR_ADVICE}")

@@ -1,8 +1,9 @@
-"""JSON Lines: one object on each line, read as a message would be."""
+"""JSON Lines and JSON arrays. Each object is a row, read as a message would be."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from types import NoneType
 from typing import Any
 
@@ -11,10 +12,18 @@ import polars as pl
 
 from streamdrift.core import values
 from streamdrift.errors import InputError
-from streamdrift.inputs.files.reading import CHUNK_CELLS, MOST_COLUMNS
+from streamdrift.inputs.files.formats import DataFile, reading_errors
+from streamdrift.inputs.files.reading import CHUNK_CELLS, MOST_COLUMNS, Reading
 from streamdrift.inputs.files.spool import spooling
+from streamdrift.inputs.files.text import Text
+from streamdrift.inputs.files.typed import without_missing_codes
 from streamdrift.inputs.messages.decoding import RejectedError, flatten, parse
 
+MAX_ARRAY_CHARACTERS = 128 << 20  # an array is parsed whole
+
+Row = tuple[bytes, dict[str, Any]]  # the line, which is empty in an array, and its object
+
+_FORMS = "Write one object on each line, or an array of objects: in pandas, orient='records'."
 _strict = msgspec.json.Decoder(dict[str, Any]).decode
 _KINDS: dict[type, type[pl.DataType]] = {float: pl.Float64, int: pl.Int64, str: pl.String}
 
@@ -25,21 +34,64 @@ def _object(line: bytes) -> dict[str, Any]:
     return parse(line)
 
 
-def objects(lines: Iterable[bytes], place: str) -> Iterator[tuple[bytes, dict[str, Any]]]:
-    """Each line that is not blank, as it is and as an object."""
+def objects(file: DataFile, reading: Reading) -> Iterator[Row]:
+    """Give the file's objects, and refuse a table that is written as one object."""
+    text = Text(file.content, reading.encoding, str(file.path))
+    if text.first_character() == "[":
+        yield from _array_objects(text)
+        return
+    rows = _line_objects(_lines(text, file, reading), text.place)
+    opening = list(islice(rows, 2))
+    if len(opening) == 1 and _is_whole_table(flatten(opening[0][1], reading.features_at)):
+        raise InputError(
+            f"{text.place} holds a whole table in one JSON object, as pandas' to_json() writes it "
+            f"by default. {_FORMS}"
+        )
+    yield from chain(opening, rows)
+
+
+def _is_whole_table(document: dict[str, Any]) -> bool:
+    """An event has a plain field, or else one object that nests its features."""
+    cells = list(document.values())
+    if len(cells) == 1 and isinstance(cells[0], dict):
+        return all(map(str.isdigit, cells[0]))
+    return bool(cells) and all(isinstance(cell, list | dict) for cell in cells)
+
+
+def _lines(text: Text, file: DataFile, reading: Reading) -> Iterator[bytes]:
+    while block := text.block():
+        yield from block.splitlines()
+        reading.progress(f"Reading {file.path.name}", file.share_read())
+
+
+def _line_objects(lines: Iterable[bytes], place: str) -> Iterator[Row]:
     for number, line in enumerate(lines, start=1):
         try:
             if line.strip():
                 yield line.strip(), _object(line)
         except RejectedError as error:
             raise InputError(
-                f"{place}, line {number}: not a whole JSON object ({error}). "
-                "JSON Lines has one object on each line."
+                f"{place}, line {number}: not a whole JSON object ({error}). {_FORMS}"
             ) from None
 
 
-def read_json_lines(
-    lines: Iterable[bytes], place: str, features_at: str | None
+def _array_objects(text: Text) -> Iterator[Row]:
+    content = text.whole(MAX_ARRAY_CHARACTERS)
+    if content is None:
+        raise InputError(
+            f"{text.place} is a JSON array of over {MAX_ARRAY_CHARACTERS >> 20} MiB, which is the "
+            "limit. Write one object on each line instead."
+        )
+    with reading_errors(f"{text.place} as a JSON array", ValueError, RecursionError):
+        items = json.loads(content, strict=False)
+    for number, item in enumerate(items, start=1):
+        if not isinstance(item, dict):
+            raise InputError(f"{text.place}: item {number} of its array is no object. {_FORMS}")
+        yield b"", item
+
+
+def read_objects(
+    rows: Iterable[Row], place: str, features_at: str | None
 ) -> Iterator[pl.DataFrame]:
     """The last line may bring a new field, so no chunk is given until all have been read."""
     names: dict[str, None] = {}
@@ -47,7 +99,7 @@ def read_json_lines(
     uniform = True
     with spooling(pl.DataFrame) as spool:
         held: list[dict[str, Any]] = []
-        for _, document in chain(objects(lines, place), [(b"", None)]):
+        for _, document in chain(rows, [(b"", None)]):
             if document is not None:
                 held.append(fields := flatten(document, features_at))
                 if list(fields) != list(names):
@@ -57,10 +109,11 @@ def read_json_lines(
                 raise InputError(f"{place} has over {MOST_COLUMNS:,} different fields.")
             if held and (document is None or 10 * len(held) * len(names) >= CHUNK_CELLS):
                 cells = zip(*(map(row.get, names) for row in held), strict=True)
-                keys.append(spool.put(pl.DataFrame(list(map(plain_series, names, cells)))))
+                with reading_errors(f"the field names of {place}", UnicodeError):
+                    keys.append(spool.put(pl.DataFrame(list(map(plain_series, names, cells)))))
                 held = []
         order = list(names) if uniform else sorted(names)  # never as the rows' order has it
-        for chunk in map(spool.get, keys):
+        for chunk in map(without_missing_codes, map(spool.get, keys)):
             nothing = pl.Series([None] * chunk.height, dtype=pl.String)
             yield pl.DataFrame({name: chunk.get_column(name, default=nothing) for name in order})
 

@@ -35,6 +35,7 @@ class Numerals:
     def __init__(self, place: str, reading: Reading, separator: str) -> None:
         self._place, self._declared, self._separator = place, reading.decimal, separator
         self._codes = set(map(fold, reading.verbatim))
+        self._holds_codes = reading.holds_codes
         self._leaning: Counter[str] = Counter()  # by column, decimal commas less decimal points
         self._majority: Counter[str] = Counter()  # numbers less other text
         self._relied_on: dict[str, Mark] = {}
@@ -47,6 +48,9 @@ class Numerals:
         texts = [c for c in frame if c.dtype == pl.String and fold(c.name) not in self._codes]
         # Matching every cell is slow, and as a rule there is nothing to rewrite.
         dressed = {cells.name for cells in texts if _has_dressed(cells)}
+        self._codes |= {fold(name) for name in dressed if self._holds_codes(frame[name])}
+        texts = [cells for cells in texts if fold(cells.name) not in self._codes]
+        dressed &= {cells.name for cells in texts}
         if self._majority and self._separator != ";":
             texts = [c for c in texts if c.name in dressed or self.mark(c.name) == "comma"]
         elif not dressed and self._separator != ";" and self._declared != "comma":

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import polars as pl
 
-from streamdrift.errors import InputError
+from streamdrift.errors import InputError, parsed
 
 Mark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -32,8 +32,13 @@ class Reading:
     # whether only their numbers matter, and not how they are spelled.
     needed: Callable[[str], bool] = lambda name: True
     amounts: Callable[[pl.Series], bool] = lambda cells: False
+    # Whether these cells are codes, as those of `verbatim` are, if that cannot be told by name.
+    holds_codes: Callable[[pl.Series], bool] = lambda cells: False
+    # Takes each sentence that the user should be told about the data. One may come twice.
+    note: Callable[[str], None] = lambda sentence: None
 
     def __post_init__(self) -> None:
+        parsed("--encoding", "a".encode, self.encoding)
         for name, kind in (("decimal", Mark), ("date_order", DateOrder)):
             if getattr(self, name) not in (None, *get_args(kind)):
                 raise InputError(f"{name} is one of {', '.join(get_args(kind))}.")
@@ -41,6 +46,17 @@ class Reading:
 
 def refuse_names(names: Collection[str], place: str) -> None:
     if len(names) > MOST_COLUMNS:
-        raise InputError(f"{place} has over {MOST_COLUMNS:,} columns.")
+        raise InputError(f"{place} has over {MOST_COLUMNS:,} columns, which is the limit.")
     for name in filter(_selects_columns, names):
         raise InputError(f"{place}: a column cannot be named {name!r}. Rename it.")
+
+
+def chunk_rows(width: int) -> int:
+    """How many rows of a table of this width to read at a time."""
+    return min(CHUNK_CELLS // max(width, 1), 200_000)
+
+
+def only_needed(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
+    """Blank the other columns unread. They keep their names, which messages may suggest."""
+    names = table.collect_schema().names()
+    return table.with_columns(pl.lit(None).alias(n) for n in names if not reading.needed(n))

@@ -1,7 +1,8 @@
 """A table's rows as events on a baseline's grid, which is what messages become too."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -17,15 +18,17 @@ from streamdrift.core.drift.reference import Reference
 from streamdrift.core.history.events import Events
 from streamdrift.core.loans import Loans
 from streamdrift.core.results.review import Source
+from streamdrift.core.spelling import known_spellings, spelling_problem
 from streamdrift.errors import InputError, nearest
 from streamdrift.inputs.files import cells
-from streamdrift.inputs.files.dates import AmbiguousDatesError, Dates
+from streamdrift.inputs.files.dates import AmbiguousDatesError, Dates, unreadable_dates
 from streamdrift.inputs.files.numerals import is_dressed
 from streamdrift.inputs.files.outcomes import FileOutcomes, Labelling
 from streamdrift.inputs.files.reading import Reading
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
 
 _MOST_NAMED = 10
+_MAX_NEW_VALUES = 1000  # of a feature, kept to be compared with the baseline's spelling
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,16 @@ class Rows:
         self._dates: Dates | None = None
         self._problems: list[str] = []
         self._rows = self._filtered = self._timeless = 0
-        self._example = ""
+        self._example = self._example_cell = ""
+        self._future = self._dated = 0
+        self._any_value = False
+        self._new_values: dict[str, set[str]] = {}  # by feature: unseen or invalid
 
     def _for_baseline(self, reading: Reading) -> Reading:
         """A category such as $500 was kept as it stood, and so it must be again."""
         grid, others = self._reference.grid, [*self._roles.values(), *self._selection.where]
         names = {
-            each.name: pl.Series([*each.categories, *each.aliases, *each.others], dtype=pl.String)
+            each.name: pl.Series(known_spellings(each), dtype=pl.String)
             for each in grid.categorical
         }
         spelled = set(map(fold, [*names, *others]))
@@ -77,7 +83,19 @@ class Rows:
             verbatim=[name for name, known in names.items() if is_dressed(known).any()],
             needed=lambda name: fold(name) in needed,
             amounts=lambda column: fold(column.name) not in spelled,
+            holds_codes=self._holds_rare_codes,
+            note=lambda sentence: self._problems.append(sentence),
         )
+
+    def _holds_rare_codes(self, column: pl.Series) -> bool:
+        """Whether a cell that looks like a formatted amount is a category that the baseline has."""
+        grid = self._reference.grid
+        for row, feature in enumerate(grid.categorical):
+            if fold(feature.name) == fold(column.name):
+                distinct = column.drop_nulls().unique()
+                formatted = distinct.filter(is_dressed(distinct)).to_list()
+                return bool((grid.category_cells(row, formatted) != grid.unseen_cell[row]).any())
+        return False
 
     def __iter__(self) -> Iterator[Events]:
         columns: dict[str, str] = {}
@@ -92,6 +110,7 @@ class Rows:
                 for at in timeless[: not self._timeless].tolist():
                     cell = str(chunk[self._roles["time"]][at] or "")[:40]
                     self._example = f"row {self._rows + at + 1:,}: {cell!r}"
+                    self._example_cell = cell
                 self._timeless += timeless.size
                 wanted[timeless] = False
             self._rows += chunk.height
@@ -99,16 +118,20 @@ class Rows:
                 chunk, instants = chunk.filter(wanted), instants[wanted]
             if chunk.height:
                 batch = self._batch(chunk, columns)
+                latest_ms = self._selection.labelling.now_ms + times.WIDEST_ZONE
+                self._dated += int((instants != times.UNREADABLE).sum())
+                self._future += int((instants > latest_ms).sum())
                 loans += Loans.of(batch.loans)
                 named = {role: chunk[name] for role, name in self._roles.items()}
                 yield Events(batch, instants, self._outcomes.fates(named, batch.loans, instants))
         if self._filtered == self._rows:
             raise InputError(f"No row of {self._place} matches the model's `where`.")
         if 2 * self._timeless > self._rows - self._filtered:
-            raise InputError(
-                f"{self._place}: most of {self._roles['time']!r} are not dates ({self._example}). "
-                "Name the column of dates with --time."
-            )
+            raise InputError(unreadable_dates(self._place, self._roles["time"], self._example_cell))
+        if not self._any_value:
+            cause = "every value of every feature is missing or invalid."
+            explained = " ".join([cause, *self._spelling_problems()])
+            raise InputError(f"Nothing in {self._place} can be read: {explained}")
         counted = self.source.events
         refuse_few_loans(self._roles.get("id", ""), loans.share_of(counted) * counted, counted)
         self._outcomes.finish()
@@ -157,12 +180,16 @@ class Rows:
         return {role: name for role, name in found.items() if name}
 
     def _wanted(self, chunk: pl.DataFrame) -> Mask:
-        """An export that lacks a field of `where` is taken to have been filtered already."""
+        """Tell which rows match `where`. As in the monitor, none could without its field."""
         wanted = np.ones(chunk.height, dtype=bool)
         for key, accepts in self._selection.where.items():
-            if name := match_column(key, chunk.columns):
-                levels = cells.levels(chunk[name])
-                wanted &= np.array(list(map(accepts, levels.values)))[levels.codes]
+            name = match_column(key, chunk.columns)
+            if name is None:
+                hint = nearest(key, chunk.columns)
+                field = f"{key!r} (nearest: {hint!r})" if hint else repr(key)
+                raise InputError(f"`where` needs the field {field}, which {self._place} lacks.")
+            levels = cells.levels(chunk[name])
+            wanted &= np.array(list(map(accepts, levels.values)))[levels.codes]
         return wanted
 
     def _instants(self, chunk: pl.DataFrame) -> Ints:
@@ -184,19 +211,51 @@ class Rows:
         numbers = np.empty((len(grid.numeric), chunk.height))
         for row, numeric in enumerate(grid.numeric):
             numbers[row] = cells.numbers(column(columns.get(numeric.name)))
+            if known_spellings(numeric) and (invalid := np.isinf(numbers[row])).any():
+                found = cells.levels(chunk[columns[numeric.name]].filter(invalid))
+                self._keep_new_values(numeric.name, found.frequency)
+        self._any_value = self._any_value or bool(np.isfinite(numbers).any())
         levels = [cells.levels(column(columns.get(each.name))) for each in grid.categorical]
         categories = np.empty((len(levels), chunk.height), dtype=np.int64)
         for row, each in enumerate(levels):
-            categories[row] = grid.category_cells(row, each.names)[each.codes]
+            cell_of_level = grid.category_cells(row, each.names)
+            categories[row] = cell_of_level[each.codes]
+            unseen = np.flatnonzero(cell_of_level == grid.unseen_cell[row]).tolist()
+            names = (str(each.names[at]) for at in unseen if each.frequency[str(each.names[at])])
+            self._keep_new_values(grid.categorical[row].name, names)
+            self._any_value = self._any_value or bool(each.frequency)
         ids = self._roles.get("id")
         loans = cells.loans(chunk[ids]) if ids else np.zeros(chunk.height, np.uint64)
         return grid.batch_of_cells(
             numbers, categories, lambda row, at: levels[row].names[levels[row].codes[at]], loans
         )
 
+    def _keep_new_values(self, feature: str, names: Iterable[str]) -> None:
+        kept = self._new_values.setdefault(feature, set())
+        kept.update(islice(names, _MAX_NEW_VALUES - len(kept)))
+
+    def _spelling_problems(self) -> list[str]:
+        features, reported = self._reference.grid.features, self._reference.reported
+        problems = (
+            spelling_problem(features[row], self._new_values[name])
+            for name, row in reported.items()
+            if self._new_values.get(name)
+        )
+        return list(islice(filter(None, problems), _MOST_NAMED))
+
     @property
     def source(self) -> Source:
-        problems = [*self._problems, *self._outcomes.problems]
+        problems = [
+            *dict.fromkeys(self._problems),
+            *self._spelling_problems(),
+            *self._outcomes.problems,
+        ]
+        if 2 * self._future > self._dated:
+            problems.append(
+                f"{self._future:,} of {self._dated:,} dates in {self._roles['time']!r} lie in the "
+                "future. Is this the time of scoring? SAS and Stata count from 1960, so their "
+                "times read ten years late if they are exported as bare numbers."
+            )
         if self._timeless:
             problems.append(
                 f"{self._timeless:,} of {self._rows:,} rows have no readable time, and are left "

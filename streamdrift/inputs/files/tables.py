@@ -1,31 +1,32 @@
-"""The one reader of users' data: CSV, workbooks, Parquet, JSON Lines, and tables in memory."""
+"""The one way in for users' data: files of every format, folders, and tables in memory."""
 
-import gzip
 import io
-import os
+import re
 import tempfile
-import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
 
 import polars as pl
 
-from streamdrift.core import values
 from streamdrift.core.baseline.recipe import fold
 from streamdrift.errors import InputError, listing
+from streamdrift.inputs.files.columnar import read_arrow, read_parquet
 from streamdrift.inputs.files.delimited import read_delimited
-from streamdrift.inputs.files.json_lines import objects, read_json_lines
-from streamdrift.inputs.files.reading import CHUNK_CELLS, Reading, refuse_names
+from streamdrift.inputs.files.folders import read_folder
+from streamdrift.inputs.files.formats import DataFile, open_data, reading_errors
+from streamdrift.inputs.files.json_lines import objects, read_objects
+from streamdrift.inputs.files.reading import CHUNK_CELLS, Reading, only_needed, refuse_names
+from streamdrift.inputs.files.statistical import read_statistical
 from streamdrift.inputs.files.text import Text
+from streamdrift.inputs.files.typed import plain_table
 
 Data = Sequence[Path] | pl.DataFrame
 
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
-_PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_MAX_TABLE_ROWS = 800_000  # in a chunk of a table that is in memory already
+
+# pandas saves an index that has no name under this one, but only if it is not 0, 1, 2 and so on.
+is_pandas_index = re.compile(r"__index_level_\d+__").fullmatch
 
 
 def data_name(data: Data) -> str:
@@ -37,19 +38,28 @@ def data_name(data: Data) -> str:
 def read_chunks(data: Data, reading: Reading) -> Iterator[pl.DataFrame]:
     """All the rows, some at a time, with the columns spelled and ordered as in the first file.
 
-    Cells are numbers, booleans, times or text, which the value rules then interpret. A column's
-    type may change from chunk to chunk. A fault can be raised as late as after the last.
+    Cells are numbers, booleans, times, text or categories, which the value rules then interpret. A
+    column's type may change from chunk to chunk. A fault can be raised as late as after the last.
     """
     if isinstance(data, pl.DataFrame):
-        refuse_names(data.columns, "The table")
-        table = _needed(data.lazy(), reading).collect()
-        yield from _some(map(_plain, table.iter_slices(4 * _chunk_rows(table.width))), "The table")
+        yield from _table_chunks(data, reading)
         return
     columns: list[str] = []
+    first, empty = data[0], []
     for path in data:
-        for chunk in _ahead(_some(_file_chunks(path, reading), str(path))):
-            columns = columns or chunk.columns
-            yield chunk if chunk.columns == columns else _aligned(chunk, columns, path, data[0])
+        rows = 0
+        for chunk in _ahead(each for each in _path_chunks(path, reading) if not each.is_empty()):
+            if not columns:
+                refuse_names(chunk.columns, str(path))
+                columns, first = chunk.columns, path
+            rows += chunk.height
+            yield chunk if chunk.columns == columns else _aligned(chunk, columns, path, first)
+        if not rows:
+            empty.append(path)
+    if not columns:
+        raise InputError(f"{data_name(data)} has no rows.")
+    if empty:
+        reading.note(f"There are no rows in {data_name(empty)}.")
 
 
 def read_tables(data: Data, reading: Reading) -> pl.DataFrame:
@@ -59,24 +69,14 @@ def read_tables(data: Data, reading: Reading) -> pl.DataFrame:
     return pl.concat(chunk.with_columns(pl.col(mixed).cast(pl.String)) for chunk in chunks)
 
 
-def is_json_lines(path: Path) -> bool:
-    return _suffix(path) in _JSON_LINES
-
-
-def read_messages(path: Path, reading: Reading) -> Iterator[bytes]:
-    """The lines of a JSON Lines file, each checked to be an object."""
-    with _opened(path) as (file, _):
-        lines = _lines(Text(file, reading.encoding, str(path)), lambda: None)
-        yield from (line for line, _ in objects(lines, str(path)))
-
-
-def _some(chunks: Iterator[pl.DataFrame], place: str) -> Iterator[pl.DataFrame]:
-    filled = (chunk for chunk in chunks if not chunk.is_empty())
-    if (first := next(filled, None)) is None:
-        raise InputError(f"{place} has no rows.")
-    refuse_names(first.columns, place)
-    yield first
-    yield from filled
+def _table_chunks(table: pl.DataFrame, reading: Reading) -> Iterator[pl.DataFrame]:
+    refuse_names(table.columns, "The table")
+    if table.is_empty():
+        raise InputError("The table has no rows.")
+    with reading_errors("the table"):
+        table = only_needed(table.lazy(), reading).collect()
+        for chunk in table.iter_slices(min(4 * CHUNK_CELLS // table.width, _MAX_TABLE_ROWS)):
+            yield plain_table(chunk, reading)
 
 
 def _ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -92,100 +92,42 @@ def _ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 def _aligned(chunk: pl.DataFrame, columns: list[str], path: Path, first: Path) -> pl.DataFrame:
     spelling = {fold(name): name for name in columns} | {name: name for name in columns}
     names = [spelling.get(name) or spelling.get(fold(name), name) for name in chunk.columns]
-    if sorted(names) != sorted(columns):
-        odd = listing(sorted(set(names) ^ set(columns)))
-        raise InputError(f"{path} and {first} have different columns: {odd}.")
-    return chunk.rename(dict(zip(chunk.columns, names, strict=True)))[columns]
+    odd = sorted(name for name in set(names) ^ set(columns) if not is_pandas_index(name))
+    if odd or len(set(names)) < len(names):
+        differing = listing(odd or set(chunk.columns) - set(columns))
+        raise InputError(f"{path} and {first} have different columns: {differing}.")
+    chunk = chunk.rename(dict(zip(chunk.columns, names, strict=True)))
+    return chunk.with_columns(pl.lit(None).alias(n) for n in set(columns) - set(names))[columns]
 
 
-def _file_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
-    task = f"Reading {path.name}"
-    with _opened(path) as (file, share):
-        if _suffix(path) in _PARQUET:
-            table = pl.scan_parquet(file.read() if isinstance(file, gzip.GzipFile) else file)
-            rows, done = table.select(pl.len()).collect().item(), 0
-            refuse_names(names := table.collect_schema().names(), str(path))
-            for chunk in _needed(table, reading).collect_batches(
-                chunk_size=_chunk_rows(len(names))
-            ):
-                yield _plain(chunk)
-                reading.progress(task, (done := done + chunk.height) / max(rows, 1))
-        elif _suffix(path) in _WORKBOOKS:
-            yield from _sheet_chunks(path, reading)
-        elif _suffix(path) in (".zip", ".7z", ".rar", ".sas7bdat"):
-            raise InputError(f"Cannot read {_suffix(path)} files. Unpack or export {path} first.")
-        elif is_json_lines(path):
-            text = Text(file, reading.encoding, str(path))
-            lines = _lines(text, lambda: reading.progress(task, share()))
-            yield from read_json_lines(lines, str(path), reading.features_at)
-        else:
-            for chunk in read_delimited(Text(file, reading.encoding, str(path)), reading):
-                yield chunk
-                reading.progress(task, share())
+def _path_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+    if path.is_dir():
+        yield from read_folder(path, reading)
+        return
+    with open_data(path) as file:
+        match file.format:
+            case "parquet":
+                yield from read_parquet(file, reading)
+            case "arrow":
+                yield from read_arrow(file, reading)
+            case "workbook":
+                yield from _sheet_chunks(file, reading)
+            case "json":
+                yield from read_objects(objects(file, reading), str(path), reading.features_at)
+            case "csv":
+                text = Text(file.content, reading.encoding, str(path))
+                for chunk in read_delimited(text, reading):
+                    yield chunk
+                    reading.progress(f"Reading {path.name}", file.share_read())
+            case _:
+                yield from read_statistical(file, reading)
 
 
-def _sheet_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def _sheet_chunks(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
     from streamdrift.inputs.files.workbook import write_sheet
 
-    with tempfile.TemporaryFile() as file:
-        sheet = io.TextIOWrapper(file, "utf-8", "replace", newline="")
-        write_sheet(path, reading.sheet, sheet)
+    with tempfile.TemporaryFile() as copy:
+        sheet = io.TextIOWrapper(copy, "utf-8", "replace", newline="")
+        write_sheet(file.path, reading.sheet, sheet)
         sheet.seek(0)
-        yield from read_delimited(Text(sheet.detach(), "utf-8", str(path)), reading)
-
-
-def _lines(text: Text, after_block: Callable[[], None]) -> Iterator[bytes]:
-    while block := text.block():
-        yield from block.splitlines()
-        after_block()
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _chunk_rows(width: int) -> int:
-    return min(CHUNK_CELLS // max(width, 1), 200_000)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, Callable[[], float]]]:
-    """The file's content, and what share of it has been read."""
-    try:
-        with path.open("rb") as raw:
-            size = os.fstat(raw.fileno()).st_size
-            file = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
-            yield cast(BinaryIO, file), lambda: raw.tell() / size if size else 0
-    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
-        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
-        raise InputError(f"Cannot read {path}: {cause.rstrip('.')}.") from None
-
-
-def _needed(table: pl.LazyFrame, reading: Reading) -> pl.LazyFrame:
-    """Other columns keep their names, which messages may suggest, but are not read."""
-    names = table.collect_schema().names()
-    return table.with_columns(pl.lit(None).alias(n) for n in names if not reading.needed(n))
-
-
-def _plain(chunk: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([_plain_cells(cells) for cells in chunk])
-
-
-def _plain_cells(series: pl.Series) -> pl.Series:
-    kind = series.dtype
-    if kind.is_nested() or kind in (pl.Binary, pl.Object):
-        return series.is_null().replace_strict({True: None, False: values.UNREADABLE})
-    if kind == pl.Float32:  # 0.1, as it was meant and as a CSV export would show it
-        return series.cast(pl.String).cast(pl.Float64)
-    if kind == pl.Duration:
-        return series.dt.total_seconds(fractional=True)
-    if kind.is_integer() or kind in (
-        pl.Float64,
-        pl.Boolean,
-        pl.Date,
-        pl.Datetime,
-        pl.Null,
-        pl.Enum,
-    ):
-        return series
-    return series.cast(pl.String)
+        yield from read_delimited(Text(sheet.detach(), "utf-8", str(file.path)), reading)

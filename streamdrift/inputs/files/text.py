@@ -15,6 +15,18 @@ class Text:
         # An undecodable byte is let through, to fail where its line is known.
         self._file = io.TextIOWrapper(file, encoding, "surrogateescape")
         self._encoding, self.place, self.lines_read = encoding, place, 0
+        self._peeked = ""
+
+    def first_character(self) -> str:
+        """Look at the first character that is not blank, before anything has been read."""
+        self._peeked = self._read(1024, to_line_end=False).decode()
+        self.lines_read = 0
+        return self._peeked.lstrip()[:1]
+
+    def whole(self, max_characters: int) -> bytes | None:
+        """All the text, however long its lines, or None if there is more than that."""
+        data = self._read(max_characters, to_line_end=False)
+        return None if self._read(1, to_line_end=False) else data
 
     def block(self) -> bytes:
         """The next lines, or nothing at the end."""
@@ -23,9 +35,10 @@ class Text:
     def lines(self) -> Iterator[bytes]:
         return iter(lambda: self._read(0), b"")
 
-    def _read(self, characters: int) -> bytes:
+    def _read(self, characters: int, to_line_end: bool = True) -> bytes:
         try:
-            text, rest = self._file.read(characters), self._file.readline(LONGEST_LINE)
+            text, self._peeked = self._peeked + self._file.read(characters), ""
+            rest = self._file.readline(LONGEST_LINE) if to_line_end else ""
             data = (text + rest).encode()
         except UnicodeError as error:
             before = error.object[: error.start] if isinstance(error, UnicodeEncodeError) else ""

@@ -4,7 +4,7 @@ import csv
 import re
 import zipfile
 from pathlib import Path
-from typing import TextIO
+from typing import IO, TextIO
 
 from python_calamine import (
     CalamineError,
@@ -19,15 +19,16 @@ from streamdrift.errors import InputError, listing, suggest
 
 MOST_SHEET_BYTES = 2 << 30
 MOST_CELLS = 100_000_000
+MAX_EMPTY_CELLS = 5_000_000  # or ten for each filled cell, if that is more
 
-_last_cell = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"').search
+_filled_cells = re.compile(rb'[<:]c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>').findall
 
 
 def write_sheet(path: Path, wanted: str | None, text: TextIO) -> None:
     try:
         _refuse_vast_sheets(path)
         sheet = _sheet(CalamineWorkbook.from_path(path), path, wanted)
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
         raise InputError(
             f"Cannot read {path} as a workbook ({error}). If it has a password, save it without."
         ) from None
@@ -38,6 +39,8 @@ def write_sheet(path: Path, wanted: str | None, text: TextIO) -> None:
 def _spelled(cell: object) -> object:
     if not isinstance(cell, float):
         return cell
+    if abs(cell) >= 2**53:
+        return f"{cell:.16e}"  # as a whole number, a rounded id would look exact
     if cell.is_integer():
         return int(cell)
     return f"{cell}0" if len(f"{cell}".partition(".")[2]) == 3 else cell  # 1.234 is not thousands
@@ -67,14 +70,32 @@ def _refuse_vast_sheets(path: Path) -> None:
         return
     with zipfile.ZipFile(path) as archive:
         for part in archive.infolist():
-            with archive.open(part) as content:
-                last = _last_cell(content.read(4096))
-            letters = enumerate(reversed(last[1])) if last else ()
-            cells = sum((letter - 64) * 26**at for at, letter in letters) * int(
-                last[2] if last else 0
-            )
-            if part.file_size > MOST_SHEET_BYTES or cells > MOST_CELLS:
+            if part.file_size > MOST_SHEET_BYTES:
                 raise InputError(
-                    f"{path} has a sheet of over {MOST_CELLS:,} cells or {MOST_SHEET_BYTES >> 30} "
-                    "GiB. Delete stray cells outside the table, or save it as CSV."
+                    f"{path} has a sheet of over {MOST_SHEET_BYTES >> 30} GiB. Save it as CSV."
                 )
+            if "worksheets/" in part.filename:
+                with archive.open(part) as content:
+                    _refuse_vast_area(content, path)
+
+
+def _refuse_vast_area(sheet: IO[bytes], path: Path) -> None:
+    """Measure a sheet by its filled cells, since the size that it declares may be absent."""
+    columns: set[bytes] = {b"A"}
+    rows = filled = 0
+    unfinished = b""
+    while block := sheet.read(1 << 20):
+        whole, bracket, rest = (unfinished + block).rpartition(b">")
+        unfinished = rest[-1000:]
+        if cells := _filled_cells(whole + bracket):
+            letters, numbers = zip(*cells, strict=True)
+            columns.update(letters)
+            rows, filled = max(rows, *map(int, set(numbers))), filled + len(cells)
+    last = max(columns, key=lambda letters: (len(letters), letters))
+    area = rows * sum((letter - 64) * 26**at for at, letter in enumerate(reversed(last)))
+    if area > MOST_CELLS or area - filled > max(MAX_EMPTY_CELLS, 10 * filled):
+        raise InputError(
+            f"{path} has a sheet that reaches to column {last.decode()} and row {rows:,}: over "
+            f"{MAX_EMPTY_CELLS:,} empty cells, or {MOST_CELLS:,} in all. Delete stray cells "
+            "outside the table, or save it as CSV."
+        )

@@ -1,14 +1,16 @@
-"""Explain why messages lack fields that the baseline expects."""
+"""Explain why messages lack fields that the baseline expects, or spell values otherwise."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 from streamdrift.config.model import ModelConfig
 from streamdrift.core.counting.grid import MISSING
 from streamdrift.core.drift.reference import Reference
-from streamdrift.core.values import category
+from streamdrift.core.spelling import known_spellings, spelling_problem
+from streamdrift.core.values import category, number
 from streamdrift.errors import listing, nearest
 from streamdrift.inputs.messages.decoding import RejectedError, document_of, flatten, where_tests
 from streamdrift.inputs.messages.frames import Body, Frames
@@ -29,7 +31,7 @@ def sample_of(messages: Sequence[bytes | None], frames: Frames) -> list[Body]:
 
 
 def field_problems(messages: Sequence[Body], reference: Reference, model: ModelConfig) -> list[str]:
-    """What is wrong with the names in a sample. The text holds field names, never values."""
+    """Say what is wrong with a sample's names and spellings, without quoting its values."""
     documents = [flatten(each, model.features_at) for each in _documents(messages)]
     if not documents:
         return []
@@ -42,7 +44,7 @@ def field_problems(messages: Sequence[Body], reference: Reference, model: ModelC
         documents = [each for each in documents if accepts(each.get(key))]
     if not documents:
         return ["No message in the sample matches `where`."]
-    return _absences(documents, reference)
+    return [*_absences(documents, reference), *_spelling_problems(documents, reference)]
 
 
 def label_field_problems(messages: Sequence[Body], fields: Mapping[str, str]) -> list[str]:
@@ -99,6 +101,25 @@ def _absences(documents: list[dict[str, Any]], reference: Reference) -> list[str
         elif len(ids) >= 100 and ids[0] and len(set(ids)) == 1:
             problems.append(f"Every message has the same {baseline.id!r}, which mutes all alerts.")
     return problems
+
+
+def _spelling_problems(documents: list[dict[str, Any]], reference: Reference) -> list[str]:
+    grid = reference.grid
+
+    def names(field: str) -> list[str]:
+        return list(filter(None, {category(document.get(field)) for document in documents}))
+
+    problems = []
+    for row, categorical in enumerate(grid.categorical):
+        if categorical.name in reference.reported:
+            seen = names(categorical.name)
+            unseen = compress(seen, grid.category_cells(row, seen) == grid.unseen_cell[row])
+            problems.append(spelling_problem(categorical, unseen))
+    for numeric in grid.numeric:
+        if numeric.name in reference.reported and known_spellings(numeric):
+            invalid = (name for name in names(numeric.name) if math.isinf(number(name)))
+            problems.append(spelling_problem(numeric, invalid))
+    return list(islice(filter(None, problems), _MOST_NAMED))
 
 
 def _fields(documents: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,72 @@
+"""Read Parquet and Arrow files, some rows at a time."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import polars as pl
+
+from streamdrift.inputs.files.formats import DataFile, missing_extra, reading_errors
+from streamdrift.inputs.files.reading import Reading, chunk_rows, only_needed, refuse_names
+from streamdrift.inputs.files.typed import from_arrow, plain_table, with_categories
+
+
+def read_parquet(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
+    categories = _pandas_categories(file)
+    table = pl.scan_parquet(_rewound(file))
+    names = table.collect_schema().names()
+    refuse_names(names, str(file.path))
+    rows, done = table.select(pl.len()).collect().item(), 0
+    for chunk in only_needed(table, reading).collect_batches(chunk_size=chunk_rows(len(names))):
+        yield plain_table(with_categories(chunk, categories), reading)
+        done += chunk.height
+        reading.progress(f"Reading {file.path.name}", done / max(rows, 1))
+
+
+def _rewound(file: DataFile) -> BinaryIO:
+    """polars reads from the descriptor, which a buffered `seek` may leave where it is."""
+    os.lseek(file.content.fileno(), 0, os.SEEK_SET)
+    return file.content
+
+
+def _pandas_categories(file: DataFile) -> list[str]:
+    """Parquet has no type for categories of numbers, so pandas lists them in the file's footer."""
+    metadata = pl.read_parquet_metadata(_rewound(file))
+    with reading_errors(f"the pandas metadata of {file.path}", ValueError, KeyError, TypeError):
+        columns = json.loads(metadata["pandas"])["columns"] if "pandas" in metadata else []
+        return [str(each["name"]) for each in columns if each["pandas_type"] == "categorical"]
+
+
+def read_arrow(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
+    for batch in _arrow_batches(file):
+        refuse_names(batch.columns, str(file.path))
+        for chunk in batch.iter_slices(chunk_rows(batch.width)):
+            yield plain_table(only_needed(chunk.lazy(), reading).collect(), reading)
+        reading.progress(f"Reading {file.path.name}", file.share_read())
+
+
+def _arrow_batches(file: DataFile) -> Iterator[pl.DataFrame]:
+    """pyarrow reads these, because polars does not say which columns of numbers are categories."""
+    try:
+        from pyarrow import ArrowException, ipc
+    except ImportError:
+        raise missing_extra(file.path, "an Arrow file") from None
+    is_stream = file.content.read(6) != b"ARROW1"
+    file.content.seek(0)
+    with reading_errors(str(file.path), ArrowException):
+        if is_stream:
+            batches = ipc.open_stream(file.content)
+        else:
+            reader = ipc.open_file(file.content)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        yield from map(from_arrow, batches)
+
+
+def schema_of(file: DataFile) -> pl.Schema:
+    """The column types that a Parquet or Arrow file declares. Other formats declare no zone."""
+    if file.format == "parquet":
+        return pl.scan_parquet(_rewound(file)).collect_schema()
+    if file.format == "arrow":
+        return next(_arrow_batches(file), pl.DataFrame()).schema
+    return pl.Schema()

@@ -1,0 +1,61 @@
+"""Read SAS, Stata and SPSS files through pyreadstat, some rows at a time."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import polars as pl
+
+from streamdrift.core.values import category
+from streamdrift.inputs.files.cells import levels
+from streamdrift.inputs.files.formats import DataFile, missing_extra, reading_errors
+from streamdrift.inputs.files.reading import Reading, chunk_rows, refuse_names
+from streamdrift.inputs.files.typed import plain_table
+
+KINDS = {
+    "sas7bdat": "a SAS data set",
+    "xport": "a SAS transport file",
+    "dta": "a Stata file",
+    "sav": "an SPSS file",
+}
+
+
+def read_statistical(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
+    """A column whose values all have value labels is read as those labels, as categories."""
+    try:
+        import pyreadstat
+    except ImportError:
+        raise missing_extra(file.path, KINDS[file.format]) from None
+    encoding = None if reading.encoding == "utf-8" else reading.encoding  # as the file declares
+    read = partial(
+        getattr(pyreadstat, f"read_{file.format}"), output_format="polars", encoding=encoding
+    )
+    errors = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
+    with reading_errors(f"{file.path} as {KINDS[file.format]}", *errors):
+        _, metadata = read(file.content, metadataonly=True)
+        refuse_names(metadata.column_names, str(file.path))
+        labels = {
+            name: {category(code): label for code, label in by_code.items()}
+            for name, by_code in metadata.variable_value_labels.items()
+        }
+        size, done = chunk_rows(len(metadata.column_names)), 0
+        while True:
+            file.content.seek(0)
+            chunk = plain_table(read(file.content, row_offset=done, row_limit=size)[0], reading)
+            if not done:  # an amount may have a label for a special code or two
+                labels = {n: known for n, known in labels.items() if _all_in(chunk[n], known)}
+            yield chunk.with_columns(_labelled(chunk[n], known) for n, known in labels.items())
+            done += chunk.height
+            reading.progress(f"Reading {file.path.name}", file.share_read())
+            if chunk.height < size or done == metadata.number_rows:
+                return
+
+
+def _all_in(cells: pl.Series, labels: Mapping[str | None, str]) -> bool:
+    seen = levels(cells).frequency
+    return bool(seen) and all(name in labels for name in seen)
+
+
+def _labelled(cells: pl.Series, labels: Mapping[str | None, str]) -> pl.Series:
+    found = levels(cells)
+    names = [labels.get(name, name) if name else None for name in found.names]
+    return pl.Series(cells.name, names, pl.Categorical).gather(found.codes)

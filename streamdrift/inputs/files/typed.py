@@ -1,0 +1,109 @@
+"""Reduce the many column types of a typed table to the few that the value rules know."""
+
+import json
+import os
+import string
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from streamdrift.core import values
+from streamdrift.inputs.files.reading import Reading
+
+# Without this, polars panics on a column whose zone is an offset such as +05:30. With it, the zone
+# is only carried as text: `_plain_cells` moves such a column to UTC before anything computes on it.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+
+# How SPSS, Stata and SAS write a missing value in an export.
+_MISSING_CODES = ["#NULL!", "._", *(f".{letter}" for letter in string.ascii_letters)]
+_KEPT_TYPES = (pl.Float64, pl.Boolean, pl.Date, pl.Datetime, pl.Null)
+_PERIOD_UNITS = {"D": "d", "M": "mo", "Q-DEC": "q", "Y-DEC": "y", "A-DEC": "y"}
+
+
+def plain_table(chunk: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Return the chunk with only numbers, booleans, times, text and categories in it."""
+    return without_missing_codes(pl.DataFrame([_plain_cells(cells, reading) for cells in chunk]))
+
+
+def without_missing_codes(chunk: pl.DataFrame) -> pl.DataFrame:
+    """Replace the missing-value codes of statistical packages, such as `.a`, with nulls."""
+    coded = [cells for cells in chunk if _may_hold_missing_codes(cells)]
+    if not coded:
+        return chunk
+    return chunk.with_columns(
+        pl.when(~cells.cast(pl.String).is_in(_MISSING_CODES)).then(cells).alias(cells.name)
+        for cells in coded
+    )
+
+
+def _may_hold_missing_codes(cells: pl.Series) -> bool:
+    if isinstance(cells.dtype, pl.Enum):
+        return cells.dtype.categories.is_in(_MISSING_CODES).any()
+    if cells.dtype == pl.String:  # two prefix tests are several times quicker than a look-up
+        return cells.str.starts_with(".").any() or cells.str.starts_with("#").any()
+    return cells.dtype == pl.Categorical
+
+
+def holds_categories(cells: pl.Series) -> bool:
+    """Whether the column's own type says that its values are categories."""
+    return cells.dtype in (pl.Categorical, pl.Enum)
+
+
+def with_categories(chunk: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Type these columns as categories. polars drops that type from a column of numbers."""
+    wanted = set(names)
+    numeric = [cells for cells in chunk if cells.name in wanted and cells.dtype.is_numeric()]
+    return chunk.with_columns(cells.cast(pl.String).cast(pl.Categorical) for cells in numeric)
+
+
+def from_arrow(table: Any) -> pl.DataFrame:
+    """Convert an Arrow table or record batch. Its dictionary columns stay categories."""
+    encoded = [field.name for field in table.schema if hasattr(field.type, "index_type")]
+    return with_categories(pl.DataFrame(table), encoded)
+
+
+def _plain_cells(cells: pl.Series, reading: Reading) -> pl.Series:
+    kind = cells.dtype
+    if isinstance(kind, pl.BaseExtension):
+        return _plain_cells(_stored_cells(cells, kind), reading)
+    if kind == pl.Binary:
+        return _decoded(cells, reading)
+    if kind.is_nested() or kind == pl.Object:
+        return cells.is_null().replace_strict({True: None, False: values.UNREADABLE})
+    if kind in (pl.Float16, pl.Float32):
+        if kind == pl.Float32 and (cells.drop_nans().abs() >= 2**24).all():
+            return cells  # whole numbers; if they are ids, this type shows that they are rounded
+        return cells.cast(pl.String).cast(pl.Float64)  # 0.1, as a CSV export would show it
+    if kind == pl.Duration:
+        return cells.dt.total_seconds(fractional=True)
+    if isinstance(kind, pl.Datetime) and kind.time_zone and not kind.time_zone[0].isalpha():
+        return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    if kind.is_integer() or kind in _KEPT_TYPES or holds_categories(cells):
+        return cells
+    return cells.cast(pl.String)
+
+
+def _stored_cells(cells: pl.Series, kind: pl.BaseExtension) -> pl.Series:
+    """Unwrap an Arrow extension type. pandas stores a period as a count of periods since 1970."""
+    stored = cells.ext.storage()
+    if kind.ext_name() != "pandas.period":
+        return stored
+    unit = _PERIOD_UNITS.get(json.loads(kind.ext_metadata() or "{}").get("freq"))
+    if unit is None:
+        return stored
+    starts = pl.date(1970, 1, 1).dt.offset_by(pl.lit(stored.cast(pl.String) + unit))
+    return pl.select(starts.alias(cells.name)).to_series()
+
+
+def _decoded(cells: pl.Series, reading: Reading) -> pl.Series:
+    """Read bytes as text. Bytes that are not text are escaped, so that binary ids stay distinct."""
+    distinct = cells.unique().drop_nulls()
+    texts = [each.decode(reading.encoding, "backslashreplace") for each in distinct]
+    if any("\\x" in text for text in texts):
+        reading.note(
+            f"{cells.name!r} holds bytes that are not {reading.encoding} text. If they are text, "
+            "name their encoding with --encoding."
+        )
+    decoded = pl.Series(texts, dtype=pl.String)
+    return cells.replace_strict(distinct, decoded, default=None, return_dtype=pl.String)
