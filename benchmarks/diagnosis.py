@@ -14,11 +14,10 @@ from functools import partial
 import numpy as np
 from scipy import optimize, special
 
-from streamdrift.core.alerts.cohort_tiers import look
-from streamdrift.core.alerts.diagnosis import DIAGNOSES, diagnose
+from streamdrift.core.alerts.diagnosis import DIAGNOSES
 from streamdrift.core.alerts.rules import COHORT, TIERS, compile_rules, default_rules
 from streamdrift.core.history.cohort_playback import CohortPlayback
-from streamdrift.core.outcomes.join import Terms
+from streamdrift.core.outcomes.terms import DEFAULT_COHORT, Terms
 from streamdrift.core.times import DAY
 from tests.support import build
 
@@ -107,8 +106,8 @@ def run(name, seed, rolling=False):
     base = build.reference(then, score="score", label="bad", id="loan" if "loan" in then else None)
     cohort, window = build.cohort(base, now), build.window(base, now)
     cohort = replace(cohort, name=COHORT) if rolling else cohort
-    kinds = set(diagnose(base, cohort, window, [window]).kinds)
-    alerts = look(base, compile_rules(base, TIERS, default_rules({"all": DAY})), cohort)
+    found = build.appraised(base, cohort, window)
+    kinds, alerts = set(found.diagnosis.kinds), found.alerts
     return kinds, needed <= kinds <= needed | allowed, bool(alerts)
 
 
@@ -117,7 +116,7 @@ def false_alerts(loans_a_day, seed):
     rng = np.random.default_rng([seed, loans_a_day])
     base = build.reference(book(rng), score="score", label="bad")
     playback = CohortPlayback(
-        base, compile_rules(base, TIERS, default_rules({"all": DAY})), Terms(), 30
+        base, compile_rules(base, TIERS, default_rules({"all": DAY})), Terms(), DEFAULT_COHORT
     )
     playback.play((day, build.outcomes(base, book(rng, loans_a_day))) for day in range(365))
     open_, notified = Counter(), 0

@@ -54,7 +54,9 @@ def fill(monitor, frame, predictions, rng):
             kept = replace(rows, loans=loans, times=day * DAY + rng.integers(0, DAY, CHUNK))
             stream.commit(Advance(**vars(nowhere), predictions=[(day, kept)]))
             sent = np.full(CHUNK, now)
-            feed.commit(nowhere, Labels(loans, sent, rng.random(CHUNK) < 0.04, sent), now // DAY)
+            feed.commit(
+                nowhere, Labels(loans, sent, rng.random(CHUNK) < 0.04, sent, 0 * loans), now // DAY
+            )
 
 
 def watch(monitor, topics, topic, event):

@@ -11,21 +11,20 @@ from streamdrift.api.baseline import build_baseline
 from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
 from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline.recipe import Recipe, find_column
+from streamdrift.core.calendar import CalendarLength, Unit, period_numbers
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.drift.window import Period
 from streamdrift.core.history.events import Events
 from streamdrift.core.history.periods import (
     By,
     Counted,
-    Unit,
     calendar_period,
     count_by_key,
-    period_numbers,
 )
-from streamdrift.core.outcomes.join import Terms
+from streamdrift.core.outcomes.terms import DEFAULT_GRACE_DAYS, DEFAULT_HORIZON, Terms
 from streamdrift.core.results.review import Review, review
 from streamdrift.core.times import DAY, UNREADABLE, local_days
-from streamdrift.errors import InputError
+from streamdrift.errors import InputError, parsed
 from streamdrift.inputs.baseline_file import fingerprint_of, is_baseline, read_baseline
 from streamdrift.inputs.files.outcomes import Labelling
 from streamdrift.inputs.files.reading import Reading
@@ -84,21 +83,22 @@ def labelling(
     bad: Sequence[str],
 ) -> Labelling:
     """From the options of `compare`. `waits` are the horizon and the grace."""
-    days = _days("--horizon", waits[0], 1), _days("--grace", waits[1], 0)
+    spelled = f"{waits[0]}d" if str(waits[0]).isdecimal() else waits[0]
+    horizon, grace_days = parsed("--horizon", CalendarLength.parse, spelled), _grace_days(waits[1])
     if label_time and labels is None:
         raise InputError("--label-time needs --labels, the file that holds the dated outcomes.")
-    if not label_time and days != (Terms.horizon_days, Terms.grace_days):
+    if not label_time and (horizon, grace_days) != (DEFAULT_HORIZON, DEFAULT_GRACE_DAYS):
         raise InputError("--horizon and --grace need --label-time, the outcomes' dates.")
     if if_absent not in (None, "good"):
         raise InputError("--if-absent can only be good.")
-    terms = Terms(bool(label_time), *days, UNREADABLE if if_absent else None, zone)
+    terms = Terms(bool(label_time), horizon, grace_days, UNREADABLE if if_absent else None, zone)
     return Labelling(now_ms, labels, {"label-time": label_time} if label_time else {}, bad, terms)
 
 
-def _days(option: str, given: int | str, fewest: int) -> int:
+def _grace_days(given: int | str) -> int:
     digits = str(given).lower().removesuffix("d")
-    if not (digits.isdecimal() and fewest <= int(digits[:9]) < 10_000):
-        raise InputError(f"{option}: {given!r} is not a number of days, such as 90d.")
+    if not (digits.isdecimal() and int(digits[:9]) < 10_000):
+        raise InputError(f"--grace: {given!r} is not a number of days, such as 14d.")
     return int(digits)
 
 
@@ -156,6 +156,6 @@ def _by_rows(reference: Reference, rows: Rows, size: int | None) -> list[Counted
         first, times, counts = key * (size or 0), extremes.get(key, []), totals[0]
         name = f"rows {first + 1}-{first + counts.events}" if size else "all rows"
         short = counts.events < (size or 0)
-        period = Period(min(times, default=None), max(times, default=None), short)
+        period = Period(min(times, default=None), max(times) + 1 if times else None, short)
         periods.append(Counted.of(reference, name, period, totals, rows.matured))
     return periods

@@ -8,20 +8,19 @@ from itertools import pairwise
 import numpy as np
 
 from streamdrift.api.model import Model
-from streamdrift.config.model import LabelsConfig, ModelConfig
-from streamdrift.core.alerts.appraisal import Appraisal
-from streamdrift.core.alerts.diagnosis import diagnose
-from streamdrift.core.alerts.rules import long_windows
+from streamdrift.config.model import ModelConfig
+from streamdrift.core.alerts.appraisal import appraise, judge_inputs
 from streamdrift.core.alerts.tiers import Judge, worst_first
 from streamdrift.core.arrays import Ints
+from streamdrift.core.calendar import Unit, period_numbers
 from streamdrift.core.history.cohort_playback import CohortPlayback, last_judged_day
 from streamdrift.core.history.events import NOT_JUDGED, Events, added
 from streamdrift.core.history.ordered import History
-from streamdrift.core.history.periods import Counted, Unit, calendar_period, period_numbers
+from streamdrift.core.history.periods import Counted, calendar_period
 from streamdrift.core.history.playback import Playback, Setting
 from streamdrift.core.outcomes.counts import Outcomes
-from streamdrift.core.outcomes.join import Terms
-from streamdrift.core.outcomes.predictions import BAD, GOOD, UNLABELLED
+from streamdrift.core.outcomes.predictions import IN_DEFAULT, UNLABELLED
+from streamdrift.core.outcomes.terms import Terms
 from streamdrift.core.results.review import Replay, Source, Transition, review
 from streamdrift.core.times import WIDEST_ZONE, date_of
 from streamdrift.inputs.files.outcomes import Labelling
@@ -136,7 +135,8 @@ def _played(
     transitions.sort(key=lambda each: each.time_ms)
     end_ms = int(times[-1])
     windows = tuple(each.window(times.size, end_ms, not gap_ms) for each in playbacks.values())
-    rules = (model.rulebook, config.windows_ms)
+    rules, overview = (model.rulebook, config.windows_ms), list(_overview(model, history, matured))
+    periods = review(config.name, config.timezone, reference, rules, overview, source)
     return Replay(
         model=config.name,
         zone=config.timezone,
@@ -144,18 +144,11 @@ def _played(
         rulebook=model.rulebook,
         windows=windows,
         alerts=judge.alerts(windows, {name: each.memory for name, each in playbacks.items()}),
-        source=source,
+        source=periods.source,
         transitions=tuple(transitions),
         start_ms=int(times[0]),
         end_ms=max(end_ms, *(each.time_ms for each in transitions[-1:]), 0),
-        periods=review(
-            config.name,
-            config.timezone,
-            reference,
-            rules,
-            list(_overview(model, history, matured)),
-            source,
-        ),
+        periods=periods,
     )
 
 
@@ -187,7 +180,8 @@ def _with_outcomes(
         for day, span in spans.items():
             fates = np.hstack([each.fates for each in history.pieces(*span)])
             if (fates != NOT_JUDGED).any():
-                yield day, int(np.isin(fates, (GOOD, BAD)).sum()), int((fates == UNLABELLED).sum())
+                labelled = ~np.isin(fates, (UNLABELLED, IN_DEFAULT, NOT_JUDGED))
+                yield day, int(labelled.sum()), int((fates == UNLABELLED).sum())
 
     def judged(last: int | None) -> Iterator[tuple[int, Outcomes]]:
         for day, span in spans.items():
@@ -195,9 +189,7 @@ def _with_outcomes(
                 yield day, found
             progress("Replaying the outcomes", span[1] / history.days.size)
 
-    labels, windows = model.config.labels, played.windows
-    length = labels.cohort if labels else LabelsConfig.model_fields["cohort"].default
-    playback = CohortPlayback(model.reference, model.rulebook, terms, length)
+    playback = CohortPlayback(model.reference, model.rulebook, terms, model.config.cohort)
     matured = list(coverage())
     playback.play(judged(last := last_judged_day(matured, terms)))
     if last is not None and last < matured[-1][0]:
@@ -206,15 +198,18 @@ def _with_outcomes(
         played = replace(played, source=source, periods=replace(played.periods, source=source))
     if not (cohort := playback.cohort):
         return played
-    long = long_windows(model.config.windows_ms)
-    diagnosis = diagnose(
-        model.reference, cohort, windows[0], [w for w in windows if w.name in long]
+    if cohort.suspect and not any(each.cohort.suspect for each in played.periods.appraisals):
+        problems = (*played.source.problems, str(cohort.untested))
+        played = replace(played, source=replace(played.source, problems=problems))
+    start, stop = history.times.searchsorted([cohort.start_ms or 0, cohort.end_ms or 0]).tolist()
+    input_alerts = judge_inputs(
+        model.reference, model.rulebook, model.config.windows_ms, history.counts(start, stop)
     )
     transitions = sorted([*played.transitions, *playback.transitions], key=lambda t: t.time_ms)
     return replace(
         played,
         alerts=worst_first([*played.alerts, *playback.alerts]),
-        appraisals=(Appraisal(cohort, diagnosis, playback.alerts),),
+        appraisals=(appraise(model.reference, cohort, playback.alerts, input_alerts),),
         transitions=tuple(transitions),
         matured_ms=playback.judged_ms,
     )

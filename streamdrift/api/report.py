@@ -12,6 +12,7 @@ from streamdrift.api.model import Model
 from streamdrift.api.rulebook import rulebook
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
+from streamdrift.core.calendar import Unit, first_day, period_numbers
 from streamdrift.core.counting.counts import Counts
 from streamdrift.core.counting.grid import Grid
 from streamdrift.core.drift.reference import Reference
@@ -20,10 +21,7 @@ from streamdrift.core.history.events import added
 from streamdrift.core.history.periods import (
     By,
     Counted,
-    Unit,
     calendar_period,
-    first_day,
-    period_numbers,
     refuse_too_many,
 )
 from streamdrift.core.outcomes.cohort import assess

@@ -28,8 +28,14 @@ from streamdrift.config.fields import (
     parse_zone,
 )
 from streamdrift.config.registry import RegistryConfig
-from streamdrift.core.outcomes.join import Terms
-from streamdrift.core.times import SECOND, instant
+from streamdrift.core.calendar import CalendarLength
+from streamdrift.core.outcomes.terms import (
+    DEFAULT_COHORT,
+    DEFAULT_GRACE_DAYS,
+    DEFAULT_HORIZON,
+    Terms,
+)
+from streamdrift.core.times import DAY, SECOND, instant
 
 
 def _weekday(value: object) -> int:
@@ -47,10 +53,11 @@ def _days(value: object) -> int:
     return int(parts[1])
 
 
-def _some_days(value: object) -> int:
-    if not (days := _days(value)):
-        raise ValueError("must be at least 1d")
-    return days
+def _history(value: object) -> Duration:
+    """A history in months keeps as many days as those months can have."""
+    if not str(value).lower().endswith("mo"):
+        return Duration.parse(value)
+    return Duration(str(value), CalendarLength.parse(value).max_days * DAY)
 
 
 def _date(value: object) -> date:
@@ -61,6 +68,7 @@ def _date(value: object) -> date:
 
 
 Weekday = Annotated[int, PlainValidator(_weekday)]
+DaysOrMonths = Annotated[CalendarLength, PlainValidator(CalendarLength.parse)]
 
 
 class LabelsConfig(Section):
@@ -68,12 +76,12 @@ class LabelsConfig(Section):
     id: Name | None = None
     value: Name | None = None
     time: Name | None = None
-    horizon: Annotated[int, PlainValidator(_some_days)] = Terms.horizon_days
-    grace: Annotated[int, PlainValidator(_days)] = Terms.grace_days
-    cohort: Annotated[int, PlainValidator(_some_days)] = 30
+    horizon: DaysOrMonths = DEFAULT_HORIZON
+    grace: Annotated[int, PlainValidator(_days)] = DEFAULT_GRACE_DAYS
+    cohort: DaysOrMonths = DEFAULT_COHORT
     if_absent: Literal["good"] | None = None
     complete_from: Annotated[date | None, PlainValidator(_date)] = None
-    max_silence: Length = Duration.parse("7d")
+    max_silence: Length | None = None
     schema_registry: RegistryConfig | None = None
 
     @model_validator(mode="after")
@@ -97,7 +105,7 @@ class ModelConfig(Section):
     topic: KafkaName
     baseline: File
     windows: Lengths = tuple(map(Duration.parse, ["1h", "1d", "7d"]))
-    history: Length = Duration.parse("731d")
+    history: Annotated[Duration, PlainValidator(_history)] = Duration.parse("731d")
     timezone: Annotated[ZoneInfo, PlainValidator(parse_zone)] = ZoneInfo("UTC")
     where: dict[Name, Names] = Field({})
     features_at: Name | None = None
@@ -117,6 +125,10 @@ class ModelConfig(Section):
     def terms(self) -> Terms:
         """Those of its labels, or else the default ones."""
         return self.labels.terms(self.timezone) if self.labels else Terms(zone=self.timezone)
+
+    @property
+    def cohort(self) -> CalendarLength:
+        return self.labels.cohort if self.labels else DEFAULT_COHORT
 
     @property
     def windows_ms(self) -> dict[str, int]:

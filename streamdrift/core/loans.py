@@ -1,6 +1,6 @@
 """Which loans a set of events came from, kept without their ids and in bounded space."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -18,17 +18,27 @@ REGISTERS = 2048  # gives a standard error of 2.3%
 _RANK_BITS = 53
 
 
-def hash_ids(ids: Sequence[object]) -> Hashes:
-    """As with categories, 123, 123.0 and " 123" are one loan."""
-    texts = (
-        str(category(text)) if "." in text or "+" in text else text  # the rest need no respelling
-        for text in map(str.strip, map(str, ids))
-    )
+def hash_ids(ids: Sequence[object], keep_zeros: bool = False) -> Hashes:
+    """Hash each id. A whole number is one loan however it is spelled: 123, 123.0 or "00123".
+
+    Any other id is text, so "1001.1" and "1001.10" are two loans. With `keep_zeros`, leading zeros
+    count, as they do in the predictions that state format 2 stored.
+    """
+    texts: Iterable[str] = map(str.strip, map(str, ids))
+    texts = (_whole_number(text) if "." in text or "+" in text else text for text in texts)
+    if not keep_zeros:
+        texts = (text.lstrip("0") or "0" if text.isdigit() else text for text in texts)
     hashes = (
         NO_ID if text in _NO_IDS else xxh3_64_intdigest(text.encode("utf-8", "surrogatepass"))
         for text in texts
     )
     return np.fromiter(hashes, np.uint64, len(ids))
+
+
+def _whole_number(text: str) -> str:
+    """Spell 123.0 and 1.23e+02 as 123, and leave any other text as it is."""
+    name = category(text) or ""
+    return text if "." in name else name
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from streamdrift.core.alerts.diagnosis import describe
+from streamdrift.core.alerts.appraisal import Appraisal, diagnose_model
 from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.results.snapshot import Result
@@ -71,12 +71,13 @@ def days(cohort: Cohort, zone: tzinfo) -> str:
     return " to ".join({f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d}": 0 for ms in ends})
 
 
-def explain_outcome(result: Result, alert: Alert) -> str:
-    """What a cohort's alert rests on, as whole sentences."""
-    if alert.metric == "bad_rate_excess":
-        return f"The bad rate is {alert.value:.0%} higher than these scores should give."
-    if alert.metric == "auc_drop":
-        return f"The AUC is {alert.value:.3f} lower than this mix of scores should give."
-    cohorts = (each.cohort for each in result.appraisals if alert in each.alerts)
-    lines = [line for each in cohorts for line in describe(result.reference, each, alert.kind)]
-    return " ".join(lines) or "Earlier outcomes showed this, and the latest do not rule it out."
+def appraisal_of(result: Result, alert: Alert) -> Appraisal | None:
+    """Find the cohort that an alert is about. A stored alert can outlive its cohort."""
+    return next((each for each in result.appraisals if alert in each.alerts), None)
+
+
+def next_step(result: Result, appraisal: Appraisal) -> str:
+    """What to do about a cohort. A finding in it comes second to a feed that is broken now."""
+    if any(alert.needs_action for alert in appraisal.alerts):
+        return diagnose_model(result.reference, appraisal, result.alerts).action
+    return appraisal.diagnosis.action

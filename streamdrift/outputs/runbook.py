@@ -19,7 +19,7 @@ RUNBOOK = {
             "changed type, unseen to a new code, and far-out values to a change of units.",
             "Ask the feed's owner what was released, or failed, when the break began.",
             "Hold automatic actions that rest on these scores, and rescore the loans once it is "
-            "mended. If the change was meant, make a new baseline.",
+            "fixed. If the change was meant, make a new baseline.",
         ),
     ),
     "covariate": Entry(
@@ -56,7 +56,7 @@ RUNBOOK = {
     ),
     "concept": Entry(
         "The model no longer ranks risk as it did",
-        "Retrain the model. A new cut-off or intercept cannot mend this.",
+        "Retrain the model. A new cut-off or intercept cannot fix this.",
         (
             "Check that no feed was broken on the days when the cohort was scored, and that the "
             "baseline's rows were not the ones that the model was fitted on.",
@@ -75,13 +75,13 @@ RUNBOOK = {
             "Failing, or behind: run `streamdrift check`, and look at the broker and the store.",
             "Silent topic: check the scoring service. If the pause is normal, set `max_silence` "
             "or `quiet_days`.",
-            "Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.",
+            "Rejects: the reason is a label of `streamdrift_rejected_total`. Fix the producer.",
             "Gap: Kafka lost messages before they were read. Note the period for the validator, "
             "and lengthen the topic's retention.",
             "Silent labels: no more days mature, so performance figures are getting old. Have the "
             "backlog sent in one go, oldest first. If the pause is normal, set "
             "`labels.max_silence`.",
-            "Label rejects: these may be the very defaults. Mend the producer and send them again, "
+            "Label rejects: these may be the very defaults. Fix the producer and send them again, "
             "or correct the fields under `labels`, which reads the topic again.",
         ),
     ),

@@ -13,8 +13,7 @@ from streamdrift.outputs.terminal import STYLES, cell, cohort_table, new_table, 
 from streamdrift.outputs.verdict import (
     alerts_by_window,
     firings,
-    needs_action,
-    replay_headline,
+    replay_verdict,
     spells,
     verdict,
 )
@@ -143,8 +142,8 @@ def _replay(replay: Replay) -> Iterator[RenderableType]:
     if rolling := replay.appraisals:
         yield cohort_table(replay, rolling, rolling[0])
     when = f"From {minute(replay.start_ms, zone)} to {minute(replay.end_ms, zone)}, in {zone}."
-    colour = tone(replay, replay.level) if needs_action(replay, replay.level) else "ok"
-    headline = plain(f"{replay_headline(replay, found)}.", f"bold {STYLES[colour]}")
+    colour, words = replay_verdict(replay, found)
+    headline = plain(f"{words}.", f"bold {STYLES[colour]}")
     yield Group(headline, *map(plain, [when, *replay.source.problems]))
 
 

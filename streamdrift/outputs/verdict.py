@@ -1,6 +1,6 @@
 """What a review or a replay comes to, in the few lines that are read first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import median
@@ -10,10 +10,19 @@ from streamdrift.core.alerts.rules import COHORT
 from streamdrift.core.alerts.tiers import Alert, worst_first
 from streamdrift.core.drift.window import Window
 from streamdrift.core.results.review import Replay, Review, Transition
+from streamdrift.outputs.all_clear import (
+    ALL_CLEAR,
+    MIN_LOANS,
+    TOO_FEW,
+    has_enough_loans,
+    outcome_basis,
+    too_few_loans,
+)
 from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES
 from streamdrift.outputs.wording import Finding, counted, findings, tone
 
-FEW_EVENTS = 200
+USUAL_OVER_PERIODS = 7  # a period's size is set against the median of so many, up to the last
+MIN_COVERAGE = 0.9  # of the best period's, for outcomes to count as complete
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class Verdict:
     notes: Sequence[str]
     window: Window  # the period that the findings are about
     findings: Sequence[Finding]
-    appraisal: Appraisal | None  # the latest that can be judged; outcomes lag behind the features
+    appraisal: Appraisal | None  # the outcomes that it rests on, which lag behind the features
 
 
 @dataclass(frozen=True)
@@ -58,64 +67,140 @@ def needs_action(review: Review, level: int) -> bool:
 
 
 def verdict(review: Review) -> Verdict:
-    """About the latest period. One that has barely begun and shows nothing is passed over."""
-    alerts, tiers = alerts_by_window(review), review.rulebook.tiers
-    levels = period_levels(review)
-    usual = median(each.profile.counts.events for each in review.windows[-4:])
-    latest = next(
-        each
-        for each in reversed(review.windows)
-        if 2 * each.profile.counts.events >= usual or needs_action(review, levels[each.name])
-    )
-    tested = [each for each in review.appraisals if not each.cohort.untested]
-    appraisal = next(reversed(tested or review.appraisals), None)
-    current = worst_first([*alerts[latest.name], *(appraisal.alerts if appraisal else ())])
-    serious = [each for each in current if needs_action(review, each.level)]
-    events = latest.profile.counts.events
+    """Sum up the latest period and the latest outcomes. It is green only if nothing ever fired."""
+    alerts, levels = alerts_by_window(review), period_levels(review)
+    window, appraisal = _current_period(review), _current_outcomes(review)
+    current = worst_first([*alerts[window.name], *(appraisal.alerts if appraisal else ())])
+    serious = [each for each in current if each.needs_action]
+    place = f" in {window.name}" if len(review.windows) > 1 or window.name[0].isdigit() else ""
+
+    covered = {window.name: max((each.level for each in alerts[window.name]), default=0)}
+    if appraisal and appraisal.alerts:
+        name = appraisal.cohort.name
+        covered[name] = max(covered.get(name, 0), appraisal.alerts[0].level)
+    others = {
+        name: level
+        for name, level in levels.items()
+        if level > covered.get(name, 0) and needs_action(review, level)
+    }
 
     notes = []
-    if events < FEW_EVENTS:
-        notes.append(
-            f"With {counted(events, 'event')}, only a gross change can be told from noise."
-        )
-    if latest is not review.windows[-1]:
-        notes.append("What came after it has few events so far, and no alert that needs action.")
-    suspect = [each.cohort for each in review.appraisals if each.cohort.suspect]
-    notes += (
-        f"The outcomes of {each.name} are not judged. {each.untested}" for each in suspect[-1:]
-    )
-    others = {name: at for name, at in levels.items() if name != latest.name}
-    for at in sorted({at for at in others.values() if needs_action(review, at)}, reverse=True):
-        names = [name for name in others if others[name] == at]
+    if not has_enough_loans(window):
+        notes.append(too_few_loans(window))
+    elif not serious:
+        events = counted(window.profile.counts.events, "event")
+        notes += [f"This rests on the {events}{place}.", outcome_basis(review, appraisal)]
+    if window is not review.windows[-1]:
+        notes.append("What came after it has few events so far.")
+    for level in sorted(set(others.values()), reverse=True):
+        names = [name for name in others if others[name] == level]
         when = names[0] if len(names) == 1 else f"first {names[0]}, last {names[-1]}"
-        notes.append(
-            f"{tiers[at - 1].capitalize()} in {counted(len(names), 'earlier period')}: {when}."
+        tier = review.rulebook.tiers[level - 1].capitalize()
+        notes.append(f"{tier} in {counted(len(names), 'other period')}: {when}.")
+
+    if serious:
+        colour, headline = (
+            tone(review, serious[0].level),
+            _headline(review, serious, window, place, appraisal),
         )
+    else:
+        colour, headline = _quiet_headline(review, window, place, others)
     return Verdict(
-        tone=tone(review, serious[0].level) if serious else "ok",
-        headline=_headline(review, serious, latest.name, appraisal),
+        tone=colour,
+        headline=headline,
         notes=[*notes, *review.source.problems],
-        window=latest,
+        window=window,
         findings=findings(replace(review, alerts=current)),
         appraisal=appraisal,
     )
 
 
+def _current_period(review: Review) -> Window:
+    """The last period of the usual size, or a shorter one after it whose alerts are no milder."""
+    alerts, sizes = alerts_by_window(review), [w.profile.counts.events for w in review.windows]
+    at = _worst_since(_are_full(sizes), [alerts[each.name] for each in review.windows])
+    return review.windows[at]
+
+
+def _current_outcomes(review: Review) -> Appraisal | None:
+    """The last outcomes that are complete and conclusive, or later ones that are no milder."""
+    appraisals = review.appraisals
+    if not appraisals:
+        return None
+    full = _are_full([int(each.cohort.overall["labelled"]) for each in appraisals])
+    coverage = [each.cohort.overall["label_coverage_ratio"] for each in appraisals]
+    best = max(share for share in coverage if share > 0)
+    complete = [
+        is_full
+        and share >= MIN_COVERAGE * best
+        and not each.cohort.untested
+        and "undetermined" not in each.diagnosis.kinds
+        for each, is_full, share in zip(appraisals, full, coverage, strict=True)
+    ]
+    if not any(complete) and not any(each.alerts for each in appraisals):
+        tested = [each for each in appraisals if not each.cohort.untested]
+        return (tested or appraisals)[-1]
+    return appraisals[_worst_since(complete, [each.alerts for each in appraisals])]
+
+
+def _are_full(sizes: Sequence[int]) -> list[bool]:
+    """Whether each period is at least half as large as the latest ones usually are."""
+    usual = median([size for size in sizes if size][-USUAL_OVER_PERIODS:])
+    return [2 * size >= usual for size in sizes]
+
+
+def _worst_since(full: Sequence[bool], alerts: Sequence[Sequence[Alert]]) -> int:
+    """Choose among the last full period and the lesser ones after it, and return its position.
+
+    A lesser period can add a finding, but it is too small or too young to take one back.
+    Within a tier, concept drift comes first, because its remedy includes that of a prior shift.
+    """
+    last_full = max((at for at, is_full in enumerate(full) if is_full), default=0)
+    alerting = [
+        (alert.level, alert.kind == "concept", at)
+        for at in range(last_full, len(full))
+        for alert in alerts[at]
+        if alert.needs_action
+    ]
+    return max(alerting)[-1] if alerting else last_full
+
+
+def _quiet_headline(
+    review: Review, window: Window, place: str, others: Mapping[str, int]
+) -> tuple[str, str]:
+    """The tone and headline when nothing stands. `others` has the tiers of the other periods."""
+    enough = has_enough_loans(window)
+    headline = f"{ALL_CLEAR if enough else TOO_FEW}{place}"
+    second_clause = headline[0].lower() + headline[1:]
+    if others:
+        level = max(others.values())
+        last = [name for name in others if others[name] == level][-1]
+        tier = review.rulebook.tiers[level - 1].capitalize()
+        return "info", f"{tier} earlier, in {last}; {second_clause}"
+    if any(each.cohort.suspect for each in review.appraisals):
+        return "info", f"Some outcomes cannot be judged; otherwise {second_clause}"
+    return "ok" if enough else "info", headline
+
+
 def _headline(
-    review: Review, serious: Sequence[Alert], period: str, appraisal: Appraisal | None
+    review: Review,
+    serious: Sequence[Alert],
+    window: Window,
+    place: str,
+    appraisal: Appraisal | None,
 ) -> str:
-    place = f" in {period}" if len(review.windows) > 1 or period[0].isdigit() else ""
-    if not serious:
-        return f"No drift needs action{place}"
     said = []
     if moved := {each.feature for each in serious if each.window != COHORT}:
         features = counted(len(review.reference.reported), "feature")
         said.append(f"{len(moved)} of {features} {'needs' if len(moved) == 1 else 'need'} action")
     kinds = dict.fromkeys(DIAGNOSIS_NAMES[each.kind] for each in serious if each.window == COHORT)
     if kinds and appraisal:
-        whose = f" of {appraisal.cohort.name}" * (appraisal.cohort.name != period)
+        whose, period = "", appraisal.cohort.name
+        if period != window.name and moved:
+            whose = f" of {period}"
+        elif period != window.name:
+            place = f" in {period}"
         said.append(f"the outcomes{whose} show {' and '.join(kinds)}")
-        place *= bool(moved or not whose)
     return f"{serious[0].tier.capitalize()}{place}: {', and '.join(said)}"
 
 
@@ -145,14 +230,22 @@ def spells(replay: Replay) -> list[Spell]:
     return sorted(ended + still, key=lambda each: (each.start_ms, each.kind, each.level))
 
 
-def replay_headline(replay: Replay, found: Sequence[Spell]) -> str:
+def replay_verdict(replay: Replay, found: Sequence[Spell]) -> tuple[str, str]:
+    """The tone and the headline. `found` are the replay's notifications."""
+    if not found and replay.source.events < MIN_LOANS:
+        return "info", TOO_FEW
+    if not found:
+        events = counted(replay.source.events, "event")
+        headline = f"No alert that needs action would have fired on these {events}"
+        appraisals = (*replay.appraisals, *replay.periods.appraisals)
+        if any(each.cohort.suspect for each in appraisals):
+            return "info", f"{headline}, but some outcomes cannot be judged"
+        return "ok", headline
     tiers = replay.rulebook.tiers
     levels = sorted({each.level for each in found}, reverse=True)
     counts = {tiers[at - 1]: sum(each.level == at for each in found) for at in levels}
     times = (f"{tier} {'once' if n == 1 else f'{n:,} times'}" for tier, n in counts.items())
-    if not found:
-        return "No alert that needs action would have fired"
-    return f"Would have notified: {', '.join(times)}"
+    return tone(replay, replay.level), f"Would have notified: {', '.join(times)}"
 
 
 @dataclass(frozen=True)

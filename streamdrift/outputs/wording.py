@@ -6,7 +6,8 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
-from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.appraisal import Appraisal, after_the_fix
+from streamdrift.core.alerts.diagnosis import explain_outcome
 from streamdrift.core.alerts.rules import COHORT, KINDS, TIERS, Rulebook
 from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.baseline.schema import Numeric
@@ -19,7 +20,7 @@ from streamdrift.core.results.snapshot import LabelStatus, Result, Snapshot
 from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.errors import listing
 from streamdrift.outputs.figures import bins, worst_by_feature
-from streamdrift.outputs.outcomes import explain_outcome
+from streamdrift.outputs.outcomes import appraisal_of, next_step
 from streamdrift.outputs.runbook import RUNBOOK
 
 MOST_NAMED = 5
@@ -149,10 +150,10 @@ def diagnosis_tone(result: Result, appraisal: Appraisal, kind: str) -> str:
 def findings(result: Result) -> list[Finding]:
     """One for each kind with an alert, and one for the monitor's own trouble. Worst first."""
     found = [*_monitor_finding(result)] if isinstance(result, Snapshot) else []
-    serious = {each.feature for each in result.feature_alerts if each.tier != "info"}
+    serious = {each.feature for each in result.feature_alerts if each.needs_action}
     for kind in KINDS:
         alerts = [alert for alert in result.alerts if alert.kind == kind]
-        if any(each.tier != "info" or each.feature not in serious for each in alerts):
+        if any(each.needs_action or each.feature not in serious for each in alerts):
             found.append(_drift_finding(result, kind, alerts))
     return sorted(found, key=lambda each: TONES.index(each.tone))
 
@@ -180,8 +181,18 @@ def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Findin
         since=moment(since, result.zone) if since else "",
         details=[("" if of_cohort else a.feature, explain(result, a), figure(a)) for a in named],
         more=len(listed) - len(named),
-        action="Nothing yet. Look again if it grows." if mild else entry.action,
+        action=_action(result, worst, entry.action),
     )
+
+
+def _action(result: Result, alert: Alert, usual: str) -> str:
+    """What to do about an alert. All of a result's findings give their actions in one order."""
+    if not alert.needs_action:
+        return "Nothing yet. Look again if it grows."
+    if appraisal := appraisal_of(result, alert):
+        return next_step(result, appraisal)
+    broken = any(each.kind == "data_fault" and each.needs_action for each in result.alerts)
+    return after_the_fix(usual) if broken and alert.kind != "data_fault" else usual
 
 
 def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
@@ -202,9 +213,15 @@ def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
         when = moment(gap_ms, snapshot.zone)
         notes.append(f"Kafka lost some messages before they were read, as found at {when}.")
     if notes:
-        entry, tier = RUNBOOK["monitor"], "critical" if silent else "warning"
+        entry, tier = RUNBOOK["monitor"], "critical" if silent or health.stale else "warning"
+        headline, since = entry.headline, ""
+        if health.stale:
+            headline, since = (
+                "These figures are stale",
+                moment(snapshot.evaluated_ms, snapshot.zone),
+            )
         details = [("", note, "") for note in notes]
-        yield Finding("monitor", tier, tier, entry.headline, "", details, 0, entry.action)
+        yield Finding("monitor", tier, tier, headline, since, details, 0, entry.action)
 
 
 def _label_notes(labels: LabelStatus, cohort: Cohort | None) -> Iterator[str]:
@@ -228,7 +245,8 @@ def _label_notes(labels: LabelStatus, cohort: Cohort | None) -> Iterator[str]:
 def explain(result: Result, alert: Alert) -> str:
     """What changed, to follow the feature's name. A cohort's alert gets whole sentences."""
     if alert.window == COHORT:
-        return explain_outcome(result, alert)
+        appraisal = appraisal_of(result, alert)
+        return explain_outcome(result.reference, appraisal.cohort if appraisal else None, alert)
     window = next(each for each in result.windows if each.name == alert.window)
     row = result.reference.rows[alert.feature]
     if not window.profile.counts.events:

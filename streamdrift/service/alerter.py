@@ -32,6 +32,7 @@ class Alerter:
         self._tiers: dict[tuple[str, str, str], str] = {}
         self._waiting_since_ms: int | None = None
         self.problems: tuple[str, ...] = ()
+        self.batch_open = False  # whether the windows hold a part of a batch, which is not judged
 
     def step(
         self,
@@ -46,7 +47,9 @@ class Alerter:
         if term is None or term != self._term:
             self._recall()
         self._term, memories = term, self._memories
-        if term and caught_up and self._between_batches(silence_ms, clock_ms):
+        between_batches = caught_up and self._between_batches(silence_ms, clock_ms)
+        self.batch_open = self._config.batch_gap is not None and not between_batches
+        if term and between_batches:
             decide = partial(self._judge.decide, now_ms=reading.stream_ms)
             memories = {
                 window.name: decide(

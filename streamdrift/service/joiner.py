@@ -10,10 +10,11 @@ import numpy as np
 
 from streamdrift.core.arrays import Mask
 from streamdrift.core.drift.reference import Reference
-from streamdrift.core.loans import Hashes
+from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.outcomes.counts import Outcomes
-from streamdrift.core.outcomes.join import Ledger, Terms, find
+from streamdrift.core.outcomes.join import Ledger, find
 from streamdrift.core.outcomes.labels import Labels
+from streamdrift.core.outcomes.terms import Terms
 from streamdrift.core.times import DAY
 from streamdrift.store.book import Book
 from streamdrift.store.chunks import Piece
@@ -40,10 +41,12 @@ class Joiner:
         )
         return sum(piece.rows for piece in pieces)
 
-    def round(self, term: Term, last_day: int, now_ms: int) -> Iterator[None]:
+    def round(self, term: Term, terms: Terms, last_day: int, now_ms: int) -> Iterator[None]:
         """Yields between steps, so that the caller can read on, or stop."""
+        self._terms = terms
         for book in self._books:
-            yield from self._settle(term, book, last_day, now_ms)
+            if book.predictions.pieces():  # a retired baseline without any may have been deleted
+                yield from self._settle(term, book, last_day, now_ms)
         yield from self._count_unmatched(now_ms)
         yield from self._prune_labels(term, last_day)
 
@@ -70,7 +73,9 @@ class Joiner:
         days: dict[int, Outcomes] = {}
         stored = self._feed.labels.pieces()
         for in_shard in _shards(stored):
-            ledger = Ledger((yield from self._labels(stored, in_shard)), self._terms)
+            labels = yield from self._labels(stored, in_shard, Labels.under_both_hashes)
+            ledger = Ledger(labels, self._terms)
+            del labels
             for piece in pieces:
                 rows = book.predictions.read(piece)
                 rows = rows.where(in_shard(rows.loans))
@@ -80,9 +85,15 @@ class Joiner:
             del ledger  # before the next is built
         return days
 
-    def _labels(self, pieces: Sequence[Piece], in_shard: Shard) -> Generator[None, None, Labels]:
+    def _labels(
+        self,
+        pieces: Sequence[Piece],
+        in_shard: Shard,
+        prepare: Callable[[Labels], Labels] = lambda labels: labels,
+    ) -> Generator[None, None, Labels]:
         parts = [Labels.none()]
-        for labels in map(self._feed.labels.read, pieces):
+        for piece in pieces:
+            labels = prepare(self._feed.labels.read(piece))
             parts.append(labels.where(in_shard(labels.loans)))
             yield
         return Labels.join(parts)
@@ -96,13 +107,18 @@ class Joiner:
         self.unmatched = unmatched
 
     def _unmatched(self, pieces: Sequence[Piece], in_shard: Shard) -> Generator[None, None, int]:
-        loans, counts = np.unique(
-            (yield from self._labels(pieces, in_shard)).loans, return_counts=True
-        )
+        labels = yield from self._labels(pieces, in_shard)
+        loans, first, counts = np.unique(labels.loans, return_index=True, return_counts=True)
+        padded = np.flatnonzero(labels.padded[first] != NO_ID)  # see `Labels.under_both_hashes`
+        by_padding = padded[labels.padded[first[padded]].argsort()]
+        padded_loans = labels.padded[first[by_padding]]
+        del labels, first
         for book in self._books if loans.size else ():
             for scored in map(book.predictions.loans, book.predictions.pieces()):
                 at, found = find(loans, scored[in_shard(scored)])
                 counts[at[found]] = 0
+                at, found = find(padded_loans, scored)
+                counts[by_padding[at[found]]] = 0
                 yield
         return int(counts.sum())
 
@@ -110,7 +126,7 @@ class Joiner:
         """Labels go by when they arrived, so backfilled ones wait for their predictions too."""
         kept_days = (piece.day for book in self._books for piece in book.predictions.pieces()[:1])
         oldest = min([last_day - self._cohort_days, *kept_days])
-        old = self._feed.labels.pieces(last_day=oldest - self._terms.wait_days - 2)
+        old = self._feed.labels.pieces(last_day=oldest - self._terms.max_wait_days - 2)
         # A loan that has ever defaulted keeps its whole story: it may be in default still.
         defaulted = np.empty(0, np.uint64)
         for labels in map(self._feed.labels.read, old if self._terms.dated else ()):
@@ -118,7 +134,9 @@ class Joiner:
             yield
         for piece in old:
             labels = self._feed.labels.read(piece)
-            kept = labels.where(find(defaulted, labels.loans)[1])
+            kept = labels.where(
+                find(defaulted, labels.loans)[1] | find(defaulted, labels.padded)[1]
+            )
             if len(kept) < len(labels):
                 self._feed.thin(term, piece, kept, max(oldest, self._feed.heard().whole_from_day))
             yield

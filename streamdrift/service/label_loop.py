@@ -14,6 +14,7 @@ from streamdrift.inputs.kafka.client import Client
 from streamdrift.inputs.kafka.group import Join
 from streamdrift.inputs.messages.labels import LabelDecoder
 from streamdrift.service.joiner import Joiner
+from streamdrift.service.label_survey import LabelSurvey
 from streamdrift.service.loop import POLL_MS, Loop
 from streamdrift.service.workers import LabelWorker
 from streamdrift.store.book import Book, open_books
@@ -42,12 +43,13 @@ class LabelLoop(Loop):
     ) -> None:
         name, labels, zone = model.config.name, model.config.labels, model.config.timezone
         assert labels
-        self._config, self._terms = labels, labels.terms(zone)
+        self._config, terms = labels, labels.terms(zone)
         baseline = next(iter(books.values())).baseline
         decoder = LabelDecoder(baseline, labels, zone)
         reading = msgspec.json.encode([decoder.fields, baseline.label]).decode()
         self._feed = Feed(database, name, meaning, reading, clock_ms())
-        self._joiner = Joiner(self._feed, books, self._terms, labels.cohort)
+        self._joiner = Joiner(self._feed, books, terms, labels.cohort.max_days)
+        self._survey = LabelSurvey(self._feed, terms)
         self._round: Iterator[None] | None = None
         self._seen: Hashable = None
         self._joined: Hashable = None
@@ -69,22 +71,27 @@ class LabelLoop(Loop):
         return super().step(0 if self._round else wait_ms)
 
     @property
+    def feed_id(self) -> int:
+        return int(self._feed.id)
+
+    @property
     def joining(self) -> bool:
         return self._round is not None
 
     @property
     def _progress_ms(self) -> int:
-        return self._heard.dated_ms if self._terms.dated else self._heard.sent_ms
+        return self._heard.dated_ms if self._survey.terms.dated else self._heard.sent_ms
 
     def _publish(self) -> None:
         worker, heard, now = self._worker, self._heard, self._clock_ms()
+        max_silence = self._config.max_silence
         health = Health(
             totals=dict(worker.totals),
             rejected=dict(worker.rejected),
             lag_messages=self._lag_messages,
             caught_up=self._caught_up(now),
             silence_ms=max(0, now - (heard.sent_ms or heard.begun_ms)),
-            max_silence_ms=self._config.max_silence.ms,
+            max_silence_ms=max_silence.ms if max_silence else self._survey.max_silence_ms,
             problems=(*self._troubles.values(), *worker.field_problems),
         )
         unmatched = self._joiner.unmatched if self._term else None
@@ -92,13 +99,14 @@ class LabelLoop(Loop):
 
     def _evaluate(self) -> None:
         self._heard, now = self._feed.heard(), self._clock_ms()
+        self._survey.refresh()
         if not (term := self._term):
             self._round = self._joined = None
             self._settled_ms = now
             self._mended("joining")
         elif self._caught_up(now) and not self._round:
             until_ms = self._worker.caught_up_ms or 0
-            last_day = last_mature_day(self._terms, until_ms, self._progress_ms)
+            last_day = last_mature_day(self._survey.terms, until_ms, self._progress_ms + 1)
             # The hour is in it, because what may be pruned changes with the clock alone.
             state = (self._heard.labels, last_day, self._joiner.mature_rows(last_day), now // HOUR)
             if self._ready(state, now) and (last_day != self._joined_day or now >= self._rested_ms):
@@ -119,7 +127,7 @@ class LabelLoop(Loop):
         return paused or now - self._settled_ms >= LONGEST_WAIT
 
     def _join(self, term: Term, state: Hashable, last_day: int, started_ms: int) -> Iterator[None]:
-        yield from self._joiner.round(term, last_day, started_ms)
+        yield from self._joiner.round(term, self._survey.terms, last_day, started_ms)
         self._mended("joining")
         self._joined, self._joined_day, self._settled_ms = state, last_day, self._clock_ms()
         work_ms = self._settled_ms - started_ms

@@ -13,7 +13,6 @@ from streamdrift.api.model import Model
 from streamdrift.config.fields import Address
 from streamdrift.config.root import Config
 from streamdrift.core.results.snapshot import Snapshot
-from streamdrift.core.times import MINUTE
 from streamdrift.errors import StreamdriftError
 from streamdrift.inputs.kafka.choose import client_for
 from streamdrift.inputs.kafka.client import Client
@@ -22,13 +21,12 @@ from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes
 from streamdrift.service.keeper import Keeper
 from streamdrift.service.loop import Loop
-from streamdrift.service.pipeline import Pipeline
+from streamdrift.service.pipeline import STUCK_MS, Pipeline
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.offsets import topics_read
 
 log = logging.getLogger("streamdrift")
 
-STUCK_MS = 2 * MINUTE
 EXAMINED_BYTES = 256 << 20  # a larger file would delay the start
 
 

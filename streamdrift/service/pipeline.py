@@ -2,29 +2,34 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from streamdrift.api.model import Model
 from streamdrift.core.alerts.rules import long_windows
 from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.results.snapshot import Health, Snapshot
-from streamdrift.core.times import HOUR, time_outside
+from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND, time_outside
 from streamdrift.inputs.baseline_file import dumps
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.inputs.kafka.group import Join
 from streamdrift.service.alerter import Alerter
 from streamdrift.service.cohorts import Cohorts, Matured
 from streamdrift.service.evaluator import Evaluator, Reading
-from streamdrift.service.label_loop import label_loops
+from streamdrift.service.label_loop import LabelLoop, label_loops
 from streamdrift.service.loop import Loop
 from streamdrift.service.workers import EventWorker
 from streamdrift.store.database import Database
 from streamdrift.store.lease import Lease, Term
 from streamdrift.store.offsets import last_gap_ms
+from streamdrift.store.retention import Retention
 from streamdrift.store.stream import Stream
 
 log = logging.getLogger("streamdrift")
+
+STALE_MS = 30 * SECOND  # beyond three intervals
+STUCK_MS = 2 * MINUTE  # without a turn of a loop
 
 
 @dataclass(frozen=True)
@@ -69,9 +74,23 @@ class Pipeline(Loop):
             if model.config.labels
             else []
         )
+        self._retention = _retention(model, self.label_loops)
+        self._as_stale = lru_cache(1)(_as_stale)  # outputs render each snapshot object only once
+        self._pruned_at: tuple[int, int] | None = None
         self._started_ms = now = clock_ms()
         self._last = _Evaluation(now, self._evaluator.nothing(), now)
         self._refresh()  # so that the very first scrape has the stored alerts
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The last evaluation, marked as stale if the next is overdue.
+
+        The reader's thread decides that, because a loop that hangs cannot say so itself.
+        """
+        snapshot, now = self._snapshot, self._clock_ms()
+        overdue = now - snapshot.evaluated_ms > 3 * self._interval_ms + STALE_MS
+        stuck = any(now - loop.turned_ms >= STUCK_MS for loop in self.label_loops)
+        return self._as_stale(snapshot) if overdue or stuck else snapshot
 
     @property
     def failure(self) -> str | None:
@@ -93,13 +112,26 @@ class Pipeline(Loop):
         self._last = _Evaluation(
             now, reading, heard_last, heard_until, matured, alerts, gap_ms, term
         )
+        if term:
+            self._prune(term, reading, now)
+
+    def _prune(self, term: Term, reading: Reading, now_ms: int) -> None:
+        """Prune once an hour, and whenever the events reach a new day."""
+        moment = now_ms // HOUR, reading.progress.newest_ms // DAY if reading.progress else 0
+        if moment != self._pruned_at:
+            self._retention.prune(term, now_ms)
+            self._pruned_at = moment
 
     def _publish(self) -> None:
         worker, config, last = self._worker, self._model.config, self._last
         usual_silence_ms = 26 * HOUR if last.reading.whole_days else HOUR
         labels = self.label_loops[0].status if self.label_loops else None
         theirs = labels.health if labels else Health()
-        problems = (*self._troubles.values(), *worker.field_problems, *self._alerter.problems)
+        problems = [*self._troubles.values(), *worker.field_problems, *self._alerter.problems]
+        for loop in self.label_loops:
+            problems += loop.status.health.problems
+        if (cohort := last.matured.newest) and cohort.suspect:
+            problems.append(str(cohort.untested))
         health = Health(
             totals=worker.totals + Counter(theirs.totals),
             rejected={**worker.rejected, **theirs.rejected},
@@ -109,9 +141,9 @@ class Pipeline(Loop):
                 config.quiet_days, last.heard_last_ms, last.heard_until_ms, config.timezone
             ),
             max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
-            problems=tuple(dict.fromkeys((*problems, *theirs.problems))),
+            problems=tuple(dict.fromkeys(problems)),
         )
-        self.snapshot = Snapshot(
+        self._snapshot = Snapshot(
             model=config.name,
             topic=config.topic,
             zone=config.timezone,
@@ -128,4 +160,20 @@ class Pipeline(Loop):
             labels=labels and replace(labels, held_days=last.matured.held_days),
             cohort=last.matured.newest,
             cohort_history=last.matured.cohorts[:-1],
+            cohort_input_alerts=last.matured.input_alerts,
+            batch_open=self._alerter.batch_open,
         )
+
+
+def _retention(model: Model, loops: Sequence[LabelLoop]) -> Retention:
+    config = model.config
+    wait_days = config.terms.max_wait_days + 2 * config.cohort.max_days if config.labels else None
+    feeds = [loop.feed_id for loop in loops]
+    return Retention(config.name, model.reference.fingerprint, model.ladder, wait_days, feeds)
+
+
+def _as_stale(snapshot: Snapshot) -> Snapshot:
+    problem = "The monitor is stuck or cannot reach its store, so these figures are stale."
+    problems = (problem, *snapshot.health.problems)
+    health = replace(snapshot.health, stale=True, caught_up=False, problems=problems)
+    return replace(snapshot, health=health)

@@ -12,6 +12,7 @@ from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.store.codec import pack_fields, unpack_fields
 from streamdrift.store.database import Database
+from streamdrift.store.schema import label_chunks
 
 SMALL_ROWS = 1024  # a chunk under this is added to, or a trickle would be mostly overhead
 PIECE_ROWS = 50_000
@@ -87,7 +88,10 @@ class Chunks(Generic[Rows]):
         def chunks() -> Iterator[Rows]:
             both = sa.select(*self._table.c["loans", "rest"]).where(self._in(piece))
             for loans, rest in connection.execute(both.order_by("part")):
-                yield self._kind(np.frombuffer(loans, "<u8"), **unpack_fields(rest))
+                hashes, columns = np.frombuffer(loans, "<u8"), unpack_fields(rest)
+                if self._table is label_chunks:  # state format 2 lacks this column
+                    columns.setdefault("padded", np.zeros_like(hashes))
+                yield self._kind(hashes, **columns)
 
         return self._kind.join(list(chunks()))
 

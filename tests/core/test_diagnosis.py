@@ -5,9 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.diagnosis import SCENARIOS, SLOPES, book, run
-from streamdrift.core.alerts.appraisal import appraise
 from streamdrift.core.alerts.cohort_tiers import alerts, decide, look
-from streamdrift.core.alerts.diagnosis import diagnose
 from streamdrift.core.alerts.tiers import Memory
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY
@@ -28,7 +26,7 @@ def rules(*own, defaults=True):
 
 
 def appraised(rows, base=BASE, rulebook=None):
-    return appraise(base, rulebook or rules(), build.cohort(base, rows), build.window(base, rows))
+    return build.appraised(base, build.cohort(base, rows), build.window(base, rows), rulebook)
 
 
 def tiers(raised):
@@ -76,12 +74,7 @@ def test_a_broken_feed_is_no_shift_and_comes_before_all_else():
     rows["income"][:8000] = np.nan
     found = appraised(rows).diagnosis
     assert (found.kinds, "'income'" in found.evidence[0]) == (("data_fault", "prior"), True)
-    assert found.action.startswith("Mend the feed")
-
-
-def test_a_mended_feed_is_no_fault_although_the_long_window_remembers_it():
-    sound, broken = (build.window(BASE, later() | gap) for gap in ({}, {"age": [None] * 20_000}))
-    assert diagnose(BASE, None, sound, [broken]).kinds == ("undetermined",)
+    assert found.action.startswith("Fix the feed")
 
 
 @pytest.mark.parametrize(("loans", "words"), [(400, "It takes 30 bad loans"), (850, "too few")])

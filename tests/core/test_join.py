@@ -8,17 +8,28 @@ from hypothesis import strategies as st
 from xxhash import xxh3_64_intdigest
 
 from streamdrift.core.baseline.schema import Label
+from streamdrift.core.calendar import CalendarLength
 from streamdrift.core.loans import NO_ID, hash_ids
-from streamdrift.core.outcomes.join import Ledger, Terms
+from streamdrift.core.outcomes.join import Ledger
 from streamdrift.core.outcomes.labels import read_labels
 from streamdrift.core.outcomes.maturity import last_mature_day
-from streamdrift.core.outcomes.predictions import BAD, GOOD, IN_DEFAULT, UNLABELLED, Predictions
+from streamdrift.core.outcomes.predictions import (
+    BAD,
+    BAD_JUST_AFTER,
+    BAD_LATER,
+    GOOD,
+    IN_DEFAULT,
+    UNLABELLED,
+    Predictions,
+)
+from streamdrift.core.outcomes.terms import Terms
 from streamdrift.core.times import DAY
 from tests.support import oracle
 from tests.support.build import batch, reference
 
 KNOWN = Label("default", bad=("1",), good=("0",))
 NAMES = {GOOD: "good", BAD: "bad", UNLABELLED: "unlabelled", IN_DEFAULT: "in default"}
+NAMES |= {BAD_JUST_AFTER: "good", BAD_LATER: "good"}
 SHANGHAI = ZoneInfo("Asia/Shanghai")
 START = 20_000 * DAY
 
@@ -45,7 +56,7 @@ def test_the_join_equals_brute_force(predictions, labels, horizon, complete_from
     read, rejected = read_labels(
         KNOWN, ids, list(map(int, bad)), dates if horizon else None, UTC, np.array(sent, int)
     )
-    ledger = Ledger(read, Terms(bool(horizon), horizon or 1, 0, complete_from))
+    ledger = Ledger(read, Terms(bool(horizon), CalendarLength(horizon or 1), 0, complete_from))
     found = ledger.fates(
         hash_ids([loan for loan, _ in predictions]), np.array([at for _, at in predictions], int)
     )
@@ -72,15 +83,17 @@ def test_a_loan_through_default_and_cure():
         "2024-12-02 00:00": "unlabelled",
     }
     times = np.array([ms(each, SHANGHAI) for each in expected])
-    found = Ledger(labels, Terms(True, 30)).fates(hash_ids(["L"] * times.size), times)
+    found = Ledger(labels, Terms(True, CalendarLength(30))).fates(
+        hash_ids(["L"] * times.size), times
+    )
     assert [NAMES[each] for each in found] == list(expected.values())
 
 
 def test_an_id_is_the_same_however_it_is_spelled():
-    assert set(hash_ids([123, "123", 123.0, " 123\t", "123.0", "1.23e+2"]).tolist()) == {
+    assert set(hash_ids([123, "123", 123.0, " 123\t", "123.0", "1.23e+2", "00123"]).tolist()) == {
         xxh3_64_intdigest(b"123")
     }
-    different = ["0123", "123", "L.1", "l.1", 2**70, 2**70 + 1, "1e-5f"]
+    different = ["0", "0A", "123", "1001.1", "1001.10", "L.1", "l.1", 2**70, 2**70 + 1, "1e-5f"]
     assert hash_ids(different).tolist() == [xxh3_64_intdigest(str(e).encode()) for e in different]
     assert set(hash_ids([None, float("nan"), "  ", " NA", "."]).tolist()) == {NO_ID}
 
@@ -101,7 +114,7 @@ def test_each_unusable_label_is_rejected_for_one_reason():
 
 @pytest.mark.parametrize("late", ["clock_ms", "progress_ms"])
 def test_a_day_matures_when_both_the_clock_and_the_labels_have_passed_it(late):
-    terms, due = Terms(False, 10, 2, zone=SHANGHAI), ms("2024-01-14", SHANGHAI)
+    terms, due = Terms(False, CalendarLength(10), 2, zone=SHANGHAI), ms("2024-01-14", SHANGHAI)
     both = {"clock_ms": due, "progress_ms": due}
     assert last_mature_day(terms, **both) == ms("2024-01-01") // DAY
     assert last_mature_day(terms, **both | {late: due - 1}) == ms("2023-12-31") // DAY

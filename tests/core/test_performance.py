@@ -12,7 +12,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 
 from benchmarks.diagnosis import SLOPES, book
-from streamdrift.core.alerts.diagnosis import diagnose
 from streamdrift.core.baseline.scorecard import Attribute, Characteristic
 from streamdrift.core.outcomes.calibration import binomial_pvalue, jeffreys_pvalue
 from streamdrift.core.outcomes.cohort import assess
@@ -247,7 +246,7 @@ def test_car_loans_published_aucs_and_its_kinds_of_drift(data):
     for chunk in later.with_columns(bad=1 - pl.col("repaid")).iter_slices(5000):
         cohort, window = build.cohort(base, chunk), build.window(base, chunk)
         aucs.append(cohort.overall["cohort_auc"])
-        kinds.append(diagnose(base, cohort, window, [window]).kinds)
+        kinds.append(build.appraised(base, cohort, window).diagnosis.kinds)
     published = json.loads((data / "published_values.json").read_text())["nannyml_car_loan"]
     assert aucs == approx(published["roc_auc"], abs=2e-4)
     assert kinds == [()] * 5 + [("covariate", "prior")] * 5

@@ -123,7 +123,8 @@ def test_a_file_that_is_no_config(read, text, message):
 
 def test_labels_need_only_a_topic(read):
     labels = read(SMALLEST + "    labels: {topic: outcomes}\n").models[0].labels
-    assert (labels.horizon, labels.grace, labels.cohort, labels.time) == (90, 14, 30, None)
+    assert (str(labels.horizon), labels.grace, str(labels.cohort)) == ("90 days", 14, "30 days")
+    assert labels.time is None
 
 
 @pytest.mark.parametrize(

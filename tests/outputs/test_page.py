@@ -236,3 +236,12 @@ def test_performance_appears_with_the_first_cohort_and_follows_the_outcomes(tmp_
     assert rates == [sound["bad"].mean(), changed["bad"].mean()]
     assert page.locator(".feature.critical, img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_selected_word_does_not_keep_the_verdict_green(rig, visit):
+    rig.feed(book(3000))
+    page = visit(rig)
+    page.locator("#verdict h2").select_text()
+    rig.feed(book(3000, nulls=0.9, seed=2))
+    expect(page.locator("#verdict .finding.critical").first).to_contain_text("A feed looks broken")
+    expect(page.locator("#verdict .finding.ok")).to_have_count(0)

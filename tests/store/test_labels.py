@@ -37,7 +37,7 @@ def name():
 
 def labels(first, stop):
     at = np.arange(first, stop)
-    return Labels(~at.astype(np.uint64), at, at % 3 == 0, at + 9)
+    return Labels(~at.astype(np.uint64), at, at % 3 == 0, at + 9, at.astype(np.uint64))
 
 
 def move(offset):

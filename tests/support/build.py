@@ -6,6 +6,9 @@ import numpy as np
 import polars as pl
 
 from streamdrift.api.baseline import build_baseline
+from streamdrift.core.alerts.appraisal import appraise, judge_inputs
+from streamdrift.core.alerts.cohort_tiers import look
+from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
 from streamdrift.core.baseline.recipe import Recipe
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.drift.window import measure
@@ -13,6 +16,7 @@ from streamdrift.core.loans import hash_ids
 from streamdrift.core.outcomes.cohort import assess
 from streamdrift.core.outcomes.counts import Outcomes
 from streamdrift.core.outcomes.predictions import Predictions
+from streamdrift.core.times import DAY, HOUR
 from streamdrift.inputs.files import cells
 
 
@@ -46,6 +50,13 @@ def outcomes(base, columns):
 
 def cohort(base, columns, start_ms=None, end_ms=None):
     return assess(base, "all", outcomes(base, columns), start_ms, end_ms)
+
+
+def appraised(base, cohort, window, rulebook=None):
+    """The cohort with its alerts and diagnosis, as a period of a file gets them."""
+    rulebook = rulebook or compile_rules(base, TIERS, default_rules({"1h": HOUR, "1d": DAY}))
+    input_alerts = judge_inputs(base, rulebook, {"1h": HOUR, "1d": DAY}, window.profile.counts)
+    return appraise(base, cohort, look(base, rulebook, cohort), input_alerts)
 
 
 def statistics(before, after, **recipe):

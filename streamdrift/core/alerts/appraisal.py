@@ -1,15 +1,16 @@
 """A cohort with its diagnosis and its alerts, which is what every output shows of it."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from streamdrift.core.alerts.cohort_tiers import look
-from streamdrift.core.alerts.diagnosis import WIDEST_DOUBT, Diagnosis, diagnose
+from streamdrift.core.alerts.diagnosis import WIDEST_DOUBT, Diagnosis, diagnose, outcome_action
 from streamdrift.core.alerts.findings import SMALLEST_SHIFT
-from streamdrift.core.alerts.rules import Rulebook
-from streamdrift.core.alerts.tiers import Alert
+from streamdrift.core.alerts.rules import Rulebook, for_periods
+from streamdrift.core.alerts.tiers import Alert, Judge
+from streamdrift.core.counting.counts import Counts
 from streamdrift.core.drift.reference import Reference
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import measure
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.outcomes.shifts import Effect
 
@@ -17,7 +18,7 @@ from streamdrift.core.outcomes.shifts import Effect
 @dataclass(frozen=True)
 class Appraisal:
     cohort: Cohort
-    diagnosis: Diagnosis
+    diagnosis: Diagnosis  # from the cohort's own inputs and outcomes
     alerts: tuple[Alert, ...]  # worst first
 
 
@@ -42,7 +43,38 @@ def allowing_for_delay(cohort: Cohort) -> Cohort:
     return replace(cohort, effects={**cohort.effects, **doubtful}, notes=(*cohort.notes, note))
 
 
-def appraise(reference: Reference, rulebook: Rulebook, cohort: Cohort, window: Window) -> Appraisal:
-    """A period's one look. `window` holds the same period's events, labelled or not."""
-    diagnosis = diagnose(reference, cohort, window, [window])
-    return Appraisal(cohort, diagnosis, look(reference, rulebook, cohort))
+def judge_inputs(
+    reference: Reference, rulebook: Rulebook, windows_ms: Mapping[str, int], counts: Counts
+) -> tuple[Alert, ...]:
+    """Judge the events of a rolling cohort's own days once, as `report` judges a period."""
+    window = measure(reference, "inputs", counts)
+    judge = Judge(reference, for_periods(rulebook, windows_ms, [window.name]), interval_ms=1)
+    return judge.alerts([window], {window.name: judge.at_once(window)})
+
+
+def appraise(
+    reference: Reference, cohort: Cohort, alerts: Sequence[Alert], input_alerts: Sequence[Alert]
+) -> Appraisal:
+    """Diagnose a cohort from its alerts, and from those on the events of its own days."""
+    return Appraisal(cohort, diagnose(reference, cohort, [*input_alerts, *alerts]), tuple(alerts))
+
+
+def diagnose_model(
+    reference: Reference, rolling: Appraisal | None, alerts: Sequence[Alert]
+) -> Diagnosis:
+    """Diagnose a running model from today's alerts and its newest cohort.
+
+    A feed that is broken today comes first, but it does not undo what older outcomes have shown.
+    """
+    found = diagnose(reference, rolling.cohort if rolling else None, alerts)
+    if not rolling or not outcome_action(rolling.cohort, rolling.diagnosis.kinds):
+        return found
+    action = rolling.diagnosis.action
+    if "data_fault" in found.kinds and "data_fault" not in rolling.diagnosis.kinds:
+        action = after_the_fix(action)
+    return replace(found, action=action)
+
+
+def after_the_fix(action: str) -> str:
+    """Put an action second, behind fixing a broken feed."""
+    return f"Fix the feed first. Then {action[0].lower()}{action[1:]}"

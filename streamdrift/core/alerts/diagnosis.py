@@ -5,19 +5,14 @@ baseline expects of its mix of scores, and never against the baseline's own figu
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from streamdrift.core.alerts.evidence import Evidence, fault_shares, weigh, while_faulty
 from streamdrift.core.alerts.findings import candidates
-from streamdrift.core.alerts.rules import FINDINGS, KIND_OF, TIERS, compile_rules, default_rules
+from streamdrift.core.alerts.rules import FINDINGS
+from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.drift.reference import Reference
-from streamdrift.core.drift.significance import MOST_LOOKS, alpha
-from streamdrift.core.drift.window import Window
 from streamdrift.core.outcomes.cohort import FEWEST_FOR_RESIDUALS, Cohort
-from streamdrift.core.times import DAY, HOUR
 from streamdrift.errors import listing
 
 DIAGNOSES = ("data_fault", "covariate", "prior", "concept", "undetermined")
@@ -32,21 +27,22 @@ class Diagnosis:
     action: str
 
 
-def diagnose(
-    reference: Reference, cohort: Cohort | None, shortest: Window, long: Sequence[Window]
-) -> Diagnosis:
-    """Faults and shifts come from the windows, by the default rules. A period is both of them."""
-    broken, shifted = _features_affected(reference, shortest, long)
-    evidence = {kind: describe(reference, cohort, kind) for kind in FINDINGS} if cohort else {}
+def diagnose(reference: Reference, cohort: Cohort | None, alerts: Sequence[Alert]) -> Diagnosis:
+    """Name the kinds of drift that these alerts and the cohort's outcomes show.
+
+    Every alert that needs action puts its kind in the diagnosis, so the two never disagree.
+    """
+    standing = [alert for alert in alerts if alert.needs_action]
+    evidence = {kind: _outcome_evidence(reference, cohort, kind, standing) for kind in FINDINGS}
     found = any(evidence.values())
-    if broken:
-        names = listing(broken, MOST_NAMED)
-        evidence["data_fault"] = [f"Missing, invalid or unknown values have changed in {names}."]
-    if shifted:
-        names = listing(shifted, MOST_NAMED)
-        evidence["covariate"] = [
-            f"The distribution has moved in {names}: PSI up to {max(shifted.values()):.2f}."
+    if broken := [alert for alert in standing if alert.kind == "data_fault"]:
+        evidence["data_fault"] = [
+            f"Missing, invalid or unknown values have changed in {_features(broken)}."
         ]
+    if shifted := [alert for alert in standing if alert.kind in ("covariate", "prediction")]:
+        psi = [alert.value for alert in shifted if alert.metric == "psi"]
+        size = f": PSI up to {max(psi):.2f}" if psi else ""
+        evidence["covariate"] = [f"The distribution has moved in {_features(shifted)}{size}."]
     if cohort and cohort.suspect:
         evidence["data_fault"] = [*evidence.get("data_fault", ()), str(cohort.untested)]
     elif cohort is None or cohort.untested:
@@ -64,32 +60,26 @@ def diagnose(
     return Diagnosis(kinds, tuple(lines), _action(reference, cohort, kinds))
 
 
-def _features_affected(
-    reference: Reference, shortest: Window, long: Sequence[Window]
-) -> tuple[list[str], dict[str, float]]:
-    """Those with a fault, and the PSI of those that have shifted, worst first."""
-    rules = default_rules({"shortest": HOUR, "long": DAY})
-    limits = compile_rules(reference, TIERS, rules).limits
-    level = alpha(max(len(reference.reported), 1), MOST_LOOKS if shortest.timeline else 1)
+def _features(alerts: Sequence[Alert]) -> str:
+    return listing(dict.fromkeys(alert.feature for alert in alerts), MOST_NAMED)
 
-    def weighed(window: Window, role: str, metric: str) -> Evidence:
-        return weigh(reference, window, metric, limits[role][metric], level)
 
-    broken, psi = np.zeros(len(reference.rows), dtype=bool), np.zeros(len(reference.rows))
-    for metric in limits.get("shortest", {}):
-        if KIND_OF[metric] == "data_fault":
-            broken |= weighed(shortest, "shortest", metric).met.any(axis=0)
-    for window in long if reference.reported else ():
-        evidence, faulty = weighed(window, "long", "psi"), fault_shares(reference, window) > 0.5
-        if window is not shortest:
-            evidence = while_faulty(evidence, faulty, reference, shortest)
-        broken |= evidence.met.any(axis=0) & faulty
-        psi = np.maximum(psi, np.where(evidence.met.any(axis=0) & ~faulty, evidence.values, 0))
-    worst = sorted(reference.reported.items(), key=lambda feature: -psi[feature[1]])
-    return (
-        [name for name, row in worst if broken[row]],
-        {name: float(psi[row]) for name, row in worst if psi[row]},
-    )
+def _outcome_evidence(
+    reference: Reference, cohort: Cohort | None, kind: str, alerts: Sequence[Alert]
+) -> list[str]:
+    """Say what the cohort shows of prior or concept drift, or else why such an alert stands."""
+    found = _describe(reference, cohort, kind) if cohort else []
+    return found or [explain_outcome(reference, cohort, a) for a in alerts if a.kind == kind]
+
+
+def explain_outcome(reference: Reference, cohort: Cohort | None, alert: Alert) -> str:
+    """Say in whole sentences what an alert on a cohort rests on."""
+    if alert.metric == "bad_rate_excess":
+        return f"The bad rate is {alert.value:.0%} higher than these scores should give."
+    if alert.metric == "auc_drop":
+        return f"The AUC is {alert.value:.3f} lower than this mix of scores should give."
+    found = _describe(reference, cohort, alert.kind) if cohort else []
+    return " ".join(found) or "Earlier outcomes showed this, and the latest do not rule it out."
 
 
 def _largest_plausible(cohort: Cohort) -> float:
@@ -97,7 +87,7 @@ def _largest_plausible(cohort: Cohort) -> float:
     return abs(level.size) + 2 * level.error
 
 
-def describe(reference: Reference, cohort: Cohort, kind: str) -> list[str]:
+def _describe(reference: Reference, cohort: Cohort, kind: str) -> list[str]:
     """What was found of prior or of concept drift, if anything."""
     found = [each for each in candidates(cohort) if each.found and each.kind == kind]
     sizes = {each.metric: each.size for each in reversed(found)}
@@ -133,15 +123,25 @@ def _context(reference: Reference, cohort: Cohort) -> list[str]:
     return lines
 
 
+def outcome_action(cohort: Cohort | None, kinds: Collection[str]) -> str | None:
+    """What to do about prior or concept drift. A new model also fixes the level of risk."""
+    if "concept" in kinds:
+        return "Retrain the model. Moving the cut-off or the intercept cannot fix this."
+    if "prior" not in kinds:
+        return None
+    shift = cohort.overall["intercept_shift"] if cohort else math.nan
+    change = "" if math.isnan(shift) else f": add {shift:+.2f} to the log-odds of default"
+    return f"Recalibrate{change}, and review the cut-offs."
+
+
 def _action(reference: Reference, cohort: Cohort | None, kinds: Sequence[str]) -> str:
     """The one that comes first: each of these makes those after it pointless for now."""
+    if cohort and cohort.suspect:
+        return "Fix the labels or the horizon first. These outcomes say nothing about the model."
     if "data_fault" in kinds:
-        return "Mend the feed first. Judge the model once its inputs are sound."
-    if "concept" in kinds:
-        return "Retrain the model. Moving the cut-off or the intercept cannot mend this."
-    if "prior" in kinds and cohort:
-        shift = cohort.overall["intercept_shift"]
-        return f"Recalibrate: add {shift:+.2f} to the log-odds of default, and review the cut-offs."
+        return "Fix the feed first. Judge the model on loans that were scored on sound inputs."
+    if action := outcome_action(cohort, kinds):
+        return action
     if "covariate" in kinds:
         holds = "" if "undetermined" in kinds else "Outcomes so far are as expected. "
         return f"{holds}Review the features named, and reweight or retrain if the shift lasts."

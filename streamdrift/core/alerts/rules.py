@@ -1,17 +1,19 @@
 """Alert rules: the defaults, and which rule governs each metric, feature and window."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 
 from streamdrift.core.arrays import Floats, Ints, Mask
 from streamdrift.core.drift.reference import Reference
+from streamdrift.core.drift.scans import SCANS
 from streamdrift.core.drift.window import PREDICTION
 from streamdrift.core.times import DAY
 
 TIERS = ("info", "warning", "critical")
+MILD_TIER = "info"  # the one tier that needs no action
 KINDS = ("data_fault", "covariate", "prediction", "prior", "concept")
 
 COHORT = "cohort"  # the window, for rules on matured outcomes
@@ -116,6 +118,21 @@ class Rulebook:
     tiers: Sequence[str]  # mildest first
     rules: Sequence[Rule]
     limits: Mapping[str, Mapping[str, Limits]]  # by window, then metric
+
+
+def for_periods(
+    rulebook: Rulebook, windows_ms: Mapping[str, int], names: Sequence[str]
+) -> Rulebook:
+    """Each metric is ruled as in the main window or, failing that, the shortest that rules it."""
+    preferred = [long_windows(windows_ms)[0], *windows_ms]
+    limits = {
+        metric: each
+        for window in reversed(preferred)
+        for metric, each in rulebook.limits.get(window, {}).items()
+        if metric not in SCANS
+    }
+    of_cohorts = {COHORT: rulebook.limits.get(COHORT, {})}
+    return replace(rulebook, limits=dict.fromkeys(names, limits) | of_cohorts)
 
 
 def compile_rules(reference: Reference, tiers: Sequence[str], rules: Sequence[Rule]) -> Rulebook:

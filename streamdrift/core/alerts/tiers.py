@@ -15,7 +15,7 @@ from streamdrift.core.alerts.evidence import (
     weigh,
     while_faulty,
 )
-from streamdrift.core.alerts.rules import KIND_OF, Limits, Rulebook
+from streamdrift.core.alerts.rules import KIND_OF, MILD_TIER, Limits, Rulebook
 from streamdrift.core.arrays import Mask
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.drift.scans import SCANS, onset
@@ -66,6 +66,10 @@ class Alert:
     threshold: float
     since_ms: int
     began_ms: int | None
+
+    @property
+    def needs_action(self) -> bool:
+        return self.tier != MILD_TIER
 
     @property
     def excess(self) -> float:

@@ -75,6 +75,8 @@ class Ladder:
         self.sizes = [HOUR, DAY] if batches else sorted({DAY, *map(pane_size, windows)})
         self.zone = zone
         self._kept = {**_KEPT, DAY: -(-max(history_ms, *windows) // DAY)}
+        if batches:  # `whole_batches` needs the hours before the longest window's first midnight
+            self._kept[HOUR] = max(_KEPT[HOUR], (max(windows) + 2 * DAY) // HOUR)
 
     def index(self, size_ms: int, instant: int) -> int:
         return instant // size_ms if size_ms < DAY else local_day(instant, self.zone)

@@ -4,6 +4,7 @@ Arrays have a row for each feature. NaN marks a statistic that is undefined. In 
 are the window's and the baseline's counts by bin, n and m their totals, q = c/n and p = b/m.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from streamdrift.core.counting.grid import INVALID, MISSING, Grid
 
 # Empty windows and overflowing sums lead to NaN, which is the answer wanted.
 undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+
+_ROUNDING = 1e-13  # the relative error that a long sum of squares can gather
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,13 @@ def profile(grid: Grid, counts: Counts) -> Profile:
     mean = origin[:, 0] + (cells * (grid.anchor - origin) + counts.sums).sum(axis=1) / size
     gap = grid.anchor - mean[:, None]
     deviation = counts.squares + (gap * (cells * gap + 2 * counts.sums)).sum(axis=1)
+
+    # One value that is not its cell's anchor leaves only rounding errors, which are removed here.
+    constant = (cells.max(axis=1) == size) & (deviation < _ROUNDING * counts.squares)
+    constant &= np.isfinite(counts.squares)
+    for row in np.flatnonzero(constant).tolist():
+        digits = 13 - math.ceil(math.log10(np.sqrt(counts.squares[row] / size[row])))
+        mean[row], deviation[row] = round(float(mean[row]), digits) + 0.0, 0
     stddev = np.where(size > 1, np.sqrt(np.maximum(deviation, 0) / (size - 1)), np.nan)
 
     middle = [_at_rank(grid, counts, running, rank) for rank in ((size + 1) // 2, size // 2 + 1)]
@@ -57,7 +67,7 @@ def profile(grid: Grid, counts: Counts) -> Profile:
         cdf=running / size[:, None],
         mean=mean,
         stddev=stddev,
-        median=np.where(size > 0, middle[0] / 2 + middle[1] / 2, np.nan),
+        median=np.select([constant, size > 0], [mean, middle[0] / 2 + middle[1] / 2], np.nan),
     )
 
 

@@ -6,18 +6,21 @@ from collections.abc import Iterable
 from streamdrift.core.alerts import cohort_tiers
 from streamdrift.core.alerts.rules import COHORT, Rulebook
 from streamdrift.core.alerts.tiers import Alert, Memory
+from streamdrift.core.calendar import CalendarLength
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.outcomes.cohort import Cohort, assess
 from streamdrift.core.outcomes.counts import Outcomes
-from streamdrift.core.outcomes.join import Terms
-from streamdrift.core.outcomes.maturity import MaturedDay, judged_days
+from streamdrift.core.outcomes.maturity import MaturedDay, cohort_start, judged_days, matures_at
+from streamdrift.core.outcomes.terms import Terms
 from streamdrift.core.results.review import Transition, changes
-from streamdrift.core.times import DAY, day_start
+from streamdrift.core.times import day_start
 
 
 class CohortPlayback:
-    def __init__(self, reference: Reference, rulebook: Rulebook, terms: Terms, days: int) -> None:
-        self._ruled, self._terms, self._days = (reference, rulebook), terms, days
+    def __init__(
+        self, reference: Reference, rulebook: Rulebook, terms: Terms, length: CalendarLength
+    ) -> None:
+        self._ruled, self._terms, self._length = (reference, rulebook), terms, length
         self._memory = Memory()
         self.cohort: Cohort | None = None
         self.alerts: tuple[Alert, ...] = ()
@@ -27,16 +30,17 @@ class CohortPlayback:
     def play(self, days: Iterable[tuple[int, Outcomes]]) -> None:
         """The days come in order. A label is taken to be known once its day has matured."""
         held: deque[tuple[int, Outcomes]] = deque()
-        zone = self._terms.zone
+        zone, played = self._terms.zone, []
         for day, outcomes in days:
             held.append((day, outcomes))
-            while held[0][0] <= day - self._days:
+            played.append(day)
+            start = cohort_start(played, self._length)
+            while held[0][0] <= day - self._length.max_days:
                 held.popleft()
-            end_ms = day_start(day + 1, zone)
-            now_ms = end_ms + self._terms.wait_days * DAY
+            now_ms = matures_at(self._terms, day)
             self._wait_until(now_ms)
-            parts = (each for _, each in held)
-            start_ms = day_start(day + 1 - self._days, zone)
+            parts = (each for held_day, each in held if held_day >= start)
+            start_ms, end_ms = day_start(start, zone), day_start(day + 1, zone)
             self.cohort = assess(self._ruled[0], COHORT, sum(parts, next(parts)), start_ms, end_ms)
             self._look(now_ms)
         self._wait_until(2**62)

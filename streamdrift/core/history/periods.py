@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Literal, Self, get_args
+from typing import Self, get_args
 
 import numpy as np
 
 from streamdrift.core.alerts.appraisal import allowing_for_delay
 from streamdrift.core.arrays import Ints
+from streamdrift.core.calendar import Unit, first_day
 from streamdrift.core.counting.counts import Counts
 from streamdrift.core.counting.grid import Grid
 from streamdrift.core.drift.reference import Reference
@@ -19,13 +20,11 @@ from streamdrift.core.outcomes.counts import Outcomes
 from streamdrift.core.times import date_of, day_start
 from streamdrift.errors import InputError
 
-Unit = Literal["day", "week", "month", "quarter", "year"]
 By = Unit | int
 Totals = tuple[Counts, Outcomes | None]
 
 MOST_PERIODS = 5_000
 MOST_FEATURE_PERIODS = 150_000
-_MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _HELD_VALUES = 20_000_000
 
 
@@ -64,19 +63,6 @@ def refuse_too_many(periods: int, grid: Grid) -> None:
             f"--by gives over {most:,} periods, the limit for {len(grid.features):,} features. "
             "Choose longer periods, or fewer dates."
         )
-
-
-def period_numbers(days: Ints, unit: Unit) -> Ints:
-    """Periods since 1970. Weeks begin on Monday."""
-    if unit in _MONTHS:
-        return days.astype("M8[D]").astype("M8[M]").astype(np.int64) // _MONTHS[unit]
-    return days if unit == "day" else (days + 3) // 7
-
-
-def first_day(number: int, unit: Unit) -> int:
-    if unit in _MONTHS:
-        return int(np.datetime64(number * _MONTHS[unit], "M").astype("M8[D]").astype(np.int64))
-    return number if unit == "day" else number * 7 - 3
 
 
 def calendar_period(number: int, unit: Unit, zone: tzinfo) -> tuple[str, Period]:

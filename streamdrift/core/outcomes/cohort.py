@@ -20,12 +20,14 @@ from streamdrift.core.outcomes.performance import (
     information_value,
     standard_errors,
 )
+from streamdrift.core.outcomes.predictions import BAD
 from streamdrift.core.outcomes.sample import Sample
 from streamdrift.core.outcomes.shifts import Effect, level_and_slope, residual_shifts
 
 FEWEST_LOANS = 30  # good and bad each, on each side, before anything is tested
 FEWEST_FOR_RESIDUALS = 400  # bad loans in the cohort
 FULL_COVERAGE = 0.9
+MIN_LATE_LOANS = 20  # that default after the horizon, before the horizon is doubted
 ROLLING_LOOKS = (
     30  # a rolling cohort is judged anew every day, so its tests share a month's chances
 )
@@ -91,7 +93,7 @@ def assess(
                 interval = ranking.auc_interval(overall["cohort_auc"], variance)
 
     effects, residuals = {}, (nothing, nothing)
-    suspicion = _suspicion(overall)
+    suspicion = _missed_defaults(outcomes, excess) or _suspicion(overall)
     untested = suspicion or _why_untested(reference, now, then, scored)
     if yardstick and then and not untested:
         errors = standard_errors(yardstick, now, then)
@@ -146,6 +148,28 @@ def _ratio(over: float, under: float) -> float:
 def _learned_direction(reference: Reference, now: Sample) -> Direction | None:
     area = ranking.auc(*reference.scale.ranked(now.cells, "bad")) if reference.scale else math.nan
     return None if math.isnan(area) else "bad" if area >= 0.5 else "good"
+
+
+def _missed_defaults(outcomes: Outcomes, bad_rate_excess: float) -> str | None:
+    """Say so if the defaults come just too late to count, and the cohort is short of them.
+
+    At an even pace, a tenth of the horizon more would bring a tenth more defaults, and a whole
+    horizon as many again.
+    """
+    bad, (just_after, later) = int(outcomes.fates[BAD]), outcomes.late.tolist()
+    late = just_after + later
+    if late * outcomes.late_loans.share_of(late) < MIN_LATE_LOANS or bad_rate_excess > -0.1:
+        return None
+    if just_after > 0.4 * bad + 3 * math.sqrt(bad):
+        count, when = just_after, "just after it"
+    elif late > 3 * bad + 3 * math.sqrt(bad):
+        count, when = late, "in as long again"
+    else:
+        return None
+    return (
+        f"Defaults pile up past the horizon: {bad:,} predictions turn bad within it, and {count:,} "
+        f"{when}. Lengthen the horizon to the one that the baseline's labels had."
+    )
 
 
 def _suspicion(overall: Mapping[str, float]) -> str | None:

@@ -1,6 +1,6 @@
 """Predictions counted by what became of them. Like all counts, these merge by addition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,14 @@ import numpy as np
 from streamdrift.core.arrays import Floats, Ints
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.loans import Loans
-from streamdrift.core.outcomes.predictions import BAD, GOOD, Fates, Predictions
+from streamdrift.core.outcomes.predictions import (
+    BAD,
+    BAD_JUST_AFTER,
+    BAD_LATER,
+    GOOD,
+    Fates,
+    Predictions,
+)
 
 
 @dataclass(frozen=True)
@@ -25,10 +32,15 @@ class Outcomes:
     squares: Floats  # of the same scores, for good and bad
     bad_bins: Ints  # features x bins
     banded_bins: Ints  # features x score bands x bins, good and bad together
+    # The good predictions whose loan defaulted just after the horizon, and later; and those loans.
+    late: Ints = field(default_factory=lambda: np.zeros(2, np.int64))
+    late_loans: Loans = field(default_factory=Loans)
 
     @classmethod
     def of(cls, reference: Reference, predictions: Predictions, fates: Fates) -> Self:
         grid, scale = reference.grid, reference.scale
+        late = np.array([fates == BAD_JUST_AFTER, fates == BAD_LATER])
+        fates = np.where(late.any(axis=0), GOOD, fates)
         known, bad = np.flatnonzero((fates == GOOD) | (fates == BAD)), np.flatnonzero(fates == BAD)
         sides, cells = fates[known].astype(np.int64), predictions.score_cells[known]
         slots = sides * grid.width + cells
@@ -46,6 +58,8 @@ class Outcomes:
             squares=np.bincount(sides, scores**2, 2).astype(np.float64),
             bad_bins=np.array([np.bincount(row[bad], minlength=bins) for row in predictions.bins]),
             banded_bins=np.array(banded).reshape(-1, bands, bins),
+            late=late.sum(axis=1),
+            late_loans=Loans.of(predictions.loans[late.any(axis=0)]),
         )
 
     def __add__(self, other: "Outcomes") -> "Outcomes":

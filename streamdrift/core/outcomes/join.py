@@ -1,33 +1,22 @@
 """What became of each prediction."""
 
-from dataclasses import dataclass
-from datetime import UTC, tzinfo
-
 import numpy as np
 
 from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.outcomes.labels import Labels
-from streamdrift.core.outcomes.predictions import BAD, GOOD, IN_DEFAULT, UNLABELLED, Fates
+from streamdrift.core.outcomes.predictions import (
+    BAD,
+    BAD_JUST_AFTER,
+    BAD_LATER,
+    GOOD,
+    IN_DEFAULT,
+    JUST_AFTER_SHARE,
+    UNLABELLED,
+    Fates,
+)
+from streamdrift.core.outcomes.terms import Terms
 from streamdrift.core.times import DAY
-
-
-@dataclass(frozen=True)
-class Terms:
-    dated: bool = False  # whether labels are events in a loan's life, or each names one prediction
-    horizon_days: int = 90
-    grace_days: int = 14
-    complete_from_ms: int | None = None  # if set, no label means good from then on
-    zone: tzinfo = UTC
-
-    @property
-    def wait_days(self) -> int:
-        return self.horizon_days + self.grace_days
-
-    @property
-    def dated_horizon_days(self) -> int:
-        """The horizon as far as it decides who is bad. Undated labels have decided that already."""
-        return self.horizon_days * self.dated
 
 
 def find(ordered: Hashes, loans: Hashes) -> tuple[Ints, Mask]:
@@ -36,6 +25,13 @@ def find(ordered: Hashes, loans: Hashes) -> tuple[Ints, Mask]:
     found = at < ordered.size
     found[found] = ordered[at[found]] == loans[found]
     return at, found
+
+
+def apply_absence(terms: Terms, fates: Fates, absent: Mask, times: Ints) -> None:
+    """Apply `if_absent: good` in place to the predictions that are marked as having no label."""
+    if terms.complete_from_ms is not None:
+        fates[absent] = GOOD
+        fates[times < terms.complete_from_ms] = UNLABELLED  # or its defaults would be judged alone
 
 
 class Ledger:
@@ -52,30 +48,33 @@ class Ledger:
         self._keys, winners = np.unique(keys[newest_first], return_index=True)
         self._bads_before = np.append(0, labels.bad[newest_first[winners]].cumsum())
 
-    def fates(self, loans: Hashes, times: Ints, ends: Ints | None = None) -> Fates:
-        """`ends` are where the horizons end, if not a fixed number of days on."""
+    def fates(self, loans: Hashes, times: Ints) -> Fates:
         fates = np.full(loans.size, UNLABELLED, np.uint8)
         at, found = find(self.loans, loans)
         if self._terms.dated:
-            ends = times + self._terms.horizon_days * DAY if ends is None else ends
-            fates[found] = self._by_date(at[found], times[found], ends[found])
+            fates[found] = self._by_date(at[found], times[found])
         else:
             fates[found] = np.where(self._any_bad(at[found], at[found] + 1), BAD, GOOD)
-        if (complete_from := self._terms.complete_from_ms) is not None:
-            fates[(fates == UNLABELLED) & (loans != NO_ID)] = GOOD
-            fates[times < complete_from] = UNLABELLED  # or its defaults would be judged alone
+        apply_absence(self._terms, fates, (fates == UNLABELLED) & (loans != NO_ID), times)
         return fates
 
-    def _by_date(self, loan: Ints, times: Ints, ends: Ints) -> Ints:
+    def _by_date(self, loan: Ints, times: Ints) -> Ints:
         def first_after(moments: Ints) -> Ints:
             return self._keys.searchsorted(lowest + self._times.searchsorted(moments, "right"))
 
         lowest = loan * self._times.size
         start, stop = (self._keys.searchsorted(key) for key in (lowest, lowest + self._times.size))
-        later, beyond = first_after(times), first_after(ends)
-        in_default = self._any_bad(np.maximum(start, later - 1), later)
-        tests = [in_default, self._any_bad(later, beyond), later < stop]
-        return np.select(tests, [IN_DEFAULT, BAD, GOOD], UNLABELLED)
+        later, ends = first_after(times), self._terms.horizon_ends(times)
+        horizon_ms = self._terms.horizon.mean_days * DAY
+        just_after = ends + round(JUST_AFTER_SHARE * horizon_ms)
+        tests = {
+            IN_DEFAULT: self._any_bad(np.maximum(start, later - 1), later),
+            BAD: self._any_bad(later, first_after(ends)),
+            BAD_JUST_AFTER: self._any_bad(later, first_after(just_after)),
+            BAD_LATER: self._any_bad(later, first_after(ends + horizon_ms)),
+            GOOD: later < stop,
+        }
+        return np.select(list(tests.values()), list(tests), UNLABELLED)
 
     def _any_bad(self, start: Ints, stop: Ints) -> Mask:
         return self._bads_before[stop] > self._bads_before[start]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Self
 
@@ -34,11 +34,20 @@ class Labels(Columnar):
     times: Ints  # when the outcome happened; ABSENT if it is not dated
     bad: Mask
     sent: Ints  # the newest label is the one sent last or, among equals, the last to arrive
+    padded: Hashes  # for an id with leading zeros, its hash with them; otherwise NO_ID
 
     @classmethod
     def none(cls) -> Self:
-        times = np.empty(0, np.int64)
-        return cls(np.empty(0, np.uint64), times, np.empty(0, bool), times)
+        loans, times = np.empty(0, np.uint64), np.empty(0, np.int64)
+        return cls(loans, times, np.empty(0, bool), times, loans)
+
+    def under_both_hashes(self) -> Self:
+        """Repeat each label of a zero-padded id under the hash that includes the zeros.
+
+        State format 2 stored predictions under that hash, and a hash cannot be converted.
+        """
+        padded = self.where(self.padded != NO_ID)
+        return self.join([self, replace(padded, loans=padded.padded)]) if len(padded) else self
 
     @property
     def sent_ms(self) -> int:
@@ -71,7 +80,9 @@ def read_labels(
     meant = (meaning.get(category(value), UNLABELLED) for value in values)
     times = None if dates is None else instants(dates, zone)
     fates = np.fromiter(meant, np.uint8, len(ids))
-    return usable_labels(hash_ids(ids), fates, times, zone, sent, latest_ms)
+    loans, with_zeros = hash_ids(ids), hash_ids(ids, keep_zeros=True)
+    padded = np.where(with_zeros == loans, np.uint64(NO_ID), with_zeros)
+    return usable_labels(loans, fates, times, zone, sent, latest_ms, padded)
 
 
 def usable_labels(
@@ -81,6 +92,7 @@ def usable_labels(
     zone: tzinfo,
     sent: Ints | None = None,
     latest_ms: int = _YEAR_2200,
+    padded: Hashes | None = None,
 ) -> tuple[Labels, Counter[str]]:
     times = np.full(loans.size, ABSENT) if dates is None else _outcome_times(dates, zone, latest_ms)
     rejected: Counter[str] = Counter()
@@ -92,7 +104,9 @@ def usable_labels(
     ):
         rejected[reason] = int((usable & faulty).sum())
         usable &= ~faulty
-    labels = Labels(loans, times, fates == BAD, np.zeros_like(times) if sent is None else sent)
+    sent = np.zeros_like(times) if sent is None else sent
+    padded = np.zeros_like(loans) if padded is None else padded
+    labels = Labels(loans, times, fates == BAD, sent, padded)
     return labels.where(usable), +rejected
 
 

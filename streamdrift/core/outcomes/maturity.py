@@ -3,13 +3,21 @@ judged early looks worse than it is or, where silence means good, better.
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamdrift.core.outcomes.join import Terms
-from streamdrift.core.times import DAY, local_day
+import numpy as np
+
+from streamdrift.core.arrays import Ints
+from streamdrift.core.calendar import CalendarLength, month_numbers, month_starts
+from streamdrift.core.outcomes.terms import Terms
+from streamdrift.core.times import DAY, day_start, local_day
 
 USUAL_COVERAGE = 0.95  # of earlier days'
+MAX_RUN_DAYS = 5  # a month whose scores span no more than this was scored in one run
+
+_MAX_GAP = 35 * DAY
 
 
 class MaturedDay(NamedTuple):
@@ -20,9 +28,27 @@ class MaturedDay(NamedTuple):
     open_since_ms: int | None  # its first join; None once it is final
 
 
+def known_until(times: Ints) -> int:
+    """Return how far a file of dated outcomes reaches.
+
+    That is its latest date, but for a few that lie far beyond the rest: those are mistyped.
+    """
+    last = np.unique(times[times >= np.quantile(times, 0.99, method="lower")])
+    return int(last[np.append(np.diff(last) > _MAX_GAP, True).argmax()])
+
+
+def matures_at(terms: Terms, day: int) -> int:
+    """Return when a day's end, its horizon and the grace have all passed."""
+    wait_days = int(terms.horizon.after(np.array(day))) - day + terms.grace_days
+    return max(day_start(day + 1, terms.zone) + wait_days * DAY, terms.last_report_end(day))
+
+
 def last_mature_day(terms: Terms, clock_ms: int, progress_ms: int) -> int:
-    """The newest day whose end, horizon and grace lie behind both the clock and the labels."""
-    return local_day(min(clock_ms, progress_ms) - terms.wait_days * DAY, terms.zone) - 1
+    """Return the newest day that has matured by both the clock and the labels' progress."""
+    now_ms = min(clock_ms, progress_ms)
+    today = local_day(now_ms, terms.zone)
+    days = range(today - terms.max_wait_days - 2, today)
+    return days.start - 1 + bisect_right(days, now_ms, key=lambda day: matures_at(terms, day))
 
 
 def judged_days(days: Sequence[MaturedDay], terms: Terms, now_ms: int) -> Sequence[MaturedDay]:
@@ -42,11 +68,33 @@ def judged_days(days: Sequence[MaturedDay], terms: Terms, now_ms: int) -> Sequen
     return days[:judged]
 
 
-def cohort_spans(days: Sequence[MaturedDay], length: int) -> list[tuple[MaturedDay, ...]]:
-    """Runs of at most that many dates, counted back from the newest day. Oldest first."""
-    spans: list[list[MaturedDay]] = []
-    for each in reversed(days):
-        if not spans or spans[-1][-1].day - each.day >= length:
-            spans.append([])
-        spans[-1].insert(0, each)
-    return [tuple(span) for span in reversed(spans)]
+def cohort_start(days: Sequence[int], length: CalendarLength) -> int:
+    """Return the first day of the cohort that ends on the last of these days, which are in order.
+
+    A monthly run moves by a few days with weekends. It is counted by its calendar month, so that
+    three months never hold four runs.
+    """
+    start = int(length.before(np.array(days[-1] + 1)))
+    if not length.in_months:
+        return start
+    month = int(month_numbers(np.array(days[-1]))) - length.count
+    first, after = month_starts(np.array([month, month + 1])).tolist()
+    scored = days[bisect_left(days, first) : bisect_left(days, after)]
+    one_run = bool(scored) and scored[-1] - scored[0] < MAX_RUN_DAYS
+    return max(start, scored[-1] + 1) if one_run else start
+
+
+def cohort_spans(
+    days: Sequence[MaturedDay], length: CalendarLength
+) -> list[tuple[int, tuple[MaturedDay, ...]]]:
+    """Split the days into cohorts, counted back from the newest day.
+
+    Return each cohort's first date and its days, oldest first.
+    """
+    numbers, spans = [each.day for each in days], []
+    while numbers:
+        start = cohort_start(numbers, length)
+        at = bisect_left(numbers, start)
+        spans.append((start, tuple(days[at : len(numbers)])))
+        del numbers[at:]
+    return spans[::-1]

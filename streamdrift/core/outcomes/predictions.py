@@ -17,6 +17,10 @@ from streamdrift.core.times import local_days
 
 # What became of a prediction.
 GOOD, BAD, UNLABELLED, IN_DEFAULT = range(4)
+# These two count as good. The loan defaulted within a tenth of a horizon, or within a whole one,
+# after the horizon had ended. They show whether the horizon misses the defaults that it is for.
+BAD_JUST_AFTER, BAD_LATER = 4, 5
+JUST_AFTER_SHARE = 0.1
 Fates = NDArray[np.uint8]
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 from streamdrift.core.alerts.appraisal import appraise
-from streamdrift.core.alerts.rules import COHORT, Rulebook, long_windows
+from streamdrift.core.alerts.cohort_tiers import look
+from streamdrift.core.alerts.rules import Rulebook, for_periods
 from streamdrift.core.alerts.tiers import Alert, Judge, worst_first
 from streamdrift.core.drift.reference import Reference
-from streamdrift.core.drift.scans import SCANS
 from streamdrift.core.drift.window import measure
 from streamdrift.core.history.periods import Counted
 from streamdrift.core.results.snapshot import Result
@@ -76,21 +76,6 @@ class Replay(Review):
         return max((each.after for each in self.transitions), default=0)
 
 
-def for_periods(
-    rulebook: Rulebook, windows_ms: Mapping[str, int], names: Sequence[str]
-) -> Rulebook:
-    """Each metric is ruled as in the main window or, failing that, the shortest that rules it."""
-    preferred = [long_windows(windows_ms)[0], *windows_ms]
-    limits = {
-        metric: each
-        for window in reversed(preferred)
-        for metric, each in rulebook.limits.get(window, {}).items()
-        if metric not in SCANS
-    }
-    of_cohorts = {COHORT: rulebook.limits.get(COHORT, {})}
-    return replace(rulebook, limits=dict.fromkeys(names, limits) | of_cohorts)
-
-
 def review(
     model: str,
     zone: tzinfo,
@@ -105,14 +90,18 @@ def review(
     )
     rulebook = for_periods(*rules, [window.name for window in windows])
     judge = Judge(reference, rulebook, interval_ms=1)
-    alerts = judge.alerts(windows, {each.name: judge.at_once(each) for each in windows})
+    by_period = [judge.alerts([each], {each.name: judge.at_once(each)}) for each in windows]
+    alerts = [alert for own in by_period for alert in own]
     appraisals = tuple(
-        appraise(reference, rulebook, each.cohort, window)
-        for each, window in zip(periods, windows, strict=True)
+        appraise(reference, each.cohort, look(reference, rulebook, each.cohort), input_alerts)
+        for each, input_alerts in zip(periods, by_period, strict=True)
         if each.cohort
     )
     if not any(each.cohort.overall["labelled"] for each in appraisals):
         appraisals = ()
+    if suspect := [each.cohort for each in appraisals if each.cohort.suspect]:
+        problem = f"The outcomes of {suspect[-1].name} are not judged. {suspect[-1].untested}"
+        source = replace(source, problems=(problem, *source.problems))
     return Review(
         model=model,
         zone=zone,

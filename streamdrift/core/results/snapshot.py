@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 
-from streamdrift.core.alerts.appraisal import Appraisal
-from streamdrift.core.alerts.diagnosis import Diagnosis, diagnose
+from streamdrift.core.alerts.appraisal import Appraisal, appraise, diagnose_model
+from streamdrift.core.alerts.diagnosis import Diagnosis
 from streamdrift.core.alerts.rules import COHORT, Rulebook
 from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.drift.reference import Reference
@@ -25,6 +25,7 @@ class Health:
     silence_ms: int = 0  # without quiet days
     max_silence_ms: int = 0
     problems: tuple[str, ...] = ()
+    stale: bool = False  # whether the figures have gone too long without a refresh
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,15 @@ class Snapshot(Result):
     labels: LabelStatus | None = None
     cohort: Cohort | None = None  # the newest matured days
     cohort_history: tuple[Cohort, ...] = ()  # earlier ones, oldest first
+    cohort_input_alerts: tuple[Alert, ...] = ()  # on the events of the newest cohort's own days
+    batch_open: bool = False  # whether alerts wait for the end of a batch that is arriving
 
     def __post_init__(self) -> None:
-        alerts = tuple(alert for alert in self.alerts if alert.window == COHORT)
-        rolling = (Appraisal(self.cohort, self.diagnosis, alerts),) if self.cohort else ()
-        object.__setattr__(self, "appraisals", rolling)
+        if self.cohort:
+            alerts = [alert for alert in self.alerts if alert.window == COHORT]
+            rolling = appraise(self.reference, self.cohort, alerts, self.cohort_input_alerts)
+            object.__setattr__(self, "appraisals", (rolling,))
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        main = [window.name for window in self.windows].index(self.main_window)
-        return diagnose(self.reference, self.cohort, self.windows[0], self.windows[main:])
+        return diagnose_model(self.reference, next(iter(self.appraisals), None), self.alerts)

@@ -12,13 +12,15 @@ import polars as pl
 from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline.recipe import find_column, fold, match_column
 from streamdrift.core.baseline.schema import Baseline
+from streamdrift.core.calendar import CalendarLength
 from streamdrift.core.history.events import NOT_JUDGED
 from streamdrift.core.loans import Hashes
-from streamdrift.core.outcomes.extracts import Monthly, known_until
-from streamdrift.core.outcomes.join import Ledger, Terms, find
+from streamdrift.core.outcomes.join import Ledger, apply_absence, find
 from streamdrift.core.outcomes.labels import LABEL_REJECTIONS, Labels, meanings, usable_labels
-from streamdrift.core.outcomes.maturity import last_mature_day
+from streamdrift.core.outcomes.maturity import known_until, last_mature_day
 from streamdrift.core.outcomes.predictions import GOOD, UNLABELLED, Fates
+from streamdrift.core.outcomes.reporting import LabelDays
+from streamdrift.core.outcomes.terms import Terms
 from streamdrift.core.times import WIDEST_ZONE, date_of, day_start
 from streamdrift.core.values import BLANKS, category
 from streamdrift.errors import InputError, listing, suggest
@@ -53,7 +55,7 @@ class FileOutcomes:
         zone: ZoneInfo,
     ) -> None:
         """`roles` names the columns of the rows, and by default those of the labels' own file."""
-        self._known, self._terms = baseline.label, labelling.terms
+        self._known, self.terms = baseline.label, labelling.terms
         self._bad = [str(category(each)) for each in labelling.bad]
         self._unknown: Counter[str] = Counter()
         self._rejected: Counter[str] = Counter()
@@ -61,19 +63,21 @@ class FileOutcomes:
         self._notes: list[str] = []
         self._ledger: Ledger | None = None
         self._too_recent = 0
-        self._monthly: Monthly | None = None
         self._known_ms = labelling.now_ms
         self._latest_ms = labelling.now_ms + WIDEST_ZONE
         if labelling.data is not None:
             self._place = data_name(labelling.data)
             names = {"id": [roles.get("id"), baseline.id], "label": [roles.get("label")]}
             labels = Labels.join(list(self._read(labelling, labelling.data, names, reading, zone)))
+            if not len(labels):
+                problems = " ".join(self._unusable())
+                raise InputError(f"{self._place} has no usable label. {problems}".strip())
+            if self.terms.dated:
+                self._take_dates(labels)
             self._open_ledger(labels)
-            if self._terms.dated:
-                self._take_dates(labels, by_month=not labelling.waits)
         self._mature_ms = _NO_LIMIT
-        if labelling.waits or self._terms.dated:
-            self._last_day = last_mature_day(self._terms, labelling.now_ms, self._known_ms + 1)
+        if labelling.waits or self.terms.dated:
+            self._last_day = last_mature_day(self.terms, labelling.now_ms, self._known_ms + 1)
             self._mature_ms = day_start(self._last_day + 1, zone)
 
     def _read(
@@ -100,8 +104,8 @@ class FileOutcomes:
                 columns = {r: self._column(r, names, chunk.columns) for r, names in choices.items()}
                 dates = Dates(data, columns.get("label-time", ""), reading)
             ids, fates, times = chunk[columns["id"]], self._meant(chunk[columns["label"]]), None
-            loans = cells.loans(ids if (plain := cells.unpadded(ids)) is None else plain)
-            if self._terms.dated:  # in a table of loans, a good one has no date of default
+            loans = cells.loans(ids)
+            if self.terms.dated:  # in a table of loans, a good one has no date of default
                 spelled = chunk[columns["label-time"]]
                 blank = spelled.cast(pl.String).is_in(BLANKS).fill_null(True).to_numpy()
                 times = np.where(
@@ -126,16 +130,14 @@ class FileOutcomes:
             raise InputError(f"{self._place}: {error}") from None
 
     def _open_ledger(self, labels: Labels) -> None:
-        if not len(labels):
-            raise InputError(" ".join([f"{self._place} has no usable label.", *self._unusable()]))
-        self._ledger = ledger = Ledger(labels, self._terms)
+        self._ledger = ledger = Ledger(labels, self.terms)
         self._unmatched = np.ones(ledger.loans.size, dtype=bool)
-        if labels.bad.all() and self._terms.complete_from_ms is None:
+        if labels.bad.all() and self.terms.complete_from_ms is None:
             advice = "Every label is bad. If only defaults are listed, add --if-absent good."
-            if self._terms.dated:
+            if self.terms.dated:
                 raise InputError(f"{self._place}: {advice}")
             self._notes.append(advice)
-        if self._terms.dated or ledger.loans.size == len(labels):
+        if self.terms.dated or ledger.loans.size == len(labels):
             return
         both = np.intersect1d(labels.loans[labels.bad], labels.loans[~labels.bad]).size
         if both and len(labels) > 2 * ledger.loans.size:
@@ -146,17 +148,16 @@ class FileOutcomes:
         if both:
             self._notes.append(f"{both:,} ids have both a good and a bad label. The last counts.")
 
-    def _take_dates(self, labels: Labels, by_month: bool) -> None:
-        """A replay keeps to the monitor's horizon in days."""
-        if not (times := labels.times[labels.times < self._latest_ms]).size:
+    def _take_dates(self, labels: Labels) -> None:
+        """Learn how far the outcomes reach, and whether they are reported by the month."""
+        dated = labels.where(labels.times < self._latest_ms)
+        if not len(dated):
             raise InputError(f"No label in {self._place} has a date.")
-        self._known_ms, terms = known_until(times), self._terms
-        if by_month:
-            self._monthly = Monthly.of(times, terms.horizon_days, terms.zone)
-        if self._monthly:
-            self._notes.append(
-                f"The outcomes are monthly, so the horizon is {self._monthly.months} months."
-            )
+        self._known_ms = known_until(dated.times)
+        self.terms = self.terms.fitted_to(LabelDays.of(dated.times, dated.bad, self.terms.zone))
+        if self.terms.reports and not self.terms.horizon.in_months:
+            months = CalendarLength(self.terms.horizon.nearest_months, in_months=True)
+            self._notes.append(f"The outcomes are monthly, so the horizon is {months}.")
 
     def _meant(self, column: pl.Series) -> Fates:
         """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
@@ -177,19 +178,15 @@ class FileOutcomes:
         """`named` holds the rows' column of each role that they have."""
         too_recent = times >= self._mature_ms
         if self._ledger:
-            if (plain := cells.unpadded(named["id"])) is not None:
-                loans = cells.loans(plain)
-            ends = self._monthly.ends(times) if self._monthly else None
-            too_recent |= ends is not None and ends > self._known_ms
-            fates = self._ledger.fates(loans, times, ends)
+            fates = self._ledger.fates(loans, times)
             at, found = find(self._ledger.loans, loans)
             self._unmatched[at[found]] = False
         elif "label" in named:
             fates = self._meant(named["label"])
             self._rejected["label_unknown_value"] += int((fates == UNLABELLED).sum())
-            fates[fates == NOT_JUDGED] = (
-                UNLABELLED if self._terms.complete_from_ms is None else GOOD
-            )
+            empty = fates == NOT_JUDGED
+            fates[empty] = UNLABELLED
+            apply_absence(self.terms, fates, empty, times)
         else:
             return np.full(loans.size, NOT_JUDGED, np.uint8)
         fates[too_recent] = NOT_JUDGED
@@ -217,9 +214,10 @@ class FileOutcomes:
         if self._ledger and (unmatched := int(self._unmatched.sum())):
             problems.append(f"{unmatched:,} of the ids in {self._place} match no row.")
         if self._too_recent:
+            wait_days = self.terms.horizon.mean_days + self.terms.grace_days
             problems.append(
                 f"The outcomes of {self._too_recent:,} rows after {date_of(self._last_day)} are "
-                f"not judged: they take {self._terms.wait_days} days to mature."
+                f"not judged: they take {wait_days} days to mature."
             )
         return problems
 

@@ -21,7 +21,7 @@ from streamdrift.outputs.verdict import (
     alerts_by_window,
     firings,
     needs_action,
-    replay_headline,
+    replay_verdict,
     spells,
     verdict,
 )
@@ -123,11 +123,12 @@ def _chapter(result: Review) -> dict[str, Any]:
     }
     if isinstance(result, Replay):
         found = spells(result)
+        colour, headline = replay_verdict(result, found)
         chapter["rules"] = list(wording.rules_in_force(reference, result.rulebook))
         chapter["replay"] = {
             "result": result,
-            "headline": replay_headline(result, found),
-            "tone": wording.tone(result, result.level) if found else "ok",
+            "headline": headline,
+            "tone": colour,
             "spells": found,
             "firings": firings(result),
             "chart": spell_chart(result, found) if found else None,

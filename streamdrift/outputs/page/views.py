@@ -13,6 +13,7 @@ from streamdrift.core.drift.scans import trend
 from streamdrift.core.drift.window import Window
 from streamdrift.core.results.snapshot import Snapshot
 from streamdrift.outputs import wording
+from streamdrift.outputs.all_clear import quiet_verdict
 from streamdrift.outputs.figures import Figures, feature_figures, window_figures, worst_by_feature
 from streamdrift.outputs.page.charts import trend_chart
 from streamdrift.outputs.page.panel import panel, psi_limits
@@ -44,7 +45,8 @@ def _window(snapshot: Snapshot, name: str | None) -> Window:
 
 
 def _worst_tone(snapshot: Snapshot) -> str:
-    return next((finding.tone for finding in wording.findings(snapshot)), "ok")
+    findings = wording.findings(snapshot)
+    return findings[0].tone if findings else quiet_verdict(snapshot).tone
 
 
 def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: str | None) -> str:
@@ -60,6 +62,7 @@ def status_page(snapshots: Sequence[Snapshot], model: str | None, window_name: s
         figures=window_figures(window),
         tones=tones,
         findings=wording.findings(snapshot),
+        quiet=quiet_verdict(snapshot),
         rows=_rows(snapshot, window),
     )
 

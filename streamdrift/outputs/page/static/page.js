@@ -22,10 +22,18 @@ function loadPlotly() {
   }));
 }
 
+// What a part says about the model's state, as opposed to its figures.
+function judgement(part) {
+  const marks = part.querySelectorAll("h2, .badge, .dot, [data-show]");
+  return [...marks].map((mark) => mark.className + mark.textContent).join();
+}
+
+// Figures wait while the reader has text selected in them. A change of judgement never waits.
 function patch(old, fresh) {
   const selection = getSelection();
   const selected = !selection.isCollapsed && selection.containsNode(old, true);
-  if (selected || old.innerHTML === fresh.innerHTML) return;
+  if (old.innerHTML === fresh.innerHTML) return;
+  if (selected && judgement(old) === judgement(fresh)) return;
   const focusable = () => [...old.querySelectorAll("a, button")];
   const focused = focusable().indexOf(document.activeElement);
   old.replaceChildren(...fresh.childNodes);
