@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 9092
 LOWEST ?= .venv-lowest
 BIN := .venv/bin
-RUNTIME_EXTRAS := fast,postgres
+RUNTIME_EXTRAS := fast,formats,postgres
 
 .PHONY: install demo test test-lowest lint faults soak kafka generate benchmark constraints
 
