@@ -9,7 +9,6 @@ from confluent_kafka.schema_registry import Schema, SchemaReference
 
 from streamdrift.service.check import check_model
 from tests.inputs.test_messages import bins, decode
-from tests.servers.registry import running_registry
 from tests.support.build import reference
 from tests.support.framing import record, serialized
 from tests.support.rig import NOW, MemoryClient, model
@@ -17,12 +16,6 @@ from tests.support.rig import NOW, MemoryClient, model
 RATES = [0.12, 0.07, 0.1, 19.99]
 WIDENED = 0.11999999731779099  # the float32 nearest to 0.12
 BASE = reference({"x": RATES * 20, "c": RATES * 20}, categorical=["c"])
-
-
-@pytest.fixture
-def registry():
-    with running_registry() as running:
-        yield running
 
 
 def read(registry, messages, base=BASE, **settings):

@@ -49,7 +49,7 @@ def bins(decoded, base=BASE):
         (b"\x00\x00\x00\x00\x07\xff\xfe", "not_json"),
         (b"[1, 2]", "not_object"),
         (b"NaN", "not_object"),
-        (b'{"y": ' + b"[" * 200_000 + b"]" * 200_000 + b"}", "too_deep"),
+        (b'{"y": ' + b"[" * 2_000_000 + b"]" * 2_000_000 + b"}", "too_deep"),
         (b'{"y": "' + b"a" * MOST_BYTES + b'"}', "too_large"),
         ({"x": 1, "at": "yesterday"}, "bad_time"),
         ({"x": 1, "at": None}, "bad_time"),

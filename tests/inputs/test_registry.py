@@ -29,12 +29,6 @@ EVENT = {"x": 2, "c": "a"}
 SECRET = "hunter2-s3cret"
 
 
-@pytest.fixture
-def registry():
-    with running_registry() as running:
-        yield running
-
-
 def read(registry, messages, base=BASE, **settings):
     return decode(messages, base, schema_registry={"url": registry.url}, **settings)
 
