@@ -57,10 +57,10 @@ $(BIN)/pip:
 	@touch $@ .venv/installed
 
 # The development tools declare no lower bounds, so they come second, at whatever versions fit.
-# The pandas that fits the lowest NumPy cannot use the time zones of python-dateutil 4.
+# The pandas that fits the lowest NumPy cannot use the time zones of python-dateutil 3 or later.
 $(LOWEST)/installed: pyproject.toml | .venv/installed-dev
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install -q --python $(LOWEST) --resolution lowest-direct -e '.[$(RUNTIME_EXTRAS)]'
 	$(BIN)/uv pip freeze -q --python $(LOWEST) --exclude-editable > $(LOWEST)/lowest.txt
-	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/lowest.txt -e '.[dev]' 'python-dateutil<4'
+	$(BIN)/uv pip install -q --python $(LOWEST) -c $(LOWEST)/lowest.txt -e '.[dev]' 'python-dateutil<3'
 	@touch $@
