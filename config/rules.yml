@@ -12,7 +12,7 @@ groups:
       severity: '{{ $labels.tier }}'
     annotations:
       summary: '{{ $labels.model }}: {{ if eq $labels.kind "data_fault" }}A feed looks broken{{ else if eq $labels.kind "covariate" }}The book has shifted{{ else if eq $labels.kind "prediction" }}Predicted risk has moved{{ else if eq $labels.kind "prior" }}The bad rate no longer matches the score{{ else if eq $labels.kind "concept" }}The model no longer ranks risk as it did{{ end }}{{ if not (eq $labels.kind "prior" "concept") }} ({{ $value }} feature{{ if gt $value 1.0 }}s{{ end }}){{ end }}'
-      description: 'Worst: {{ range $at, $each := printf "model_kind_tier_rank:streamdrift_worst_alert_value:max{model=%q, kind=%q, tier=%q}" $labels.model $labels.kind $labels.tier | query | sortByLabel "rank" }}{{ if $at }}; {{ end }}{{ $each.Labels.feature }} ({{ $each.Labels.metric }} {{ printf "%.3g" $each.Value }} over {{ $each.Labels.window }}){{ else }}not known while the monitor is down{{ end }}. {{ if eq $labels.kind "data_fault" }}Check the feed before you look at the model. Scores made since it began may be wrong.{{ else if eq $labels.kind "covariate" }}Find out who the new customers are. Reweight or retrain if the shift lasts.{{ else if eq $labels.kind "prediction" }}Check cut-offs and watch-list volumes, and compare with early arrears.{{ else if eq $labels.kind "prior" }}Recalibrate the score, and review cut-offs and provisions.{{ else if eq $labels.kind "concept" }}Retrain the model. A new cut-off or intercept cannot mend this.{{ end }}'
+      description: 'Worst: {{ range $at, $each := printf "model_kind_tier_rank:streamdrift_worst_alert_value:max{model=%q, kind=%q, tier=%q}" $labels.model $labels.kind $labels.tier | query | sortByLabel "rank" }}{{ if $at }}; {{ end }}{{ $each.Labels.feature }} ({{ $each.Labels.metric }} {{ printf "%.3g" $each.Value }} over {{ $each.Labels.window }}){{ else }}not known while the monitor is down{{ end }}. {{ if eq $labels.kind "data_fault" }}Check the feed before you look at the model. Scores made since it began may be wrong.{{ else if eq $labels.kind "covariate" }}Find out who the new customers are. Reweight or retrain if the shift lasts.{{ else if eq $labels.kind "prediction" }}Check cut-offs and watch-list volumes, and compare with early arrears.{{ else if eq $labels.kind "prior" }}Recalibrate the score, and review cut-offs and provisions.{{ else if eq $labels.kind "concept" }}Retrain the model. A new cut-off or intercept cannot fix this.{{ end }}'
       runbook_url: http://127.0.0.1:9731/runbook#{{ $labels.kind }}
       status_url: http://127.0.0.1:9731/?model={{ $labels.model | urlquery }}
 - name: streamdrift-monitor
@@ -81,7 +81,7 @@ groups:
       kind: monitor
     annotations:
       summary: '{{ $labels.model }}: over 1% of messages cannot be read'
-      description: 'Rejects: the reason is a label of `streamdrift_rejected_total`. Mend the producer.'
+      description: 'Rejects: the reason is a label of `streamdrift_rejected_total`. Fix the producer.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftSilentLabels
     expr: max by (model) (label_replace(streamdrift_label_silence_seconds{model=~"behaviour", exported_model=""} or streamdrift_label_silence_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) > max by (model) (label_replace(streamdrift_label_max_silence_seconds{model=~"behaviour", exported_model=""} or streamdrift_label_max_silence_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)"))
@@ -103,7 +103,7 @@ groups:
       kind: monitor
     annotations:
       summary: '{{ $labels.model }}: over 0.1% of labels cannot be used'
-      description: 'Label rejects: these may be the very defaults. Mend the producer and send them again, or correct the fields under `labels`, which reads the topic again.'
+      description: 'Label rejects: these may be the very defaults. Fix the producer and send them again, or correct the fields under `labels`, which reads the topic again.'
       runbook_url: http://127.0.0.1:9731/runbook#monitor
   - alert: StreamdriftGap
     expr: sum by (model) (label_replace(increase(streamdrift_gaps_total{model=~"behaviour", exported_model=""}[1h]) or increase(streamdrift_gaps_total{exported_model=~"behaviour"}[1h]), "model", "$1", "exported_model", "(?s)(.+)")) > 0 or max by (model) (label_replace((streamdrift_gaps_total{model=~"behaviour", exported_model=""} > 0 unless last_over_time(streamdrift_gaps_total{model=~"behaviour", exported_model=""}[1d] offset 1h)) or (streamdrift_gaps_total{exported_model=~"behaviour"} > 0 unless last_over_time(streamdrift_gaps_total{exported_model=~"behaviour"}[1d] offset 1h)), "model", "$1", "exported_model", "(?s)(.+)")) or time() - max by (model) (label_replace(streamdrift_last_gap_timestamp_seconds{model=~"behaviour", exported_model=""} or streamdrift_last_gap_timestamp_seconds{exported_model=~"behaviour"}, "model", "$1", "exported_model", "(?s)(.+)")) < 3600
