@@ -42,8 +42,8 @@ def spelling_problem(feature: Feature, new_values: Iterable[str]) -> str | None:
 
 
 def _plain(value: str) -> str:
-    """Drop letter case, accents, spacing and leading zeros, and write a boolean as 1 or 0."""
-    letters = unicodedata.normalize("NFKD", value.casefold())
+    """Drop letter case, accents, spacing, a full stop and leading zeros. Booleans are 1 or 0."""
+    letters = unicodedata.normalize("NFKD", value.casefold().rstrip("."))
     text = re.sub(r"[\s_\u0300-\u036f]+|(?<=[^\W\d])-(?=[^\W\d])", "", letters)
     return _BOOLEANS.get(text) or re.sub(r"^0+(?=\d)", "", text)
 
@@ -55,4 +55,4 @@ def _difference(value: str, name: str) -> str:
         return "leading zeros"
     if value.casefold() in _BOOLEANS or name.casefold() in _BOOLEANS:
         return "true and false, yes and no, or 1 and 0"
-    return "spacing or accents"
+    return "spacing, punctuation or the form of a letter"

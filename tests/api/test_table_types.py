@@ -150,6 +150,14 @@ def test_a_column_of_any_type_harms_no_other(kind):
         assert result.features.set_index("feature")["mean"]["x"] == 1
 
 
+@pytest.mark.parametrize("zone", [None, "dateutil/Asia/Tokyo"])
+def test_a_time_beyond_the_calendar_is_no_time(zone):
+    times = pa.array([2**62, 1768435200000, 1768435200000], pa.timestamp("ms", zone))
+    table = pa.table({"x": [0.5, 1.5, 2.5], "at": times})
+    result = sd.compare(sd.build_baseline(table), table, time="at", by="month")
+    assert column(result.windows, "window_events") == [2]
+
+
 @pytest.mark.parametrize(
     "rounded",
     [
@@ -172,7 +180,7 @@ def test_ids_that_floats_have_rounded_are_refused(rounded):
     [
         (["rent", "own"], ["RENT", "own"], "'rent' (letter case), so they count as unseen"),
         (pd.Categorical(["02134", "10001"]), [2134, 10001], "'02134' (leading zeros)"),
-        (["full time", "no"], ["Full_Time", "no"], "'full time' (spacing or accents)"),
+        (["full time", "no"], ["Full_Time", "no"], "'full time' (spacing,"),
         ([True, False], [1, 0], "'false', 'true' (true and false"),
         (
             [1, 0],

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import sys
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -61,6 +62,15 @@ def test_a_format_gives_the_same_rows_as_the_table(tmp_path, monkeypatch, name):
     assert not result.problems
     sent = pd.DataFrame(produced(tmp_path / name)).set_index("loan_id").sort_index()
     pd.testing.assert_frame_equal(sent, loans().set_index("loan_id").sort_index(), check_like=True)
+
+
+def test_a_sas_data_set_reads_as_pandas_reads_it(monkeypatch):
+    """The file has 40 invented loans. pyreadstat cannot write one, so ReadStat's C library did."""
+    monkeypatch.setattr(reading, "CHUNK_CELLS", 50)
+    path = Path(__file__).with_name("loans.sas7bdat.gz")
+    table = pd.read_sas(path, encoding="utf-8").astype({"at": str})
+    assert produced(path) == table.to_dict("records")
+    assert sd.build_baseline(path, **ROLES).rows == 40
 
 
 def test_a_column_that_some_parts_lack_is_missing_there_and_named(tmp_path):

@@ -32,6 +32,7 @@ def saved(tmp_path):
         (",,,Second branch,", 30),
         ("以下为续贷,,,,", 5),
         (",,EUR,,-", 0),
+        (",,-,,-", 0),
         ("text,date,EUR 000,text,%", 0),
     ],
 )
@@ -57,6 +58,11 @@ def test_a_loan_that_lost_its_values_is_still_a_loan(saved, row):
 def test_a_missing_header_is_named(saved, rows):
     with pytest.raises(sd.InputError, match=r"line 1: .* header is missing"):
         sd.build_baseline(saved(*rows))
+
+
+def test_amounts_may_be_headed_by_their_month(saved):
+    path = saved("home,2026-01", *["own,1.5", "rent,2.5"] * 5)
+    assert sd.build_baseline(path).features == ["home", "2026-01"]
 
 
 def test_many_rows_of_empty_cells_count_as_they_do_in_a_table(saved):

@@ -17,6 +17,7 @@ _OPENING_ROWS = 100
 _decimal_comma = re.compile(r"-?\d+(,\d+)?").fullmatch
 _digit = re.compile(r"\d").search
 _figure = re.compile(r"[-+(.$€£¥ ]*\d[-+\d.,:/)%$€£¥ TZEe]*").fullmatch  # a number or a date
+_period = re.compile(r"(19|20)\d\d([-/]\d\d){0,2}").fullmatch
 
 
 def find_header(opening: str, place: str) -> tuple[str, list[str], int]:
@@ -33,8 +34,11 @@ def find_header(opening: str, place: str) -> tuple[str, list[str], int]:
 
 
 def _find_header(opening: str, place: str) -> tuple[str, list[str], int]:
+    lines = io.StringIO(opening)
+
     def rows(separator: str) -> list[tuple[list[str], int]]:
-        reader = csv.reader(io.StringIO(opening), delimiter=separator, skipinitialspace=True)
+        lines.seek(0)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         cells = (([cell.strip() for cell in row], reader.line_num) for row in reader)
         return list(islice((row for row in cells if any(row[0])), _OPENING_ROWS))
 
@@ -90,7 +94,8 @@ def _looks_like_a_row(header: list[str], below: list[list[str]]) -> bool:
         if 2 * sum(bool(_figure(cell)) for cell in cells) > len(cells):
             if not _figure(name):
                 return False
-            alike += 1
+            if not _period(name) or any(map(_period, cells)):  # amounts may be headed by a year
+                alike += 1
         elif all(map(_digit, cells)) and not _digit(name):
             return False
         elif name in cells:

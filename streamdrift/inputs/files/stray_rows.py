@@ -6,7 +6,7 @@ from streamdrift.core.values import BLANK_NUMBERS
 from streamdrift.inputs.files.reading import Reading
 
 MAX_SPACER_ROWS = 3  # so few empty rows are a matter of layout
-MAX_SPACER_SHARE = 0.02
+MAX_SPACER_SHARE = 0.1
 
 _SAMPLE_ROWS = 1000
 _PHRASE = r"\p{L}{2}[ :\x{ff1a}]"
@@ -20,42 +20,48 @@ def first_note_row(rows: pl.DataFrame, opens_file: bool) -> tuple[int, str] | No
 
     Such a row has a cell that is unlike the rest of its column, and no cell that is like the rest
     of its own. A loan with an id and nothing else is therefore still a loan. Only rows that are at
-    least half empty are tried, and the row under the header.
+    least half empty are tried, and those that open the file or open with a word such as "Total".
     """
-    first_column = rows.to_series(0).cast(pl.String)
     if rows.width == 1 or rows.height < 4:
         return None
     filled = _filled_cells(rows)
     suspect = (filled > 0) & (filled <= rows.width // 2)
-    is_total = (filled < rows.width) & first_column.str.contains(_TOTAL).fill_null(False)
+    openings = rows.to_series(0).set(filled == rows.width, None).cast(pl.String)
+    is_total = openings.str.contains(_TOTAL).fill_null(False)
     suspect |= is_total
     if opens_file:
-        suspect[(filled > 0).arg_max() or 0] = True
+        first = (filled > 0).arg_max() or 0
+        if set(rows.row(first)) == {None, "-"}:  # units, where no amount has one
+            return first, "-"
+        suspect[first] = True
     if not suspect.any():
         return None
-    usual = rows.filter(~suspect & (filled > 0))
-    if usual.height < 3:
+    usual = (~suspect & (filled > 0)).arg_true()
+    if len(usual) < 3:
         return None
-    suspects = rows.filter(suspect)
-    unlike = pl.DataFrame([_unlike(cells, usual[cells.name]) for cells in suspects])
-    all_unlike = unlike.select(pl.min_horizontal(pl.all())).to_series()
-    is_note = (all_unlike | (is_total.filter(suspect) & unlike.to_series(0))).fill_null(False)
-    if not is_note.any():
-        return None
-    at = is_note.arg_true()[0]
-    text = next(cell for cell, odd in zip(suspects.row(at), unlike.row(at), strict=True) if odd)
-    return suspect.arg_true()[at], str(text)
+    # Most suspects are cleared by their first cell, so the later columns are seldom looked at.
+    positions, is_total = suspect.arg_true(), is_total.filter(suspect)
+    words = pl.repeat(None, len(positions), dtype=pl.String, eager=True)
+    for column in rows:
+        cells = column.gather(positions)
+        unlike = _unlike(cells, column, usual)
+        kept = unlike.fill_null(True) | (is_total & words.is_not_null())
+        words = words.fill_null(cells.cast(pl.String).set(~unlike.fill_null(False), None))
+        positions, is_total, words = (each.filter(kept) for each in (positions, is_total, words))
+        if positions.is_empty():
+            return None
+    notes = words.is_not_null().arg_true()
+    return None if notes.is_empty() else (positions[notes[0]], words[notes[0]])
 
 
-def _unlike(cells: pl.Series, usual: pl.Series) -> pl.Series:
-    """Whether each cell is unlike the column's usual cells. Null where a cell is blank."""
+def _unlike(cells: pl.Series, column: pl.Series, usual: pl.Series) -> pl.Series:
+    """Whether each cell is unlike its column at the `usual` positions. Null for a blank cell."""
     if cells.dtype != pl.String:
         return cells.is_null().set(cells.is_null(), None)
     cells = cells.set(cells.str.to_lowercase().is_in(BLANK_NUMBERS).fill_null(False), None)
     if not cells.count():
         return cells.cast(pl.Boolean)
-    usual = usual.drop_nulls()
-    sample = usual.gather_every(len(usual) // _SAMPLE_ROWS + 1)
+    sample = column.gather(usual.gather_every(len(usual) // _SAMPLE_ROWS + 1))
     sample = sample.filter(~sample.str.to_lowercase().is_in(BLANK_NUMBERS))
     if sample.is_empty():
         odd = cells.is_not_null() & cells.name.startswith("Unnamed: ")
@@ -66,7 +72,7 @@ def _unlike(cells: pl.Series, usual: pl.Series) -> pl.Series:
     else:  # categories repeat, and names do not
         odd = cells.is_not_null() & (2 * sample.n_unique() <= len(sample))
     if odd.any():
-        odd &= ~cells.is_in(usual.implode())
+        odd &= ~cells.is_in(column.gather(usual).implode())
     return odd.set(cells.is_null(), None).alias(cells.name)
 
 

@@ -12,12 +12,13 @@ from streamdrift.core import values
 from streamdrift.inputs.files.reading import Reading
 
 # Without this, polars panics on a column whose zone is an offset such as +05:30. With it, the zone
-# is only carried as text: `_plain_cells` moves such a column to UTC before anything computes on it.
+# is only carried as text: `_printable_times` moves the column to UTC before anything uses it.
 os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 # How SPSS, Stata and SAS write a missing value in an export.
 _MISSING_CODES = ["#NULL!", "._", *(f".{letter}" for letter in string.ascii_letters)]
-_KEPT_TYPES = (pl.Float64, pl.Boolean, pl.Date, pl.Datetime, pl.Null)
+_KEPT_TYPES = (pl.Float64, pl.Boolean, pl.Null)
+_MAX_DAYS = 10_000 * 366  # from 1970
 _PERIOD_UNITS = {"D": "d", "M": "mo", "Q-DEC": "q", "Y-DEC": "y", "A-DEC": "y"}
 
 
@@ -77,11 +78,20 @@ def _plain_cells(cells: pl.Series, reading: Reading) -> pl.Series:
         return cells.cast(pl.String).cast(pl.Float64)  # 0.1, as a CSV export would show it
     if kind == pl.Duration:
         return cells.dt.total_seconds(fractional=True)
-    if isinstance(kind, pl.Datetime) and kind.time_zone and not kind.time_zone[0].isalpha():
-        return cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    if kind in (pl.Date, pl.Datetime):
+        return _printable_times(cells)
     if kind.is_integer() or kind in _KEPT_TYPES or holds_categories(cells):
         return cells
     return cells.cast(pl.String)
+
+
+def _printable_times(cells: pl.Series) -> pl.Series:
+    """Move times with a zone to UTC, and blank any beyond the calendar. polars panics on those."""
+    kind = cells.dtype
+    if isinstance(kind, pl.Datetime) and kind.time_zone:
+        cells = cells.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    far = cells.cast(pl.Date, strict=False).to_physical().abs().fill_null(2**30) > _MAX_DAYS
+    return cells.set(far, None) if far.any() else cells
 
 
 def _stored_cells(cells: pl.Series, kind: pl.BaseExtension) -> pl.Series:

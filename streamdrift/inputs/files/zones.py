@@ -38,4 +38,4 @@ def _named_zone(name: str) -> tzinfo | None:
     """Arrow's zones are names from the time zone database, or offsets such as +05:30."""
     if re.match(r"[-+]\d", name):
         return datetime.strptime(name, "%z").tzinfo
-    return ZoneInfo(name)
+    return ZoneInfo(name.removeprefix("dateutil/"))
