@@ -5,6 +5,7 @@ import pytest
 import xlsxwriter
 
 import streamdrift as sd
+from tests.support.exports import produced
 
 ROWS = [[at / 1000 + 1, at % 3, "甲乙"[at % 2], date(2026, 1 + at % 2, 5)] for at in range(100)]
 HEADER = ["rate", "cards", "kind", "at"]
@@ -31,6 +32,11 @@ def test_a_sheet_with_a_title_and_gaps_reads_like_the_plain_rows(tmp_path):
     plain, sheet = (sd.build_baseline(path, time="at") for path in paths)
     assert sheet.fingerprint == plain.fingerprint
     assert sd.compare(plain, paths[1], by="month").windows["window_events"].to_list() == [50, 50]
+
+
+def test_a_sheets_numbers_are_sent_as_numbers(tmp_path):
+    events = produced(workbook(tmp_path / "a.xlsx", "Loans"))
+    assert [event["rate"] for event in events] == pytest.approx([row[0] for row in ROWS])
 
 
 def test_a_formulas_error_is_invalid(tmp_path):

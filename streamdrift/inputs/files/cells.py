@@ -74,13 +74,6 @@ def _rounded_as_floats(cells: pl.Series) -> bool:
     return cells.dtype == pl.String and cells.head(100).str.contains(_PRINTED_LARGE_FLOAT).any()
 
 
-def unpadded(cells: pl.Series) -> pl.Series | None:
-    """Ids without their leading zeros, which exports often lose; None if they have none."""
-    if cells.dtype.is_numeric() or not (text := cells.cast(pl.String)).str.starts_with("0").any():
-        return None
-    return text.str.replace(r"^0+(\d+)$", "$1")
-
-
 def column(
     name: str, pieces: Callable[[], Iterable[pl.Series]], typed_as_categories: bool = False
 ) -> Column:

@@ -124,10 +124,11 @@ def _path_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
 
 
 def _sheet_chunks(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
-    from streamdrift.inputs.files.workbook import write_sheet
+    from streamdrift.inputs.files.workbook import without_padding, write_sheet
 
     with tempfile.TemporaryFile() as copy:
         sheet = io.TextIOWrapper(copy, "utf-8", "replace", newline="")
         write_sheet(file.path, reading.sheet, sheet)
         sheet.seek(0)
-        yield from read_delimited(Text(sheet.detach(), "utf-8", str(file.path)), reading)
+        text = Text(sheet.detach(), "utf-8", str(file.path))
+        yield from map(without_padding, read_delimited(text, reading))

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import IO, TextIO
 
+import polars as pl
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -21,6 +22,7 @@ MOST_SHEET_BYTES = 2 << 30
 MOST_CELLS = 100_000_000
 MAX_EMPTY_CELLS = 5_000_000  # or ten for each filled cell, if that is more
 
+_PADDING = "0" * 20  # after three decimals, so that 1.234 cannot be taken for thousands
 _filled_cells = re.compile(rb'[<:]c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>').findall
 
 
@@ -43,7 +45,12 @@ def _spelled(cell: object) -> object:
         return f"{cell:.16e}"  # as a whole number, a rounded id would look exact
     if cell.is_integer():
         return int(cell)
-    return f"{cell}0" if len(f"{cell}".partition(".")[2]) == 3 else cell  # 1.234 is not thousands
+    return f"{cell}{_PADDING}" if len(f"{cell}".partition(".")[2]) == 3 else cell
+
+
+def without_padding(chunk: pl.DataFrame) -> pl.DataFrame:
+    """Give numbers back the digits that the sheet had, once its text has been read."""
+    return chunk.with_columns(pl.col(pl.String).str.replace(rf"(\.\d{{3}}){_PADDING}$", "$1"))
 
 
 def _sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> CalamineSheet:
