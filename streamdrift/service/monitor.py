@@ -49,7 +49,7 @@ class Monitor:
     clock_ms: Callable[[], int]
 
     def snapshots(self) -> list[Snapshot]:
-        return [pipeline.snapshot for pipeline in self.pipelines]
+        return [pipeline.served_snapshot() for pipeline in self.pipelines]
 
     @property
     def loops(self) -> list[Loop]:

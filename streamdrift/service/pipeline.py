@@ -81,13 +81,12 @@ class Pipeline(Loop):
         self._last = _Evaluation(now, self._evaluator.nothing(), now)
         self._refresh()  # so that the very first scrape has the stored alerts
 
-    @property
-    def snapshot(self) -> Snapshot:
-        """The last evaluation, marked as stale if the next is overdue.
+    def served_snapshot(self) -> Snapshot:
+        """Return the last evaluation, marked as stale if the next is overdue.
 
         The reader's thread decides that, because a loop that hangs cannot say so itself.
         """
-        snapshot, now = self._snapshot, self._clock_ms()
+        snapshot, now = self.snapshot, self._clock_ms()
         overdue = now - snapshot.evaluated_ms > 3 * self._interval_ms + STALE_MS
         stuck = any(now - loop.turned_ms >= STUCK_MS for loop in self.label_loops)
         return self._as_stale(snapshot) if overdue or stuck else snapshot
@@ -143,7 +142,7 @@ class Pipeline(Loop):
             max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
             problems=tuple(dict.fromkeys(problems)),
         )
-        self._snapshot = Snapshot(
+        self.snapshot = Snapshot(
             model=config.name,
             topic=config.topic,
             zone=config.timezone,

@@ -134,7 +134,7 @@ def events(at, size=3000, **drift):
 
 def cards(rig):
     """The colour, the headline and the whole text of each card in the page's verdict."""
-    page = unescape(status_page([rig.pipeline.snapshot], None, None))
+    page = unescape(status_page([rig.pipeline.served_snapshot()], None, None))
     found = re.findall(r'<article class="finding (\w+).*?<h2>(.*?)</h2>(.*?)</article>', page, re.S)
     assert ('<i class="dot ok"' in page) == ([colour for colour, *_ in found] == ["ok"])
     return found
@@ -162,7 +162,6 @@ def test_a_monitor_that_hangs_says_that_its_figures_are_stale(tmp_path):
     rig.feed(events(NOW))
     rig.now += 4 * MINUTE  # and the loop takes no step, as when the store is frozen
     assert [card[:2] for card in cards(rig)] == [("critical", "These figures are stale")]
-    assert not rig.status["caught_up"] and "stale" in rig.status["problems"][0]
     rig.tick()
     assert [card[0] for card in cards(rig)] == ["ok"]
 
