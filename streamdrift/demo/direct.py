@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamdrift.inputs.kafka.client import POLL_MESSAGES, Offsets, Records, Topic
+from streamdrift.inputs.kafka.landmarks import Landmark
 from streamdrift.service.monitor import clock_ms
 
 
@@ -31,6 +32,14 @@ class DirectClient:
         self._position += len(records)
         stamps = np.array([stamp for _, stamp in records], dtype=np.int64)
         return Records([message for message, _ in records], stamps, {0: self._position})
+
+    def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:
+        """A queue in memory loses nothing, so it offers no landmarks to check."""
+        return []
+
+    def offset_at(self, topic: str, partition: int, timestamp_ms: int) -> int | None:
+        """Only landmarks are looked up by time, and there are none."""
+        return None
 
     def report(self, offsets: Offsets) -> None:
         """There is no group to report to."""

@@ -9,12 +9,15 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from streamdrift.core.results.rejections import REJECTIONS
 from streamdrift.core.times import MINUTE
 from streamdrift.inputs.kafka.client import Client, Offsets, Records, Topic
 from streamdrift.inputs.kafka.group import Member
-from streamdrift.store.offsets import ConflictError, Move
+from streamdrift.inputs.kafka.landmarks import from_json, thinned, to_json
+from streamdrift.inputs.kafka.resume import Position, Resumption, resume
+from streamdrift.store.offsets import ConflictError, Move, StoredOffsets
 
 log = logging.getLogger("streamdrift")
 
@@ -22,13 +25,16 @@ SAMPLE_MESSAGES = 200
 MOST_TARGETS = 64
 
 
-def _resume_at(offset: int, topic: Topic, partition: int) -> int:
-    """An offset past the end means that the broker lost its newest messages. The rest are counted.
-
-    Only where topics have no id might it be a new topic, which must be read from its start.
-    """
-    earliest, end = topic.earliest[partition], topic.end[partition]
-    return earliest if offset > end and not topic.id else max(earliest, min(offset, end))
+def _positions_by_id(stored: StoredOffsets) -> dict[str, dict[int, Position]]:
+    return {
+        topic_id: {
+            partition: Position(
+                offset, from_json(stored.landmarks.get((topic_id, partition), "[]"))
+            )
+            for partition, offset in offsets.items()
+        }
+        for topic_id, offsets in stored.items()
+    }
 
 
 class Worker(ABC):
@@ -69,29 +75,51 @@ class Worker(ABC):
         self._start_over()
         self._held_messages = 0
         # Before Kafka is asked, or another replica's progress would seem to lie past the end.
-        known = self._offsets(self._topic_name)
+        known = cast(StoredOffsets, self._offsets(self._topic_name))
         self._topic = topic = self.client.describe(self._topic_name)
-        stored = known.get(topic.id, {})
-        start = {p: _resume_at(stored.get(p, 0), topic, p) for p in topic.end}
-        if moved := {p: at for p, at in start.items() if at != stored.get(p)}:
-            gap = ""
-            if known and not stored:
-                gap = "the topic was deleted and made again"
-            elif stored and any(p in stored or at > 0 for p, at in moved.items()):
-                gap = "Kafka no longer holds the position that was reached"
-            move = Move(topic.name, topic.id, stored, moved, gap_ms=now_ms if gap else None)
-            if not self._stored_first(move, now_ms):
-                return
-            if gap:
-                self.totals["gaps_total"] += 1
-                self._warn(f"Messages may have been missed: {gap}. Reading on from the nearest.")
+        resumption = resume(self.client, topic, _positions_by_id(known))
+        move = self._move_to(resumption, known, now_ms)
+        if (move.after or move.replaced) and not self._stored_first(move, now_ms):
+            return
+        if resumption.gaps:
+            self.totals["gaps_total"] += 1
+            for gap in sorted(resumption.gaps):
+                self._warn(gap)
+        elif resumption.former_id is not None:
+            log.info("%s: the topic's id has changed. Reading on without a gap.", self.name)
 
+        start = {p: at.offset for p, at in resumption.positions.items()}
+        self._landmarks = {p: list(at.landmarks) for p, at in resumption.positions.items()}
         self._share = self._assigned()
         self._stored: Offsets = {p: at for p, at in start.items() if p in self._share}
         self.client.read_from(topic.name, self._stored)
         self._positions: dict[int, int] = {}
         self._targets: deque[tuple[int, Offsets]] = deque()
         self._note_progress(topic, start, now_ms)
+
+    def _move_to(self, resumption: Resumption, known: StoredOffsets, now_ms: int) -> Move:
+        """Return what must change in the store before reading resumes."""
+        topic = self._topic
+        before = known.get(topic.id, {})
+        after, landmarks = {}, {}
+        for partition, position in resumption.positions.items():
+            # Offsets from format 2 have no landmarks, and gain their first one here.
+            gained = position.landmarks and (topic.id, partition) not in known.landmarks
+            if gained or position.offset != before.get(partition):
+                after[partition] = position.offset
+                if position.landmarks:
+                    landmarks[partition] = to_json(position.landmarks)
+        # An unrecognised id keeps its offsets, in case the monitor is pointed back at its cluster.
+        obsolete = {resumption.former_id, ""} - {topic.id}
+        return Move(
+            topic.name,
+            topic.id,
+            before,
+            after,
+            gap_ms=now_ms if resumption.gaps else None,
+            landmarks=landmarks,
+            replaced={each: offsets for each, offsets in known.items() if each in obsolete},
+        )
 
     def _assigned(self) -> frozenset[int]:
         return self.member.share() if self.member else frozenset(self._topic.end)
@@ -116,6 +144,8 @@ class Worker(ABC):
             if now_ms >= self._sample_due_ms:
                 self._sample += records.messages[: SAMPLE_MESSAGES - len(self._sample)]
         self._positions.update(records.positions)
+        for partition, landmarks in records.landmarks.items():
+            self._landmarks[partition] += landmarks
 
     @property
     def full(self) -> bool:
@@ -124,13 +154,17 @@ class Worker(ABC):
     def commit(self, now_ms: int) -> bool:
         """Return whether that shows reading to work: it has moved on, or has nothing to read."""
         # Asked after reading, so that messages of a re-created topic never land under the old id.
+        # A new leader may lack what the old one served, so its log is checked before it is trusted.
         topic = self.client.describe(self._topic.name)
-        if topic.id != self._topic.id:
+        if (topic.id, topic.leader_epochs) != (self._topic.id, self._topic.leader_epochs):
             self.connect(now_ms)
             return False
         moved = {p: at for p, at in self._positions.items() if at > self._stored[p]}
         if moved:
-            if not self._stored_first(Move(topic.name, topic.id, self._stored, moved), now_ms):
+            self._landmarks |= {p: thinned(self._landmarks[p]) for p in moved}
+            landmarks = {p: to_json(self._landmarks[p]) for p in moved if self._landmarks[p]}
+            move = Move(topic.name, topic.id, self._stored, moved, landmarks=landmarks)
+            if not self._stored_first(move, now_ms):
                 return False
             self._stored, self._held_messages = {**self._stored, **moved}, 0
             (self.member or self.client).report(self._stored)

@@ -8,7 +8,7 @@ from streamdrift.core.outcomes.labels import Labels
 from streamdrift.store.chunks import EVER, Chunks, Piece
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.lease import Term
-from streamdrift.store.offsets import Move, move_offsets, read_offsets
+from streamdrift.store.offsets import Move, StoredOffsets, move_offsets, read_offsets
 from streamdrift.store.schema import feeds, label_chunks, label_offsets
 
 
@@ -51,7 +51,7 @@ class Feed:
         with self._database.read() as connection:
             return Heard(*connection.execute(sa.select(*columns).filter_by(id=self.id)).one())
 
-    def offsets(self, topic: str) -> dict[str, dict[int, int]]:
+    def offsets(self, topic: str) -> StoredOffsets:
         with self._database.read() as connection:
             return read_offsets(connection, label_offsets, topic, feed=self.id)
 

@@ -20,15 +20,26 @@ class Move:
     before: Mapping[int, int]
     after: Mapping[int, int]
     gap_ms: int | None = field(default=None, kw_only=True)  # the clock, if it skips messages
+    landmarks: Mapping[int, str] = field(default_factory=dict, kw_only=True)  # JSON, by partition
+    # The offsets under the topic's former ids that this move replaces, and so deletes.
+    replaced: Mapping[str, Mapping[int, int]] = field(default_factory=dict, kw_only=True)
+
+
+class StoredOffsets(dict[str, dict[int, int]]):
+    """The next offset by partition, for each id that a topic has had."""
+
+    def __init__(self) -> None:
+        self.landmarks: dict[tuple[str, int], str] = {}  # JSON, by topic id and partition
 
 
 def read_offsets(
     connection: sa.Connection, table: sa.Table, topic: str, **owner: int
-) -> dict[str, dict[int, int]]:
-    """The next offset by partition, for each id that the topic has had."""
-    found: dict[str, dict[int, int]] = {}
+) -> StoredOffsets:
+    found = StoredOffsets()
     for row in connection.execute(table.select().filter_by(**owner, topic=topic)):
         found.setdefault(row.topic_id, {})[row.partition] = row.next_offset
+        if row.landmarks:
+            found.landmarks[row.topic_id, row.partition] = row.landmarks
     return found
 
 
@@ -56,7 +67,12 @@ def move_offsets(
         place = {"model": model, "topic": move.topic}
         connection.execute(gaps.delete().filter_by(**place))
         connection.execute(gaps.insert().values(**place, noticed_ms=move.gap_ms))
-    stored = read_offsets(connection, table, move.topic, **owner).get(move.topic_id, {})
+    by_id = read_offsets(connection, table, move.topic, **owner)
+    for former_id, expected in move.replaced.items():
+        if by_id.get(former_id) != expected:
+            raise ConflictError("Another replica has moved the stored offsets.")
+        connection.execute(table.delete().filter_by(**owner, topic=move.topic, topic_id=former_id))
+    stored = by_id.get(move.topic_id, {})
     key = {**owner, "topic": move.topic, "topic_id": move.topic_id}
     for partition, offset in move.after.items():
         if stored.get(partition) != move.before.get(partition):
@@ -65,4 +81,6 @@ def move_offsets(
             change: sa.Insert | sa.Update = table.insert().values(**key, partition=partition)
         else:
             change = table.update().filter_by(**key, partition=partition)
-        connection.execute(change, {"next_offset": offset})
+        connection.execute(
+            change, {"next_offset": offset, "landmarks": move.landmarks.get(partition)}
+        )

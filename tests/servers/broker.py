@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import shutil
 import signal
 import subprocess
@@ -73,6 +74,17 @@ class Broker:
 
     def stop(self):
         end(self.process)
+
+    def segment(self, topic):
+        """The file that holds the first partition of a small topic."""
+        return self.folder / "data" / f"{topic}-0" / f"{0:020}.log"
+
+    def crash(self, keep_bytes):
+        """Die as in a power cut, which leaves only so many bytes of each of these topics."""
+        self.process.kill()
+        self.process.wait()
+        for topic, size in keep_bytes.items():
+            os.truncate(self.segment(topic), size)
 
 
 @contextlib.contextmanager

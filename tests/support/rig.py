@@ -56,6 +56,10 @@ class MemoryClient:
         stamps = np.array([stamp for _, stamp in records], dtype=np.int64)
         return Records([value for value, _ in records], stamps, dict(self.positions))
 
+    def peek(self, topic, partition, offsets, limit):
+        """Offer no landmarks, so that tests may put any messages under stored offsets."""
+        return []
+
     def report(self, offsets):
         pass
 

@@ -3,17 +3,20 @@
 import time
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
 from streamdrift.core.arrays import Ints
 from streamdrift.errors import InputError, StreamdriftError, nearest
+from streamdrift.inputs.kafka.landmarks import Landmark
 
 TIMEOUT_S = 8
 POLL_MESSAGES = 500  # decoding is quickest while a poll's objects fit the processor's cache
 PREFETCH_BYTES = 8 << 20
+PEEK_BYTES = 128 << 10  # a larger batch of messages is still fetched whole
+PEEK_WAIT_MS = 10  # a fetch that waits at the end of one partition delays a peek at the next
 
 Offsets = Mapping[int, int]  # the next offset to read, by partition
 
@@ -61,6 +64,17 @@ class Topic:
     id: str  # changes when the topic is made again; empty on brokers before 2.8
     earliest: Offsets
     end: Offsets  # stops at an open transaction
+    leader_epochs: Mapping[int, int] = field(default_factory=dict)  # by partition, where known
+
+    @classmethod
+    def listed(
+        cls, name: str, topic_id: str, first: Mapping[int, Any], last: Mapping[int, Any]
+    ) -> "Topic":
+        """Build one from either client's lists of the earliest and the latest offsets."""
+        earliest = {partition: each.offset for partition, each in first.items()}
+        end = {partition: each.offset for partition, each in last.items()}
+        epochs = {p: each.leader_epoch for p, each in last.items() if each.leader_epoch is not None}
+        return cls(name, topic_id, earliest, end, epochs)
 
 
 @dataclass(frozen=True)
@@ -68,6 +82,8 @@ class Records:
     messages: Sequence[bytes | None]
     stamps: Ints
     positions: Offsets  # can move with no message, past a transaction's marker
+    # The first and the last message from each partition.
+    landmarks: Mapping[int, Sequence[Landmark]] = field(default_factory=dict)
 
     @classmethod
     def after(cls, timeout_s: float) -> "Records":
@@ -87,6 +103,12 @@ class Client(Protocol):
         """Forget whatever was fetched, and start at these offsets. There may be none."""
 
     def poll(self, timeout_s: float) -> Records: ...
+
+    def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:
+        """Describe up to `limit` messages in a range of offsets that the partition holds."""
+
+    def offset_at(self, topic: str, partition: int, timestamp_ms: int) -> int | None:
+        """Return the first offset with this timestamp or a later one, if there is any."""
 
     def report(self, offsets: Offsets) -> None:
         """Commit to Kafka's group, without waiting. Only lag tools read these."""

@@ -1,10 +1,11 @@
 """The client on confluent-kafka."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import UUID
 
@@ -25,6 +26,8 @@ from streamdrift.config.kafka import KafkaConfig
 from streamdrift.errors import InputError
 from streamdrift.inputs.kafka import security
 from streamdrift.inputs.kafka.client import (
+    PEEK_BYTES,
+    PEEK_WAIT_MS,
     POLL_MESSAGES,
     PREFETCH_BYTES,
     TIMEOUT_S,
@@ -35,10 +38,22 @@ from streamdrift.inputs.kafka.client import (
     framed,
 )
 from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
+from streamdrift.inputs.kafka.landmarks import Landmark, landmark
 
 _NO_ANSWER = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIMED_OUT)
 _NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 _DENIED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+
+_READER_SETTINGS = {
+    "enable.partition.eof": True,
+    "auto.offset.reset": "error",
+    "isolation.level": "read_committed",
+    "check.crcs": True,
+    "fetch.max.bytes": PREFETCH_BYTES,
+    "queued.max.messages.kbytes": 2 * PREFETCH_BYTES >> 10,
+    "fetch.queue.backoff.ms": 10,  # a full queue would otherwise pause for a second
+    "socket.timeout.ms": TIMEOUT_S * 1000,
+}
 
 # The library logs every retry. Failures reach the user once, as a BrokerError.
 _library_log = logging.getLogger("rdkafka")
@@ -82,6 +97,7 @@ class LibrdkafkaClient:
     def _make_consumer(self, settings: dict[str, Any]) -> Consumer:
         common = {
             "group.id": self._group,
+            "group.protocol": "classic",  # the newer protocol refuses `session.timeout.ms`
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
         }
@@ -91,6 +107,11 @@ class LibrdkafkaClient:
     @cached_property
     def _admin(self) -> Any:
         return self._make(AdminClient, {"allow.auto.create.topics": False})
+
+    @cached_property
+    def _peeker(self) -> Consumer:
+        small = {"max.partition.fetch.bytes": PEEK_BYTES, "fetch.wait.max.ms": PEEK_WAIT_MS}
+        return self._make_consumer(_READER_SETTINGS | small)
 
     def _answer(self, future: Future[Any]) -> Any:
         while not wait([future], 0.2).done:
@@ -118,9 +139,9 @@ class LibrdkafkaClient:
     def describe(self, topic: str) -> Topic:
         with self._failures(topic):
             topic_id, numbers = self._identify(topic)
-            partitions = [TopicPartition(topic, number) for number in numbers]
-            earliest = self._offsets(partitions, OffsetSpec.earliest)
-            return Topic(topic, topic_id, earliest, self._offsets(partitions, OffsetSpec.latest))
+            first = self._list_offsets(topic, numbers, OffsetSpec.earliest)
+            last = self._list_offsets(topic, numbers, OffsetSpec.latest)
+        return Topic.listed(topic, topic_id, first, last)
 
     def _identify(self, topic: str) -> tuple[str, list[int]]:
         """The topic's id, spelled as the other client spells it, and its partitions."""
@@ -130,31 +151,46 @@ class LibrdkafkaClient:
         number = high << 64 | found.topic_id.get_least_significant_bits() % 2**64
         return str(UUID(int=number)) if number else "", [each.id for each in found.partitions]
 
-    def _offsets(self, partitions: list[TopicPartition], spec: Any) -> Offsets:
+    def _list_offsets(self, topic: str, partitions: list[int], spec: Any) -> dict[int, Any]:
         futures = self._admin.list_offsets(
-            {partition: spec() for partition in partitions},
+            {TopicPartition(topic, partition): spec() for partition in partitions},
             isolation_level=IsolationLevel.READ_COMMITTED,
             request_timeout=TIMEOUT_S,
         )
-        return {at.partition: self._answer(future).offset for at, future in futures.items()}
+        return {at.partition: self._answer(future) for at, future in futures.items()}
+
+    def offset_at(self, topic: str, partition: int, timestamp_ms: int) -> int | None:
+        spec = partial(OffsetSpec.for_timestamp, timestamp_ms)
+        with self._failures(topic):
+            found = self._list_offsets(topic, [partition], spec)
+        return found[partition].offset if found[partition].offset >= 0 else None
+
+    def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:
+        found: list[Landmark] = []
+        position, deadline = offsets.start, time.monotonic() + TIMEOUT_S
+        with self._failures(topic):
+            self._peeker.assign(_partitions(topic, {partition: position}))
+            while position < offsets.stop and len(found) < limit:
+                message = self._peeker.poll(0.2)
+                if message is None:
+                    if time.monotonic() > deadline:
+                        raise security.no_answer(self._config)
+                elif error := message.error():
+                    if error.code() != KafkaError._PARTITION_EOF:
+                        raise KafkaException(error)
+                    break
+                else:
+                    found.append(_landmark(message))
+                    position = found[-1].offset + 1
+            self._peeker.unassign()
+        return [each for each in found if each.offset in offsets]
 
     def read_from(self, topic: str, offsets: Offsets) -> None:
         self._stop_reading()
         self._topic = topic
         if not offsets:
             return
-        self._consumer = self._make_consumer(
-            {
-                "enable.partition.eof": True,
-                "auto.offset.reset": "error",
-                "isolation.level": "read_committed",
-                "check.crcs": True,
-                "fetch.max.bytes": PREFETCH_BYTES,
-                "queued.max.messages.kbytes": 2 * PREFETCH_BYTES >> 10,
-                "fetch.queue.backoff.ms": 10,  # a full queue would otherwise pause for a second
-                "socket.timeout.ms": TIMEOUT_S * 1000,
-            }
-        )
+        self._consumer = self._make_consumer(_READER_SETTINGS)
         with self._failures(topic):
             self._consumer.assign(_partitions(topic, offsets))
 
@@ -176,16 +212,23 @@ class LibrdkafkaClient:
             for error in errors:
                 if error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
-        last: dict[Any, Any] = dict(zip(map(Message.partition, records), records, strict=True))
+        partitions: list[Any] = list(map(Message.partition, records))
+        last: dict[Any, Any] = dict(zip(partitions, records, strict=True))
         # The notice of a partition's end has the offset that comes next.
         positions = {at: each.offset() + (each.error() is None) for at, each in last.items()}
         if errors:
             records = [each for each in records if each.error() is None]
+            partitions = list(map(Message.partition, records))
+            last = dict(zip(partitions, records, strict=True))
+        landmarks = {
+            at: (_landmark(records[partitions.index(at)]), _landmark(each))
+            for at, each in last.items()
+        }
         values = list(map(Message.value, records))
         if any(headers := list(map(Message.headers, records))):
             values = list(map(framed, values, headers))
         stamps = np.array([stamp for _, stamp in map(Message.timestamp, records)], dtype=np.int64)
-        return Records(values, stamps, positions)
+        return Records(values, stamps, positions, landmarks)
 
     def report(self, offsets: Offsets) -> None:
         assert self._consumer is not None
@@ -221,14 +264,20 @@ class LibrdkafkaClient:
                 pass
 
     def _stop_reading(self) -> None:
-        consumer, self._consumer = self._consumer, None
-        if consumer is not None:
-            with suppress(KafkaException):
-                consumer.close()
+        reader, self._consumer = self._consumer, None
+        for consumer in (reader, self.__dict__.pop("_peeker", None)):
+            if consumer is not None:
+                with suppress(KafkaException):
+                    consumer.close()
 
     def close(self) -> None:
         self._stop_reading()
         self.__dict__.pop("_admin", None)
+
+
+def _landmark(message: Any) -> Landmark:
+    _, timestamp_ms = message.timestamp()
+    return landmark(message.offset(), message.leader_epoch(), timestamp_ms, message.value())
 
 
 def _partitions(topic: str, offsets: Offsets) -> list[TopicPartition]:

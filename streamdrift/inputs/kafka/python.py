@@ -1,6 +1,7 @@
 """The client on kafka-python."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
@@ -26,6 +27,8 @@ from streamdrift.config.kafka import KafkaConfig
 from streamdrift.errors import InputError, suggest
 from streamdrift.inputs.kafka import security
 from streamdrift.inputs.kafka.client import (
+    PEEK_BYTES,
+    PEEK_WAIT_MS,
     POLL_MESSAGES,
     PREFETCH_BYTES,
     TIMEOUT_S,
@@ -36,9 +39,16 @@ from streamdrift.inputs.kafka.client import (
     framed,
 )
 from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
+from streamdrift.inputs.kafka.landmarks import Landmark, landmark
 
 _TIMEOUT_MS = TIMEOUT_S * 1000
 _REFUSED = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+_READER_SETTINGS = {
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "fetch_max_bytes": PREFETCH_BYTES,
+    "max_poll_records": POLL_MESSAGES,
+}
 
 # The library logs every retry. Failures reach the user once, as a BrokerError.
 logging.getLogger("kafka").propagate = False
@@ -124,6 +134,12 @@ class PythonClient:
     def _admin(self) -> Any:
         return self._make(KafkaAdminClient)
 
+    @cached_property
+    def _peeker(self) -> Any:
+        return self._make_consumer(
+            **_READER_SETTINGS, max_partition_fetch_bytes=PEEK_BYTES, fetch_max_wait_ms=PEEK_WAIT_MS
+        )
+
     @contextmanager
     def _failures(self, topic: str) -> Iterator[None]:
         try:
@@ -144,17 +160,37 @@ class PythonClient:
                 raise NoTopicError(topic, self._admin.list_topics())
             if found["error_code"]:
                 raise errors.for_code(found["error_code"])
-            partitions = [TopicPartition(topic, p["partition_index"]) for p in found["partitions"]]
-            earliest, end = (
-                self._offsets(partitions, spec) for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
-            )
-        return Topic(topic, str(found.get("topic_id") or ""), earliest, end)
+            numbers = [partition["partition_index"] for partition in found["partitions"]]
+            first = self._list_offsets(topic, numbers, OffsetSpec.EARLIEST)
+            last = self._list_offsets(topic, numbers, OffsetSpec.LATEST)
+        return Topic.listed(topic, str(found.get("topic_id") or ""), first, last)
 
-    def _offsets(self, partitions: list[Any], spec: Any) -> Offsets:
+    def _list_offsets(self, topic: str, partitions: list[int], spec: Any) -> dict[int, Any]:
+        specs = {TopicPartition(topic, partition): spec for partition in partitions}
         found = self._admin.list_partition_offsets(
-            dict.fromkeys(partitions, spec), IsolationLevel.READ_COMMITTED, _TIMEOUT_MS
+            specs, IsolationLevel.READ_COMMITTED, _TIMEOUT_MS
         )
-        return {at.partition: each.offset for at, each in found.items()}
+        return {at.partition: each for at, each in found.items()}
+
+    def offset_at(self, topic: str, partition: int, timestamp_ms: int) -> int | None:
+        with self._failures(topic):
+            offset: int = self._list_offsets(topic, [partition], timestamp_ms)[partition].offset
+        return offset if offset >= 0 else None
+
+    def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:
+        found: list[Landmark] = []
+        at, deadline = TopicPartition(topic, partition), time.monotonic() + TIMEOUT_S
+        with self._failures(topic):
+            self._peeker.assign([at])
+            self._peeker.seek(at, offsets.start)
+            position = offsets.start
+            while position < offsets.stop and len(found) < limit:
+                if time.monotonic() > deadline:
+                    raise security.no_answer(self._config)
+                fetched = self._peeker.poll(PEEK_WAIT_MS, max_records=limit - len(found))
+                found += map(_landmark, fetched.get(at, ()))
+                position = self._peeker.position(at, timeout_ms=0) or position
+        return [each for each in found if each.offset in offsets]
 
     def read_from(self, topic: str, offsets: Offsets) -> None:
         self._stop_reading()
@@ -162,12 +198,7 @@ class PythonClient:
         if not offsets:
             return
         with self._failures(topic):
-            self._consumer = self._make_consumer(
-                auto_offset_reset="none",
-                isolation_level="read_committed",
-                fetch_max_bytes=PREFETCH_BYTES,
-                max_poll_records=POLL_MESSAGES,
-            )
+            self._consumer = self._make_consumer(**_READER_SETTINGS)
             self._consumer.assign([TopicPartition(topic, partition) for partition in offsets])
             for partition, offset in offsets.items():
                 self._consumer.seek(TopicPartition(topic, partition), offset)
@@ -194,7 +225,10 @@ class PythonClient:
                         positions[at.partition] = position
         stamps = [-1 if record.timestamp is None else record.timestamp for record in records]
         values = [framed(r.value, r.headers) if r.headers else r.value for r in records]
-        return Records(values, np.array(stamps, np.int64), positions)
+        landmarks = {
+            at.partition: (_landmark(each[0]), _landmark(each[-1])) for at, each in fetched.items()
+        }
+        return Records(values, np.array(stamps, np.int64), positions, landmarks)
 
     def report(self, offsets: Offsets) -> None:
         _report(self._consumer, self._topic, offsets)
@@ -222,14 +256,19 @@ class PythonClient:
                 raise failures[0]
 
     def _stop_reading(self) -> None:
-        consumer, self._consumer = self._consumer, None
-        if consumer is not None:
-            _close(consumer)
+        reader, self._consumer = self._consumer, None
+        for consumer in (reader, self.__dict__.pop("_peeker", None)):
+            if consumer is not None:
+                _close(consumer)
 
     def close(self) -> None:
         self._stop_reading()
         if admin := self.__dict__.pop("_admin", None):
             admin.close()
+
+
+def _landmark(record: Any) -> Landmark:
+    return landmark(record.offset, record.leader_epoch, record.timestamp, record.value)
 
 
 def _report(consumer: Any, topic: str, offsets: Offsets) -> None:
