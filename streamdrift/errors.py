@@ -1,6 +1,8 @@
 """Failures that reach the user as one message: the place, the cause and the remedy."""
 
+import logging
 import re
+import traceback
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from typing import TypeVar
@@ -19,6 +21,56 @@ class InputError(StreamdriftError):
     """The options, the config or a file need correcting."""
 
     exit_code = 2
+
+
+def explained(error: BaseException) -> str:
+    """Describe an error in a sentence. An unexpected one's text is left out: it may quote data."""
+    if isinstance(error, StreamdriftError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"Unexpected {type(error).__name__} in {place.name}, line {place.lineno}."
+
+
+def stack_of(error: BaseException) -> str:
+    """Format the frames and types of an error and its causes, with no text, notes or locals."""
+    lines: list[str] = []
+    seen: set[int] = set()
+
+    def add(each: BaseException, heading: str) -> None:
+        if id(each) in seen:
+            return
+        seen.add(id(each))
+        lines.append(heading)
+        for frame in traceback.extract_tb(each.__traceback__):
+            lines.append(f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}')
+        kind = type(each)
+        lines.append(f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins."))
+        if isinstance(each, BaseExceptionGroup):
+            for member in each.exceptions:
+                add(member, "In that group:")
+        if each.__cause__ is not None:
+            add(each.__cause__, "Caused by:")
+        elif each.__context__ is not None and not each.__suppress_context__:
+            add(each.__context__, "Raised while handling:")
+
+    add(error, "Traceback (most recent call last):")
+    return "\n".join(lines)
+
+
+class StackLog:
+    """Logs the stack of each distinct unexpected error once, however often it recurs."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._logged: set[str] = set()
+
+    def log_once(self, error: Exception) -> bool:
+        """Return whether it was logged. An expected error never is: its message says enough."""
+        if isinstance(error, StreamdriftError) or (stack := stack_of(error)) in self._logged:
+            return False
+        self._logged.add(stack)
+        logging.getLogger("streamdrift").error("%s: %s\n%s", self._source, explained(error), stack)
+        return True
 
 
 def parsed(option: str, parse: Callable[[S], T], given: S) -> T:

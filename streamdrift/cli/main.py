@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 from importlib.metadata import version as installed_version
 from io import TextIOWrapper
 from typing import Annotated
@@ -9,7 +10,7 @@ from typing import Annotated
 import typer
 
 from streamdrift.cli import files, monitoring, reviews
-from streamdrift.errors import StreamdriftError, printable
+from streamdrift.errors import StreamdriftError, explained, printable, stack_of
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -47,12 +48,26 @@ def _top(
     """Streaming drift monitor for credit-risk models."""
 
 
+def _print_unexpected(error: BaseException) -> None:
+    """Print the stack without the error's text, which Python would show and which may be data."""
+    print(printable(f"{stack_of(error)}\nError: {explained(error)}"), file=sys.stderr)
+
+
+def _thread_died(death: threading.ExceptHookArgs) -> None:
+    if death.exc_value is not None and not isinstance(death.exc_value, SystemExit):
+        _print_unexpected(death.exc_value)
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # the same way out as Ctrl-C
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may not fit its encoding
+    threading.excepthook = _thread_died
     try:
         app(prog_name="streamdrift")
     except StreamdriftError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except Exception as error:
+        _print_unexpected(error)
+        sys.exit(1)

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,11 +19,12 @@ from waitress import wasyncore
 from waitress.server import create_server
 
 from streamdrift.config.fields import Address
-from streamdrift.errors import StreamdriftError
+from streamdrift.errors import StackLog, StreamdriftError
 from streamdrift.outputs.routes import Routes
 
 MOST_CONNECTIONS = 100
 MOST_REQUEST_BYTES = 64 << 10
+_RETRY_S = 0.1
 
 # The browser itself refuses anything from elsewhere. Plotly writes inline styles.
 _POLICY = (
@@ -43,12 +45,17 @@ def listen(address: Address) -> socket.socket:
 
 
 def _application(
-    routes: Routes, request: WSGIEnvironment, start_response: StartResponse
+    routes: Routes, stacks: StackLog, request: WSGIEnvironment, start_response: StartResponse
 ) -> Iterable[bytes]:
     if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
         start_response("405 Method Not Allowed", [("Allow", "GET, HEAD")])
         return []
-    response = routes.answer(request["PATH_INFO"], dict(parse_qsl(request["QUERY_STRING"])))
+    try:
+        response = routes.answer(request["PATH_INFO"], dict(parse_qsl(request["QUERY_STRING"])))
+    except Exception as error:  # waitress would log its text, at every request
+        stacks.log_once(error)
+        start_response("500 Internal Server Error", [("Content-Length", "0")])
+        return []
     headers = {
         "Content-Type": f"{response.content_type}; charset=utf-8",
         "Content-Length": str(len(response.body)),
@@ -62,20 +69,26 @@ def _application(
     return body if request["REQUEST_METHOD"] == "GET" else []
 
 
-def _serve(server: Any, channels: dict[int, Any]) -> None:
+def _serve(server: Any, channels: dict[int, Any], stacks: StackLog) -> None:
     """Make room for a new client at the cost of the idlest, where waitress would make it wait."""
     while channels:
-        wasyncore.poll2(1, channels)
-        if len(clients := server.active_channels.values()) > MOST_CONNECTIONS:
-            min(clients, key=attrgetter("last_activity")).handle_close()
+        try:
+            # It uses `select` where there is no `poll`, as on Windows.
+            wasyncore.loop(timeout=1, use_poll=True, map=channels, count=1)
+            if len(clients := server.active_channels.values()) > MOST_CONNECTIONS:
+                min(clients, key=attrgetter("last_activity")).handle_close()
+        except Exception as error:
+            stacks.log_once(error)
+            time.sleep(_RETRY_S)
 
 
 @contextmanager
 def serving(listener: socket.socket, routes: Routes) -> Iterator[None]:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     channels: dict[int, Any] = {}
+    stacks = StackLog("HTTP server")
     server: Any = create_server(
-        partial(_application, routes),
+        partial(_application, routes, stacks),
         map=channels,
         sockets=[listener],
         ident="streamdrift",
@@ -85,7 +98,9 @@ def serving(listener: socket.socket, routes: Routes) -> Iterator[None]:
         outbuf_high_watermark=sys.maxsize,  # past it, a thread would wait for a slow client
         log_socket_errors=False,
     )
-    thread = threading.Thread(target=_serve, args=(server, channels), name="http", daemon=True)
+    thread = threading.Thread(
+        target=partial(_serve, server, channels, stacks), name="http", daemon=True
+    )
     thread.start()
     try:
         yield

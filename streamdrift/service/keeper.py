@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from streamdrift.core.times import SECOND
+from streamdrift.errors import StackLog
 from streamdrift.service.loop import Loop
 from streamdrift.store.database import StoreError
 
@@ -12,15 +13,18 @@ UNFIT_MS = 45 * SECOND  # a loop that is stuck or failing for so long makes way 
 
 
 class Keeper:
-    """The loops themselves report a store that fails."""
+    """Renews each model's lease every second. The loops report a store that fails."""
 
     def __init__(self, loops: Sequence[Loop], clock_ms: Callable[[], int]) -> None:
         self._loops, self._clock_ms = loops, clock_ms
+        self._stacks = StackLog("Lease renewal")
 
     def step(self) -> float:
         for loop in self._loops:
-            with suppress(StoreError):
+            try:
                 loop.lease.renew(fit=self._clock_ms() - loop.worked_ms < UNFIT_MS)
+            except Exception as error:
+                self._stacks.log_once(error)
         return RENEW_S
 
     def finish(self) -> None:

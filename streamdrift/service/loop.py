@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from streamdrift.core.times import SECOND
-from streamdrift.inputs.kafka.client import explained
+from streamdrift.errors import StackLog, explained
 from streamdrift.service.worker import Worker
 from streamdrift.store.lease import DeposedError, Lease
 
@@ -24,6 +24,7 @@ class Loop(ABC):
         self._worker, self._interval_ms, self._clock_ms = worker, interval_ms, clock_ms
         self.lease, self._term = lease, lease.term
         self._troubles: dict[str, str] = {}  # the current failure, by activity
+        self._stacks = StackLog(worker.name)
         self._connected = False
         self._due_ms = 0
         self.turned_ms = self.worked_ms = clock_ms()  # the last step, and the last sound one
@@ -37,7 +38,12 @@ class Loop(ABC):
         """Needs neither Kafka nor the store, so that their failures are published too."""
 
     def _refresh(self) -> None:
-        self._term = self.lease.term
+        term = self.lease.term
+        if self._term and term != self._term:
+            # The store may have changed between two terms, as it does when a failover loses
+            # commits. One evaluation without a term drops what was remembered from the last.
+            term = None
+        self._term = term
         with self._surviving("evaluating"):
             self._evaluate()
             self._mended("evaluating")
@@ -91,7 +97,8 @@ class Loop(ABC):
             pass  # the new holder does that work
         except Exception as error:
             self._worker.totals["errors_total"] += 1
-            if (trouble := explained(error)) != self._troubles.get(activity):
+            trouble = explained(error)
+            if not self._stacks.log_once(error) and trouble != self._troubles.get(activity):
                 log.error("%s: %s Trying again.", self._worker.name, trouble)
             self._troubles[activity] = trouble
 

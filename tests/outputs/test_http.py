@@ -1,3 +1,4 @@
+import select
 import socket
 from contextlib import ExitStack
 
@@ -8,6 +9,7 @@ from streamdrift.outputs.http import MOST_CONNECTIONS, MOST_REQUEST_BYTES, liste
 from streamdrift.outputs.routes import Routes
 from tests.support.build import reference
 from tests.support.commands import fetch
+from tests.support.failing import assert_one_stack, fail_with_payload
 from tests.support.rig import Rig
 
 
@@ -36,6 +38,23 @@ def test_each_new_snapshot_is_served(served):
         rig.drain()
         assert f'streamdrift_events_total{{model="m"}} {events}.0' in fetch(port, "/metrics")[1]
         assert f'"events_total":{events},' in fetch(port, "/api/v1/status")[1]
+
+
+@pytest.fixture
+def without_poll(monkeypatch):
+    monkeypatch.delattr(select, "poll", raising=False)
+
+
+def test_it_serves_where_there_is_no_poll_as_on_windows(without_poll, served, caplog):
+    assert (fetch(served[1], "/metrics")[0], caplog.text) == (200, "")
+
+
+def test_an_unexpected_error_is_a_500_and_logs_its_stack_once(served, monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr(Routes, "answer", fail_with_payload)
+        assert [fetch(served[1], "/metrics") for _ in range(3)] == [(500, "")] * 3
+    assert fetch(served[1], "/metrics")[0] == 200
+    assert_one_stack(caplog.text)
 
 
 def test_only_reading_known_paths_is_allowed(served):

@@ -1,7 +1,6 @@
 """The little that the monitor needs of a Kafka client."""
 
 import time
-import traceback
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -42,14 +41,6 @@ class NoTopicError(InputError):
         match = nearest(topic, existing)
         remedy = f"Did you mean {match!r}?" if match else "Create it, or correct the name."
         super().__init__(f"Kafka has no topic {topic!r}. {remedy}")
-
-
-def explained(error: Exception) -> str:
-    """An unforeseen error's text might quote a message, so only its place is told."""
-    if isinstance(error, StreamdriftError):
-        return str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"Unexpected {type(error).__name__} in {place.name}, line {place.lineno}."
 
 
 def framed(value: bytes | None, headers: Any) -> bytes | None:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import Protocol
 
-from streamdrift.errors import StreamdriftError
-from streamdrift.inputs.kafka.client import Offsets, explained
+from streamdrift.errors import StackLog, StreamdriftError, explained
+from streamdrift.inputs.kafka.client import Offsets
 
 SESSION_MS = 10_000  # after so long without a heartbeat, the others take a member's partitions
 HEARTBEAT_MS = 1000
@@ -60,11 +60,13 @@ class Member:
         self._share, self._trouble = frozenset(partitions), ""
 
     def _run(self) -> None:
+        stacks = StackLog("Consumer group")
         while not self._stop.is_set():
             if self._wanted():
                 try:
                     self._take_part()
                 except Exception as error:
+                    stacks.log_once(error)
                     self._trouble = explained(error)
                 self._share = frozenset()
             self._stop.wait(_RETRY_S)
