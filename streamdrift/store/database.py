@@ -1,9 +1,18 @@
 """The state database: its transactions, its failures and its format's version."""
 
+import logging
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
 from typing import Self
 
@@ -15,11 +24,26 @@ from streamdrift.config.state import Location
 from streamdrift.errors import StreamdriftError
 from streamdrift.store import engines, migrations, schema
 
+log = logging.getLogger("streamdrift")
+
+_TLS_FAILURE = re.compile("SSL error|support SSL|certificate|host name must be specified")
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")  # the last two are PostgreSQL's
 
 
 class StoreError(StreamdriftError):
     """The state database failed. A commit that raised this may or may not have happened."""
+
+
+def _make_private(file: Path, create: bool = False) -> None:
+    """Let only the owner read a file. One that exists is not opened, which would drop its locks."""
+    if create:
+        with suppress(OSError):  # it exists, or else SQLite says why it cannot be created
+            file.touch(0o600, exist_ok=False)
+    try:
+        if file.is_file() and (mode := file.stat().st_mode) & 0o077:
+            file.chmod(mode & 0o600)
+    except OSError as error:
+        log.warning("Others can read %s, and its mode cannot be set: %s.", file, error.strerror)
 
 
 class Database:
@@ -45,8 +69,10 @@ class Database:
     def claim(self) -> None:
         """Keep other monitors off a file, until this one closes it or dies. Readers may come."""
         if self._file:
+            lock_file = Path(f"{self._file.resolve()}.lock")
+            _make_private(lock_file, create=True)
             with self._failures():
-                lock = sqlite3.connect(f"{self._file.resolve()}.lock", timeout=0)
+                lock = sqlite3.connect(lock_file, timeout=0)
                 self._held.enter_context(closing(lock))
                 try:
                     lock.executescript("PRAGMA journal_mode=OFF; BEGIN EXCLUSIVE")
@@ -91,9 +117,10 @@ class Database:
             if str(code).startswith(_DAMAGE):
                 raise self._damaged(text) from None
             suspects = "`state`, the server and its disk" if self.shared else "its disk and rights"
-            raise StoreError(
-                f"The state database {self._name} failed: {text}. Check {suspects}."
-            ) from None
+            advice = f"Check {suspects}."
+            if self._engine.tls_advice and not code and _TLS_FAILURE.search(str(cause)):
+                advice = self._engine.tls_advice
+            raise StoreError(f"The state database {self._name} failed: {text}. {advice}") from None
 
     def _damaged(self, sign: str) -> StoreError:
         return StoreError(
@@ -132,9 +159,23 @@ class Database:
                 raise self._damaged(verdict.splitlines()[-1])
 
     def set_up(self) -> None:
+        """Make the database ready for a monitor to write to. Readers never call this."""
+        failover = self._engine.failover
+        if failover:
+            failover.require_primary()
+        stored_version = self.verify()
+        if self._file:
+            file = self._file.resolve()
+            _make_private(file, create=True)  # SQLite gives new -wal and -shm files the same mode
+            for ending in ("-wal", "-shm"):
+                _make_private(Path(f"{file}{ending}"))
+        if stored_version < schema.VERSION:
+            self._migrate()
+        if failover:
+            failover.guard_versions()
+
+    def _migrate(self) -> None:
         """Create the tables, or migrate those of an earlier format, in one transaction."""
-        if self.verify() == schema.VERSION:
-            return
         if self._file:  # lasts in the file, and cannot be set in a transaction
             with self._transaction({"begin": "PRAGMA journal_mode=WAL"}):
                 pass

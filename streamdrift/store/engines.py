@@ -10,19 +10,12 @@ import sqlalchemy as sa
 
 from streamdrift.config.state import Server
 from streamdrift.errors import InputError
+from streamdrift.store import libpq
+from streamdrift.store.failover import Failover
 
 FROZEN_S = 10  # a writer that is silent for so long loses its locks
 MOST_CONNECTIONS = 10
 
-# Without these, a server that has vanished is waited for during a quarter of an hour.
-_CLIENT_DEFAULTS = {
-    "application_name": "streamdrift",
-    "connect_timeout": 8,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 25_000,
-}
 _SESSION = f"""
     SET idle_in_transaction_session_timeout = '10min'; SET lock_timeout = '{3 * FROZEN_S}s';
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
@@ -38,6 +31,8 @@ class Engine:
     read: Mapping[str, str]  # sees one state throughout
     write: Mapping[str, str]
     write_alone: Mapping[str, str]  # waits for all others of its kind
+    failover: Failover | None = None
+    tls_advice: str = ""  # for a failure of TLS that the user did not ask for
 
     def __post_init__(self) -> None:
         sa.event.listen(self.pool, "begin", _begin)
@@ -75,12 +70,13 @@ def postgresql(server: Server) -> Engine:
         connection.commit()
 
     try:
-        settings = {**_CLIENT_DEFAULTS, **conninfo_to_dict(server.url)}
+        in_url = {key: str(value) for key, value in conninfo_to_dict(server.url).items()}
     except (ProgrammingError, UnicodeError):  # its text may quote the password
         raise InputError(f"`state`: the URL of {server} has a parameter that is wrong.") from None
+    settings = libpq.Settings(in_url)
     pool = sa.create_engine(
         "postgresql+psycopg://",
-        connect_args=settings,
+        connect_args=settings.for_reading(),
         hide_parameters=True,
         pool_size=MOST_CONNECTIONS,
         max_overflow=0,
@@ -89,4 +85,11 @@ def postgresql(server: Server) -> Engine:
     limit = f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_S}s'"
     write = {"isolation_level": "READ COMMITTED", "begin": limit}
     alone = f"{limit}; SELECT pg_advisory_xact_lock(hashtext('streamdrift'))"
-    return Engine(pool, {"isolation_level": "REPEATABLE READ"}, write, write | {"begin": alone})
+    return Engine(
+        pool,
+        read={"isolation_level": "REPEATABLE READ"},
+        write=write,
+        write_alone=write | {"begin": alone},
+        failover=Failover(pool, settings.for_writing()),
+        tls_advice=libpq.TLS_ADVICE if settings.verifies_by_default else "",
+    )

@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from uuid import uuid4
 
 import sqlalchemy as sa
 
 from streamdrift.store.database import Database, StoreError
+from streamdrift.store.failover import server_of
 from streamdrift.store.schema import leases
 
 LEASE_MS = 10_000
@@ -22,11 +24,16 @@ class DeposedError(StoreError):
 
 @dataclass(frozen=True)
 class Term:
-    """One unbroken tenure. Whatever an evaluator decides, it writes through this."""
+    """One unbroken tenure. Whatever an evaluator decides, it writes through this.
+
+    A term also ends with its server. The next one may lack the last commits, so decisions that
+    rest on them must not be written, and it may give the same number to another replica.
+    """
 
     database: Database
     model: str
     number: int = 0
+    server: datetime | None = None
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -34,7 +41,8 @@ class Term:
         with self.database.write() as connection:
             if self.database.shared:
                 ours = sa.select(leases.c.term).filter_by(model=self.model, term=self.number)
-                if not connection.execute(ours.with_for_update(read=True)).first():
+                held = connection.execute(ours.with_for_update(read=True)).first()
+                if not held or server_of(connection) != self.server:
                     raise DeposedError("Another replica evaluates this model now.")
             yield connection
 
@@ -75,10 +83,11 @@ class Lease:
             if fit:
                 connection.execute(take.where(row, ours | (leases.c.expires_ms < _NOW_MS)))
             number = connection.scalar(sa.select(leases.c.term).where(row, ours))
+            server = server_of(connection)
         if number is None:
             self._known_until_s = 0
         else:
-            self._term = Term(self._database, self._model, number)
+            self._term = Term(self._database, self._model, number, server)
             self._known_until_s = asked_s + LEASE_MS / 1000
 
     def release(self) -> None:

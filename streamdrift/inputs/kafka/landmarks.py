@@ -41,7 +41,7 @@ def landmark(
 def thinned(landmarks: Sequence[Landmark]) -> list[Landmark]:
     """Keep the newest landmark, and the oldest within each power of 4 of offsets behind it.
 
-    They are given and returned oldest first. A billion messages leave at most 16.
+    They are given and returned oldest first. A billion messages leave at most 17.
     """
     kept: dict[int, Landmark] = {}
     for each in landmarks:

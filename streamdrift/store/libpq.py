@@ -1,0 +1,110 @@
+"""The settings for connecting to PostgreSQL: the user's own, and safe defaults for the rest."""
+
+import configparser
+import ipaddress
+import os
+import ssl
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+# Without these, a server that has vanished is waited for during a quarter of an hour.
+_CLIENT_DEFAULTS = {
+    "application_name": "streamdrift",
+    "connect_timeout": "8",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+}
+_VARIABLES = {
+    "host": "PGHOST",
+    "hostaddr": "PGHOSTADDR",
+    "service": "PGSERVICE",
+    "sslmode": "PGSSLMODE",
+    "sslrootcert": "PGSSLROOTCERT",
+    "target_session_attrs": "PGTARGETSESSIONATTRS",
+}
+
+TLS_ADVICE = (
+    "A server on another machine must have a trusted certificate for its host name. Add "
+    "`?sslrootcert=FILE` to `state` to trust your own authority. To do without the check, add "
+    "`?sslmode=require` (encrypted) or `?sslmode=disable` (not encrypted)."
+)
+
+
+class Settings:
+    """Works out what the user has chosen, as libpq will: in the URL, a service or the environment.
+
+    The defaults are passed as if they stood in the URL, where they would override the other two.
+    """
+
+    def __init__(self, in_url: Mapping[str, str]) -> None:
+        self._in_url = in_url
+        variables = {key: os.environ[name] for key, name in _VARIABLES.items() if os.getenv(name)}
+        service = in_url.get("service") or variables.get("service")
+        in_service = _read_service(service) if service else {}
+        self._chosen = {**variables, **(in_service or {}), **in_url}
+        # A service may be in a folder that only libpq knows. Its hosts must not pass for local.
+        self._hosts_known = in_service is not None or "host" in in_url
+
+    @property
+    def verifies_by_default(self) -> bool:
+        """Whether the certificate is checked because a host is remote and `sslmode` is not set."""
+        hosts = f"{self._chosen.get('host', '')},{self._chosen.get('hostaddr', '')}".split(",")
+        local = self._hosts_known and all(map(_is_local, hosts))
+        return not local and not self._chosen.get("sslmode")
+
+    def for_reading(self) -> dict[str, str]:
+        """Any of the hosts will do, even a standby."""
+        settings = {**_CLIENT_DEFAULTS, **self._in_url}
+        if self.verifies_by_default:
+            settings["sslmode"] = "verify-full"
+        verifies = self.verifies_by_default or self._chosen.get("sslmode") == "verify-full"
+        has_root = self._chosen.get("sslrootcert") or os.access(
+            _user_folder() / "root.crt", os.F_OK
+        )
+        if verifies and not has_root:
+            # The OpenSSL inside psycopg's wheel may not know where this system keeps its file.
+            settings["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
+        return settings
+
+    def for_writing(self) -> dict[str, str]:
+        """Only a server that accepts writes will do, so that a failover is followed."""
+        wanted = self._chosen.get("target_session_attrs") or "read-write"
+        return self.for_reading() | {"target_session_attrs": wanted}
+
+
+def _is_local(host: str) -> bool:
+    """Judge by the name alone, since a look-up could be answered by an attacker."""
+    if not host or host.startswith(("/", "@")):  # a Unix socket
+        return True
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _user_folder() -> Path:
+    if sys.platform == "win32":
+        return Path(os.getenv("APPDATA", ""), "postgresql")
+    # Path.expanduser would raise for a user who has no home, as in many containers.
+    return Path(os.path.expanduser("~/.postgresql"))  # noqa: PTH111
+
+
+def _read_service(name: str) -> dict[str, str] | None:
+    """Return a service's settings from the user's file or the system's, if either has them."""
+    home = _user_folder() if sys.platform == "win32" else _user_folder().parent
+    files = [os.getenv("PGSERVICEFILE") or home / ".pg_service.conf"]
+    if system_folder := os.getenv("PGSYSCONFDIR"):
+        files.append(Path(system_folder, "pg_service.conf"))
+    for file in files:
+        services = configparser.ConfigParser(interpolation=None, strict=False, default_section="")
+        try:
+            lines = Path(file).read_text("utf-8", "replace").splitlines()
+            services.read_file(line.strip() for line in lines)
+        except (OSError, configparser.Error):  # libpq reports what is wrong with the file
+            continue
+        if services.has_section(name):
+            return dict(services[name])
+    return None
