@@ -3,7 +3,7 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./
 COPY streamdrift streamdrift
 RUN python -m venv /opt/streamdrift \
-    && /opt/streamdrift/bin/pip install --no-cache-dir -c constraints.txt '.[fast,postgres]'
+    && /opt/streamdrift/bin/pip install --no-cache-dir -c constraints.txt '.[fast,formats,postgres]'
 
 FROM python:3.12.8-slim-bookworm
 RUN useradd --uid 10001 --user-group --no-create-home streamdrift \

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def reference_from(
 
 def labelling(
     now_ms: int,
-    zone: ZoneInfo,
+    zone: tzinfo,
     labels: Data | None,
     label_time: str | None,
     waits: tuple[int | str, int | str],
@@ -107,7 +107,7 @@ def compare(
     reference: Reference,
     data: Data,
     by: By | None,
-    zone: ZoneInfo,
+    zone: tzinfo,
     roles: Mapping[str, str],
     labelling: Labelling,
     reading: Reading,
@@ -130,7 +130,7 @@ def compare(
     return review(name, zone, reference, (rules, _ONE_WINDOW), periods, source)
 
 
-def _by_calendar(reference: Reference, rows: Rows, unit: Unit, zone: ZoneInfo) -> list[Counted]:
+def _by_calendar(reference: Reference, rows: Rows, unit: Unit, zone: tzinfo) -> list[Counted]:
     keyed = ((each, period_numbers(local_days(each.times, zone)[0], unit)) for each in rows)
     return [
         Counted.of(reference, *calendar_period(key, unit, zone), totals, rows.matured)

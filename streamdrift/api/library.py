@@ -7,8 +7,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from time import time_ns
-from typing import Any, Literal, cast
-from zoneinfo import ZoneInfo
+from typing import Any, Literal
 
 import narwhals as nw
 
@@ -227,7 +226,7 @@ def compare(
     roles = _roles(score, label, id, time).roles
     time_column = roles.get("time", baseline._reference.baseline.time)
     own = None if timezone else zone_of(data, rows, time_column)
-    zone = cast(ZoneInfo, own) or parsed("timezone", parse_zone, timezone or "UTC")
+    zone = own or parsed("timezone", parse_zone, timezone or "UTC")
     outcomes = None if labels is None else as_data(labels)
     review = comparing.compare(
         name,

@@ -62,7 +62,7 @@ def replay(
         played = _played(
             model, interval_ms, history, source, rows.matured, every_look, reading.progress
         )
-        return _with_outcomes(played, model, history, labelling.terms, reading.progress)
+        return _with_outcomes(played, model, history, rows.terms, reading.progress)
 
 
 def _labelling(

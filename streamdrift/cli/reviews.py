@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from time import time_ns
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
@@ -16,7 +16,7 @@ from streamdrift.cli.progress import progress_bar
 from streamdrift.errors import InputError, listing, parsed, printable, suggest
 
 if TYPE_CHECKING:
-    from zoneinfo import ZoneInfo
+    from datetime import tzinfo
 
     from streamdrift.api.model import Model
     from streamdrift.core.results.review import Review
@@ -84,10 +84,8 @@ def compare(
     from streamdrift.inputs.scorecard_file import read_scorecard
 
     refuse_output(html, [baseline, *files, *(labels or ()), scorecard], "--html")
-    periods, zone = (
-        parse_by(by) if by else None,
-        parsed("--timezone", parse_zone, timezone or "UTC"),
-    )
+    periods = parse_by(by) if by else None
+    zone: tzinfo = parsed("--timezone", parse_zone, timezone or "UTC")
     level = _level(fail_on, TIERS)
     recipe = Recipe(
         score=score,
@@ -109,7 +107,7 @@ def compare(
         reference, roles, notes = reference_from(baseline, recipe, reading)
         if not timezone:
             own = own_zone(files, roles.get("time", reference.baseline.time))
-            zone = cast("ZoneInfo", own) or zone
+            zone = own or zone
         outcomes = labelling(
             _now_ms(), zone, labels, label_time, (horizon, grace), if_absent, bad or ()
         )

@@ -75,6 +75,7 @@ def test_the_size_of_chunks_changes_nothing(tmp_path, rng, monkeypatch, by):
     whole = results(path)
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 9000)
     monkeypatch.setattr(tables, "CHUNK_CELLS", 1000)
+    monkeypatch.setattr("streamdrift.inputs.files.reading.CHUNK_CELLS", 1000)
     assert results(path) == whole
     assert results(tmp_path / "a.parquet") == whole
 

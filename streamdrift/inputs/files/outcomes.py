@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from itertools import islice
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -52,7 +52,7 @@ class FileOutcomes:
         baseline: Baseline,
         roles: Mapping[str, str],
         reading: Reading,
-        zone: ZoneInfo,
+        zone: tzinfo,
     ) -> None:
         """`roles` names the columns of the rows, and by default those of the labels' own file."""
         self._known, self.terms = baseline.label, labelling.terms
@@ -86,7 +86,7 @@ class FileOutcomes:
         data: Data,
         usual: Mapping[str, Sequence[str | None]],
         reading: Reading,
-        zone: ZoneInfo,
+        zone: tzinfo,
     ) -> Iterator[Labels]:
         given = labelling.columns
         choices = {role: [name for name in names if name] for role, names in usual.items()}

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from itertools import islice
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -35,7 +35,7 @@ _MAX_NEW_VALUES = 1000  # of a feature, kept to be compared with the baseline's 
 class Selection:
     """Which rows count, and how their times are read."""
 
-    zone: ZoneInfo
+    zone: tzinfo
     times: Literal["needed", "if readable"]
     labelling: Labelling
     roles: Mapping[str, str] = field(default_factory=dict)  # columns, if not the baseline's
@@ -56,7 +56,8 @@ class Rows:
         self._outcomes = FileOutcomes(
             selection.labelling, baseline, self._roles, reading, selection.zone
         )
-        self.matured = selection.labelling.terms.dated  # or else the outcomes may be incomplete
+        self.terms = self._outcomes.terms  # fitted to the labels' dates
+        self.matured = self.terms.dated  # or else the outcomes may be incomplete
         self._joined = selection.labelling.data is not None
         if self._joined:
             self._roles.pop("label", None)
