@@ -1,6 +1,5 @@
 """Failures that reach the user as one message: the place, the cause and the remedy."""
 
-import logging
 import re
 import traceback
 from collections.abc import Callable, Iterable
@@ -60,8 +59,9 @@ def stack_of(error: BaseException) -> str:
 class StackLog:
     """Logs the stack of each distinct unexpected error once, however often it recurs."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, log_error: Callable[[str], None]) -> None:
+        """The caller gives the way to log, because the core imports this module and does no I/O."""
+        self._source, self._log_error = source, log_error
         self._logged: set[str] = set()
 
     def log_once(self, error: Exception) -> bool:
@@ -69,7 +69,7 @@ class StackLog:
         if isinstance(error, StreamdriftError) or (stack := stack_of(error)) in self._logged:
             return False
         self._logged.add(stack)
-        logging.getLogger("streamdrift").error("%s: %s\n%s", self._source, explained(error), stack)
+        self._log_error(f"{self._source}: {explained(error)}\n{stack}")
         return True
 
 

@@ -22,6 +22,8 @@ from streamdrift.config.fields import Address
 from streamdrift.errors import StackLog, StreamdriftError
 from streamdrift.outputs.routes import Routes
 
+log = logging.getLogger("streamdrift")
+
 MOST_CONNECTIONS = 100
 MOST_REQUEST_BYTES = 64 << 10
 _RETRY_S = 0.1
@@ -86,7 +88,7 @@ def _serve(server: Any, channels: dict[int, Any], stacks: StackLog) -> None:
 def serving(listener: socket.socket, routes: Routes) -> Iterator[None]:
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     channels: dict[int, Any] = {}
-    stacks = StackLog("HTTP server")
+    stacks = StackLog("HTTP server", log.error)
     server: Any = create_server(
         partial(_application, routes, stacks),
         map=channels,

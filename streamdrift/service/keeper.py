@@ -1,5 +1,6 @@
 """Keeps the leases renewed, on a thread of its own so that a slow step loses none."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -7,6 +8,8 @@ from streamdrift.core.times import SECOND
 from streamdrift.errors import StackLog
 from streamdrift.service.loop import Loop
 from streamdrift.store.database import StoreError
+
+log = logging.getLogger("streamdrift")
 
 RENEW_S = 1
 UNFIT_MS = 45 * SECOND  # a loop that is stuck or failing for so long makes way for another replica
@@ -17,7 +20,7 @@ class Keeper:
 
     def __init__(self, loops: Sequence[Loop], clock_ms: Callable[[], int]) -> None:
         self._loops, self._clock_ms = loops, clock_ms
-        self._stacks = StackLog("Lease renewal")
+        self._stacks = StackLog("Lease renewal", log.error)
 
     def step(self) -> float:
         for loop in self._loops:

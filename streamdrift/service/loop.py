@@ -24,7 +24,7 @@ class Loop(ABC):
         self._worker, self._interval_ms, self._clock_ms = worker, interval_ms, clock_ms
         self.lease, self._term = lease, lease.term
         self._troubles: dict[str, str] = {}  # the current failure, by activity
-        self._stacks = StackLog(worker.name)
+        self._stacks = StackLog(worker.name, log.error)
         self._connected = False
         self._due_ms = 0
         self.turned_ms = self.worked_ms = clock_ms()  # the last step, and the last sound one

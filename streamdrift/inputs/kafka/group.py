@@ -4,6 +4,7 @@ The member fetches nothing, and has a thread of its own. So a reader can fail an
 often as it must without a rebalance, and a slow one delays nobody else's.
 """
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -12,6 +13,8 @@ from typing import Protocol
 
 from streamdrift.errors import StackLog, StreamdriftError, explained
 from streamdrift.inputs.kafka.client import Offsets
+
+log = logging.getLogger("streamdrift")
 
 SESSION_MS = 10_000  # after so long without a heartbeat, the others take a member's partitions
 HEARTBEAT_MS = 1000
@@ -60,7 +63,7 @@ class Member:
         self._share, self._trouble = frozenset(partitions), ""
 
     def _run(self) -> None:
-        stacks = StackLog("Consumer group")
+        stacks = StackLog("Consumer group", log.error)
         while not self._stop.is_set():
             if self._wanted():
                 try:
