@@ -13,11 +13,11 @@ from streamdrift.core.baseline.soundness import flaw
 from streamdrift.errors import InputError
 
 FORMAT = "streamdrift-baseline"
-VERSION = 2
+VERSION = 3
 MOST_BYTES = 256 << 20
 
-# A baseline with none of these keys is written as version 1, which keeps its fingerprint.
-_NEWER = {"card", "by_band"}
+# A baseline is written as the oldest version that has all its keys, which keeps its fingerprint.
+_FIRST_VERSION_OF_KEY = {"card": 2, "by_band": 2, "rare": 3}
 _READING_ORDER = ("name", "kind", "bins", "binning", "categories", "special")
 
 
@@ -35,8 +35,8 @@ def _document(baseline: Baseline) -> dict[str, Any]:
         {key: feature[key] for key in _READING_ORDER if key in feature} | feature
         for feature in body["features"]
     ]
-    newer = any(_NEWER & part.keys() for part in (body, *body["features"]))
-    head = {"format": FORMAT, "version": VERSION if newer else 1}
+    keys = {key for part in (body, *body["features"]) for key in part}
+    head = {"format": FORMAT, "version": max(_FIRST_VERSION_OF_KEY.get(key, 1) for key in keys)}
     return {**head, "fingerprint": fingerprint(msgspec.json.encode(head | body)), **body}
 
 

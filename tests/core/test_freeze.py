@@ -39,6 +39,9 @@ def kind_of(values, name="x", **recipe):
         ([f"c{at % 1001}" for at in range(5000)], "free text or ids"),
         (["2018-05-01", "2018-06-01 10:00:00"] * 10, "dates"),
         (["Dec-2011", "1/2/2018", "2018年5月1日", "01MAR2019"] * 10, "dates"),
+        (["2026Q1", "2026-Q2"] * 10, "dates"),
+        (["01-JAN-26 11.00.00.000000 AM", "02-FEB-26 01.30.00.000000 PM"] * 10, "dates"),
+        (["2026-01-01 11:00:00.000 +0800", "2026-01-02 11:00:00.000 +0800"] * 10, "dates"),
         ([20180501, 20180601] * 10, "dates"),
     ],
 )
@@ -69,7 +72,9 @@ def test_roles_and_choices_decide_the_features():
 
 
 def test_good_and_bad_rows_are_counted_by_cell_and_unlabelled_rows_in_neither():
-    made = frozen({"c": list("aaabb"), "y": ["1", "0", None, "1.0", "1"]}, label="y")
+    made = frozen(
+        {"c": list("aaabb"), "y": ["1", "0", None, "1.0", "1"]}, label="y", categorical=["c"]
+    )
     (feature,) = made.baseline.features
     assert [each.counts[:2] for each in (feature.rows, feature.good, feature.bad)] == [
         (3, 2),

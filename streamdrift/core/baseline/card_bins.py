@@ -1,7 +1,7 @@
 """Lay a scorecard's bins over a feature's cells."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -67,16 +67,20 @@ def on_numeric(feature: Numeric, card: Characteristic) -> Numeric:
     return structs.replace(feature, card=bins.finish(cells.tolist()))
 
 
-def on_categorical(name: str, frequency: Counter[str], card: Characteristic) -> Categorical:
+def on_categorical(
+    name: str, frequency: Counter[str], card: Characteristic, rare: Collection[str]
+) -> Categorical:
+    """`rare` are the categories that a message must not name."""
     groups = {at: list(_names(each, card, frequency)) for at, each in enumerate(card.attributes)}
     groups = {at: names for at, names in groups.items() if names}
     others = frequency.keys() - {each for names in groups.values() for each in names}
     rest = next((at for at, each in enumerate(card.attributes) if each.rest), None)
     if frequency and groups and len(others) == len(frequency):
+        found = listing((each for each in frequency if each not in rare), most=4)
         raise InputError(
             f"No value of {name!r} is on the scorecard, which has "
             f"{listing((names[0] for names in groups.values()), most=4)}. The data have "
-            f"{listing(frequency, most=4)}. Write an interval as (5, 10]."
+            f"{found or 'only rare values'}. Write an interval as (5, 10]."
         )
     bins = _Bins(card)
     unnamed = (

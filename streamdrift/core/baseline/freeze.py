@@ -1,7 +1,9 @@
 """Turn a table's columns into a baseline."""
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,6 +12,8 @@ from streamdrift.core.arrays import Ints
 from streamdrift.core.baseline import card_bins as cards
 from streamdrift.core.baseline.bins import cut_numeric
 from streamdrift.core.baseline.columns import MOST_CATEGORIES, Column, Levels, Skipped, guess_kind
+from streamdrift.core.baseline.identifiers import personal_numbers, personal_text
+from streamdrift.core.baseline.loan_rows import LoanRows
 from streamdrift.core.baseline.recipe import Recipe, resolve
 from streamdrift.core.baseline.schema import (
     Baseline,
@@ -26,12 +30,14 @@ from streamdrift.core.counting.grid import INVALID, Grid
 from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.outcomes import ranking
 from streamdrift.core.outcomes.scale import rows_by_band
+from streamdrift.core.privacy import MIN_LOANS_TO_NAME, digest
 from streamdrift.core.values import category
 from streamdrift.errors import InputError, listing
 
 NAMED_CATEGORIES = 30
 MOST_FEATURES = 5_000
 LARGEST_VALUE = 1e100  # beyond this, sums of squares would overflow
+PERSONAL_DATA = "personal data"
 
 _SINGLE_ROW = np.newaxis
 
@@ -59,6 +65,12 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
     outcomes = _outcomes(read(recipe.label), recipe.bad) if recipe.label else None
     if outcomes and recipe.score:
         outcomes = _banded(outcomes, read(recipe.score), recipe)
+    ids = read(recipe.id).loans() if recipe.id else None
+    loans, loan_rows = None, LoanRows()
+    if ids is not None:
+        loans = _loans(ids)
+        refuse_few_loans(str(recipe.id), loans, ids.size)
+        loan_rows = LoanRows.of(ids, loans)
     features: list[Feature] = []
     skipped: dict[str, str] = {}
     notes: list[str] = []
@@ -69,7 +81,7 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
             skipped[name] = "in --exclude"
         elif name != recipe.score and recipe.features and name not in recipe.features:
             skipped[name] = "not in --features"
-        elif isinstance(made := _feature(read(name), recipe, outcomes, notes), Skipped):
+        elif isinstance(made := _feature(read(name), recipe, loan_rows, outcomes, notes), Skipped):
             skipped[name] = made.reason
         else:
             features.append(made)
@@ -78,19 +90,21 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
     if not features:
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(skipped.items())[:10])
         raise InputError(f"No column can be monitored ({reasons or 'each has another role'}).")
+    if personal := [name for name, why in skipped.items() if why.startswith(PERSONAL_DATA)]:
+        notes.append(
+            f"Skipped as personal data: {listing(personal, most=len(personal))}. To keep a "
+            "column, list it in --features or, if it holds codes, in --categorical."
+        )
 
     auc = next((_auc(each) for each in features if each.name == recipe.score), None)
     learned: Direction | None = None if auc is None else "bad" if auc >= 0.5 else "good"
-    ids = read(recipe.id).loans() if recipe.id else None
-    if ids is not None:
-        refuse_few_loans(str(recipe.id), _loans(ids), ids.size)
     baseline = Baseline(
         rows=sum(features[0].rows.counts),
         score=recipe.score,
         higher_is=recipe.higher_is or learned,
         label=outcomes.label if outcomes else None,
         id=recipe.id,
-        loans=None if ids is None else _loans(ids),
+        loans=loans,
         bad_loans=_loans(ids[outcomes.bad]) if ids is not None and outcomes else None,
         time=recipe.time,
         features=tuple(features),
@@ -99,25 +113,32 @@ def freeze(names: Sequence[str], read: Callable[[str], Column], recipe: Recipe) 
 
 
 def _banded(outcomes: _Outcomes, column: Column, recipe: Recipe) -> _Outcomes:
-    score, rows = _feature(column, recipe, None, []), np.append(outcomes.good, outcomes.bad)
+    score = _feature(column, recipe, LoanRows(), None, [])
+    rows = np.append(outcomes.good, outcomes.bad)
     assert not isinstance(score, Skipped)
     by_band = rows_by_band(score, column.numbers, rows)
     return _Outcomes(outcomes.label, outcomes.good, outcomes.bad, by_band)
 
 
-def _kind(column: Column, recipe: Recipe, declared: bool) -> str | Skipped:
+def _kind(column: Column, recipe: Recipe, loans: LoanRows, declared: bool) -> str | Skipped:
     kind = "categorical" if column.name in recipe.categorical else guess_kind(column)
     if column.name == recipe.score:
         return "numeric"
     if isinstance(kind, Skipped) and declared:
         mostly_numbers = np.isfinite(column.numbers).sum() > np.isinf(column.numbers).sum()
         return "numeric" if mostly_numbers else "categorical"
+    if isinstance(kind, Skipped) or declared:
+        return kind
+    personal = personal_numbers if kind == "numeric" else personal_text
+    if holds := personal(column, loans):
+        return Skipped(f"{PERSONAL_DATA}: {holds}. To keep it, list it in --features")
     return kind
 
 
 def _feature(
-    column: Column, recipe: Recipe, outcomes: _Outcomes | None, notes: list[str]
+    column: Column, recipe: Recipe, loans: LoanRows, outcomes: _Outcomes | None, notes: list[str]
 ) -> Feature | Skipped:
+    column = dataclasses.replace(column, levels=cache(column.levels))
     name, is_score = column.name, column.name == recipe.score
     special = [*recipe.special.get(None, ()), *recipe.special.get(name, ())]
     card = next((cards.with_codes(c, special) for c in recipe.scorecard if c.name == name), None)
@@ -125,7 +146,7 @@ def _feature(
     declared = bool(card) or name in named
     if card:
         kind: str | Skipped = "numeric" if cards.is_numeric(card) else "categorical"
-    elif isinstance(kind := _kind(column, recipe, declared), Skipped):
+    elif isinstance(kind := _kind(column, recipe, loans, declared), Skipped):
         return kind
 
     if kind == "categorical":
@@ -133,7 +154,13 @@ def _feature(
             raise InputError(
                 f"--special: {name!r} is categorical, so each value has a bin already."
             )
-        return _categorical(name, column.levels(), card, outcomes)
+        rare = {} if name in recipe.categorical else _rare_categories(column.levels(), loans)
+        if rare and not card and len(rare) == len(column.levels().frequency):
+            notes.append(
+                f"Fewer than {MIN_LOANS_TO_NAME} loans show each category of {name!r}, so they "
+                "all share one bin. To name them and tell them apart, add it to --categorical."
+            )
+        return _categorical(name, column.levels(), rare, card, outcomes)
 
     finite = column.numbers[np.isfinite(column.numbers)]
     special += cards.codes_of(card) if card else []
@@ -157,24 +184,53 @@ def _feature(
     return _counted(numeric, Grid([numeric]), batch, outcomes, is_score)
 
 
+def _rare_categories(levels: Levels, loans: LoanRows) -> dict[str, int]:
+    """The number of loans of each category that too few show for it to be named."""
+    counts = loans.by_category(levels)
+    return {name: count for name, count in counts.items() if count < MIN_LOANS_TO_NAME}
+
+
 def _categorical(
-    name: str, levels: Levels, card: Characteristic | None, outcomes: _Outcomes | None
+    name: str,
+    levels: Levels,
+    rare: Mapping[str, int],
+    card: Characteristic | None,
+    outcomes: _Outcomes | None,
 ) -> Feature:
     frequency = levels.frequency
     if len(frequency) > MOST_CATEGORIES:
         raise InputError(f"{name!r} has over {MOST_CATEGORIES:,} categories, which is the limit.")
-    ranked = sorted(frequency, key=lambda each: (-frequency[each], each))
-    feature = Categorical(
-        name=name,
-        categories=tuple(ranked[:NAMED_CATEGORIES]),
-        others=tuple(sorted(ranked[NAMED_CATEGORIES:])),
-        singletons=sum(rows == 1 for rows in frequency.values()),
-    )
-    feature = cards.on_categorical(name, frequency, card) if card else feature
+    if card:
+        feature = cards.on_categorical(name, frequency, card, rare)
+    else:
+        ranked = sorted(frequency.keys() - rare.keys(), key=lambda each: (-frequency[each], each))
+        feature = Categorical(
+            name=name,
+            categories=tuple(ranked[:NAMED_CATEGORIES]),
+            others=tuple(sorted([*ranked[NAMED_CATEGORIES:], *rare])),
+            singletons=sum(rows == 1 for rows in frequency.values()),
+        )
+    feature = _with_digests(feature, rare, frequency)
     grid = Grid([feature])
     cells = grid.category_cells(0, levels.names)[levels.codes]
     batch = Batch.anonymous(np.empty((0, cells.size)), cells[_SINGLE_ROW])
     return _counted(feature, grid, batch, outcomes, is_score=False)
+
+
+def _with_digests(
+    feature: Categorical, rare: Mapping[str, int], rows: Mapping[str, int]
+) -> Categorical:
+    """Replace the rare names among its `others` by their digests."""
+    hidden = [name for name in feature.others if name in rare]
+    if not hidden:
+        return feature
+    return replace(
+        feature,
+        others=tuple(name for name in feature.others if name not in rare),
+        rare=tuple(sorted(set(map(digest, hidden)))),
+        # New loans bring new names, so all the rows of a name that one loan shows count.
+        singletons=sum(rows[name] for name in hidden if rare[name] == 1),
+    )
 
 
 def _counted(

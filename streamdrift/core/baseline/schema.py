@@ -66,12 +66,13 @@ class Numeric(_Feature, frozen=True, kw_only=True, tag="numeric"):
 
 
 class Categorical(_Feature, frozen=True, kw_only=True, tag="categorical"):
-    """A cell for each of `categories`, one shared by all `others`, and one for unseen names."""
+    """A cell for each of `categories`, one for `others` and `rare`, and one for unseen names."""
 
     categories: tuple[str, ...]
     others: tuple[str, ...]
-    singletons: int  # rows whose category occurs only once
+    singletons: int  # rows whose category occurs only once or, if it is in `rare`, in one loan
     aliases: dict[str, str] = {}  # in a scorecard's group: the category whose cell each shares
+    rare: tuple[int, ...] = ()  # digests of the categories that too few loans show to be named
 
 
 Feature = Numeric | Categorical

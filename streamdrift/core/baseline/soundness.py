@@ -78,7 +78,7 @@ def _cut_soundly(feature: Numeric) -> bool:
 def _named_soundly(feature: Categorical) -> bool:
     return (
         len(set(feature.categories)) == len(feature.categories)
-        and len(feature.others) <= MOST_CATEGORIES
+        and len(feature.others) + len(feature.rare) <= MOST_CATEGORIES
         and set(feature.aliases.values()) <= set(feature.categories)
         and 0 <= feature.singletons <= MOST_ROWS
     )

@@ -24,11 +24,13 @@ from streamdrift.core.baseline.bins import (
 from streamdrift.core.baseline.schema import Categorical, Feature, Numeric, Tally
 from streamdrift.core.counting.counts import Batch, Counts
 from streamdrift.core.loans import Hashes, Loans
+from streamdrift.core.privacy import digest
 from streamdrift.core.values import UNREADABLE, category
 
 INVALID = -2
 MISSING = -1
 _LONGEST_NAME = 100
+_MAX_REMEMBERED_NAMES = 200_000  # of one feature: twice as many as a baseline can hold
 _RESERVED_LABELS = ("other", "unseen", "missing", "invalid")
 
 
@@ -86,6 +88,7 @@ class Grid:
             if each.card:
                 points[: len(each.card.points)] = np.array(each.card.points, dtype=np.float64)
         self._known = [self._cells_by_name(each) for each in self.categorical]
+        self._rare = [frozenset(each.rare) for each in self.categorical]
 
     def _lay_numeric(self, row: int, feature: Numeric) -> None:
         cuts, own = np.array(feature.cuts), own_cells(feature)
@@ -142,8 +145,23 @@ class Grid:
         if not distinct.isdisjoint((0, 1)) and len(set(map(type, values)) - {type(None)}) > 1:
             values = list(map(category, values))  # as keys, True and 1 would be the same
             distinct = set(values)
-        unseen = int(self.unseen_cell[row])
-        return _looked_up({value: known.get(category(value), unseen) for value in distinct}, values)
+        cells = {}
+        for value in distinct:
+            name = category(value)
+            cells[value] = known[name] if name in known else self._cell_by_digest(row, str(name))
+        return _looked_up(cells, values)
+
+    def _cell_by_digest(self, row: int, name: str) -> int:
+        """The cell of a name that the baseline does not list: `other` if it is rare, or unseen.
+
+        A rare name is remembered, in memory only, so that its next events take the quick path.
+        """
+        if not self._rare[row] or digest(name) not in self._rare[row]:
+            return int(self.unseen_cell[row])
+        other = len(self.categorical[row].categories)
+        if len(self._known[row]) < _MAX_REMEMBERED_NAMES:
+            self._known[row][name] = other
+        return other
 
     def batch(
         self, numbers: Floats, categories: Sequence[Sequence[object]], loans: Hashes
