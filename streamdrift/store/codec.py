@@ -1,6 +1,7 @@
 """The bytes in the state database's blobs. Changing them changes a stored format."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ import zstandard
 from streamdrift.core.counting.counts import Counts
 from streamdrift.core.counting.unseen import Sighting
 from streamdrift.core.loans import Loans
+from streamdrift.core.privacy import digest
 
 
 def _compressed(value: object) -> bytes:
@@ -59,7 +61,7 @@ class _Packed(msgspec.Struct):
     at_midnight: int
     loan_registers: bytes  # a copy: it outlives the pane, and a view would keep all of it
     anonymous: int
-    unseen: list[tuple[tuple[int, str], Sighting]]
+    unseen: list[tuple[tuple[int, int | str], Sighting]]  # formats 1 and 2 have names for digests
 
 
 def pack(counts: Counts) -> bytes:
@@ -85,5 +87,23 @@ def unpack(blob: bytes) -> Counts:
         squares=np.frombuffer(packed.squares, "<f8"),
         at_midnight=packed.at_midnight,
         loans=Loans(np.frombuffer(packed.loan_registers, np.uint8), packed.anonymous),
-        unseen=dict(packed.unseen),
+        unseen=dict(_by_digest(row, key, sighting) for (row, key), sighting in packed.unseen),
     )
+
+
+def _by_digest(row: int, key: int | str, sighting: Sighting) -> tuple[tuple[int, int], Sighting]:
+    if isinstance(key, str):
+        return (row, digest(key)), replace(sighting, name=key)
+    return (row, key), sighting
+
+
+# By digest, the last day on which a category was seen and its loans. The most recent comes last.
+TallyEntries = dict[int, tuple[int, Sighting]]
+
+
+def pack_tally(entries: TallyEntries) -> bytes:
+    return _compressed(entries)
+
+
+def unpack_tally(blob: bytes) -> TallyEntries:
+    return msgspec.msgpack.decode(zstandard.decompress(blob), type=TallyEntries)

@@ -8,7 +8,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from streamdrift.core.counting.panes import Pane
 from streamdrift.store import schema
+from streamdrift.store.codec import pack, unpack
+from streamdrift.store.unseen_tally import UnseenTally
+
+# SQLite's `user_version` while the file may still hold bytes that a migration has replaced.
+_REMNANTS = 1
 
 
 def _add_column(connection: sa.Connection, column: sa.Column[Any]) -> None:
@@ -26,9 +32,27 @@ def _to_format_2(connection: sa.Connection) -> None:
 
 
 def _to_format_3(connection: sa.Connection) -> None:
-    """Add the landmarks that are stored beside each offset."""
+    """Add the landmarks beside each offset, and replace the rare names in panes by digests."""
     _add_column(connection, schema.offsets.c.landmarks)
     _add_column(connection, schema.label_offsets.c.landmarks)
+    schema.unseen_tallies.create(connection, checkfirst=True)
+    for stream in connection.scalars(sa.select(schema.streams.c.id)).all():
+        _conceal_rare_names(connection, stream)
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(f"PRAGMA user_version={_REMNANTS}")
+
+
+def _conceal_rare_names(connection: sa.Connection, stream: int) -> None:
+    """Write each pane as if it had just been counted, oldest first."""
+    panes, tally = schema.panes, UnseenTally(connection, stream)
+    keys = sa.select(panes.c.size_ms, panes.c.pane).filter_by(stream=stream).order_by(panes.c.pane)
+    for size_ms, index in connection.execute(keys).all():
+        key = {"stream": stream, "size_ms": size_ms, "pane": index}
+        counts = unpack(connection.execute(sa.select(panes.c.counts).filter_by(**key)).scalar_one())
+        if counts.unseen:
+            concealed = pack(tally.conceal(Pane(size_ms, index, counts)))
+            connection.execute(panes.update().filter_by(**key).values(counts=concealed))
+    tally.save()
 
 
 # Each step has the number of the format that it produces. The last is `schema.VERSION`.
@@ -51,3 +75,17 @@ def migrate(connection: sa.Connection, stored_version: int) -> None:
                 step(connection)
     connection.execute(schema.format_version.delete())
     connection.execute(schema.format_version.insert().values(version=schema.VERSION))
+
+
+def erase_remnants(connection: sa.Connection) -> None:
+    """After a migration, rewrite a SQLite file and empty its log, since both keep old rows.
+
+    This cannot run in a transaction. The mark is cleared last, so that an attempt which is cut
+    short, or which a reader holds up, is made again at the next start.
+    """
+    if connection.exec_driver_sql("PRAGMA user_version").scalar_one() != _REMNANTS:
+        return
+    connection.exec_driver_sql("VACUUM")
+    held_up = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar_one()
+    if not held_up:
+        connection.exec_driver_sql("PRAGMA user_version=0")

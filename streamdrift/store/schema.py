@@ -66,6 +66,17 @@ panes = sa.Table(
     sa.Column("counts", sa.LargeBinary, nullable=False),
 )
 
+# The loans that have shown each unseen category of a feature, across the panes of one size.
+unseen_tallies = sa.Table(
+    "unseen_tallies",
+    metadata,
+    _stream_key(),
+    sa.Column("size_ms", sa.BigInteger, primary_key=True),
+    sa.Column("feature", sa.Integer, primary_key=True),  # its position in the baseline
+    sa.Column("day", sa.Integer, nullable=False),  # when any of them was last seen
+    sa.Column("entries", sa.LargeBinary, nullable=False),
+)
+
 # Each window's open episodes, as JSON.
 alert_state = sa.Table(
     "alert_state", metadata, _stream_key(), sa.Column("windows", sa.Text, nullable=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import sqlalchemy as sa
@@ -28,6 +28,7 @@ from streamdrift.store.schema import (
     prediction_chunks,
     streams,
 )
+from streamdrift.store.unseen_tally import UnseenTally
 
 _SOME_PANES = sa.and_(panes.c.stream == sa.bindparam("s"), panes.c.size_ms == sa.bindparam("size"))
 _ONE_PANE = sa.and_(_SOME_PANES, panes.c.pane == sa.bindparam("index"))
@@ -178,8 +179,10 @@ class Stream:
             move_offsets(connection, offsets, self._model, advance, stream=self._id)
             for day, rows in advance.predictions:
                 self._predictions.append(connection, day, rows)
+            tally = UnseenTally(connection, self._id)
             for pane in advance.panes:
-                self._add(connection, pane, version)
+                self._add(connection, replace(pane, counts=tally.conceal(pane)), version)
+            tally.save(oldest_day=(advance.oldest or {}).get(DAY))
             for size, oldest in (advance.oldest or {}).items():
                 connection.execute(_PRUNE, {"s": self._id, "size": size, "oldest": oldest})
                 if size == DAY:

@@ -73,6 +73,8 @@ def test_labels_have_digits_enough_to_differ():
 
 
 def test_a_category_cannot_pass_for_a_reserved_bin():
-    found = statistics(["other", "missing", '"other"'], ["other", "new", None])["bins"]
+    found = statistics(["other", "missing", '"other"'], ["other", "new", None], categorical=["x"])[
+        "bins"
+    ]
     assert (found['"other"'], found["other"], found["unseen"]) == ((1, 1), (0, 0), (0, 1))
     assert (found['"missing"'], found["missing"]) == ((1, 0), (0, 1))

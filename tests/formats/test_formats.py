@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from streamdrift.core.drift.reference import Reference
-from streamdrift.core.times import DAY
+from streamdrift.core.times import DAY, MINUTE
 from streamdrift.inputs.baseline_file import dumps, loads
-from tests.support.rig import Rig
+from tests.support.reported import reported_unseen
+from tests.support.rig import Rig, stored_panes
 
 HERE = Path(__file__).parent
 
@@ -21,9 +22,49 @@ def sample(name):
     return gzip.decompress((HERE / f"{name}.gz").read_bytes())
 
 
-def test_a_version_1_baseline_loses_nothing():
-    text = sample("baseline-1.json")
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_baseline_of_any_version_loses_nothing(version):
+    text = sample(f"baseline-{version}.json")
+    assert json.loads(text)["version"] == version
     assert json.loads(dumps(loads(text, "sample")[0])) == json.loads(text)
+
+
+@pytest.mark.parametrize(("version", "cells"), [(2, [0, 1, 2, 3, 5]), (3, [0, 1, 2, 2, 3])])
+def test_a_baseline_keeps_the_cells_of_its_rare_categories(version, cells):
+    """Both are of the same rows, where `fax` and `post` are rare. Version 3 has their digests."""
+    grid = Reference.of(*loads(sample(f"baseline-{version}.json"), "sample")).grid
+    assert grid.category_cells(0, ["web", "shop", "fax", "post", "new"]).tolist() == cells
+
+
+@pytest.fixture
+def with_new_categories(tmp_path):
+    """A version 2 state with a loan a minute: 12 on the channel `kiosk`, then 6 on `drone`.
+
+    Two more loans have a card number and an email address there.
+    """
+    (tmp_path / "state.db").write_bytes(sample("state-2-new-categories.db"))
+    return Reference.of(*loads(sample("baseline-1.json"), "sample"))
+
+
+def test_report_reads_the_names_in_a_version_2_state_and_leaves_it_alone(
+    tmp_path, with_new_categories
+):
+    assert reported_unseen(tmp_path, with_new_categories, "channel") == [{"kiosk": 12}]
+    assert (tmp_path / "state.db").read_bytes() == sample("state-2-new-categories.db")
+
+
+def test_migration_replaces_rare_names_by_digests_and_keeps_their_counts(
+    tmp_path, with_new_categories
+):
+    rig = Rig(tmp_path, with_new_categories, logs=[[(b"counted", 0)] * 20], windows=["1h", "7d"])
+    sightings = [s for pane in stored_panes(rig.database).values() for s in pane.unseen.values()]
+    assert {each.name for each in sightings} == {None, "kiosk"}
+    rig.now += 20 * MINUTE
+    rig.send({"loan_id": f"new {at}", "channel": "drone"} for at in range(4))
+    for window in rig.drain()["windows"]:
+        channel = window["features"]["channel"]
+        assert (window["window_events"], channel["unseen_ratio"]) == (24, 1)
+        assert channel["unseen"] == {"kiosk": 12, "drone": 10}
 
 
 def test_a_version_1_state_keeps_its_counts_offsets_and_alerts(tmp_path):

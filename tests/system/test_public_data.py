@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
+import streamdrift as sd
 from tests.support import oracle
 from tests.support.build import statistics
 from tests.support.commands import Monitor, streamdrift
@@ -19,6 +20,35 @@ CAR_DRIFTED = {
     "repaid_loan_on_prev_car",
     "y_pred_proba",
 }
+
+
+# All that release 0.2.0 skipped in each file: row numbers and dates.
+SKIPPED = {
+    "car_loan/analysis.csv.gz": "id timestamp",
+    "car_loan/reference.csv.gz": "id timestamp",
+    "hmeq/hmeq.csv": "",
+    **{f"hmeq/HMEQPERF_{quarter}_Q{quarter}.csv": "" for quarter in range(1, 5)},
+    "lending_club/loans_2007_2011.csv.gz": (
+        "issue_d earliest_cr_line last_pymnt_d last_credit_pull_d debt_settlement_flag_date "
+        "settlement_date"
+    ),
+    "taiwan/taiwan_credit.csv.gz": "ID",
+    "tianchi/train_sample.xlsx": "id issueDate earliesCreditLine",
+}
+
+
+@pytest.mark.parametrize("path", SKIPPED)
+def test_no_feature_is_taken_for_personal_data(data, path):
+    assert list(sd.build_baseline(data / path).skipped) == SKIPPED[path].split()
+
+
+@pytest.mark.parametrize("id_column", [None, "loan"])
+def test_no_feature_is_taken_for_personal_data_in_a_panel_without_telling_names(data, id_column):
+    loans = pl.read_csv(data / "lending_club" / "loans_2007_2011.csv.gz", infer_schema=False)
+    loans = loans.sample(600, seed=1).rename({n: f"v{at}" for at, n in enumerate(loans.columns)})
+    panel = pl.concat([loans.with_row_index("loan")] * 12)
+    skipped = sd.build_baseline(panel, id=id_column, exclude="loan").skipped
+    assert set(skipped.values()) <= {"dates", "empty", "in --exclude"}
 
 
 def produce(path, topic, broker, client):

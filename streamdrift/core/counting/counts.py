@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamdrift.core.arrays import Columnar, Floats, Ints
-from streamdrift.core.counting.unseen import Sighting, Sightings, merge_sightings
+from streamdrift.core.counting.unseen import Sightings, merge_sightings, sightings_of
 from streamdrift.core.loans import Hashes, Loans
 
 
@@ -16,7 +16,7 @@ class Batch(Columnar):
     numbers: Floats  # a row for each numeric feature
     categories: Ints  # a row of cells for each categorical feature
     loans: Hashes
-    unseen: NDArray[Any]  # false, or the (feature's row, name) of each new category
+    unseen: NDArray[Any]  # false, or the (feature's row, name, loan) of each new category
 
     @classmethod
     def anonymous(cls, numbers: Floats, categories: Ints) -> Self:
@@ -26,9 +26,9 @@ class Batch(Columnar):
     def sightings(self) -> Sightings:
         loans: dict[tuple[int, str], list[int]] = {}
         for event in np.flatnonzero(self.unseen).tolist():
-            for key in self.unseen[event]:
-                loans.setdefault(key, []).append(int(self.loans[event]))
-        return merge_sightings({}, {key: Sighting.of(hashes) for key, hashes in loans.items()})
+            for row, name, loan in self.unseen[event]:
+                loans.setdefault((row, name), []).append(loan)
+        return sightings_of(loans)
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ Each feature has a row: its own cells from the left, then empty padding, then in
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import itemgetter
 from struct import Struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from streamdrift.core.arrays import Floats, Ints
 from streamdrift.core.baseline.bins import (
@@ -23,7 +25,7 @@ from streamdrift.core.baseline.bins import (
 )
 from streamdrift.core.baseline.schema import Categorical, Feature, Numeric, Tally
 from streamdrift.core.counting.counts import Batch, Counts
-from streamdrift.core.loans import Hashes, Loans
+from streamdrift.core.loans import NO_ID, Hashes, Loans
 from streamdrift.core.privacy import digest
 from streamdrift.core.values import UNREADABLE, category
 
@@ -31,6 +33,7 @@ INVALID = -2
 MISSING = -1
 _LONGEST_NAME = 100
 _MAX_REMEMBERED_NAMES = 200_000  # of one feature: twice as many as a baseline can hold
+_MAX_CHANCE_OF_TWINS = 0.001
 _RESERVED_LABELS = ("other", "unseen", "missing", "invalid")
 
 
@@ -177,11 +180,44 @@ class Grid:
     ) -> Batch:
         """`value` gives an event's value of a categorical feature, to name it if it is unseen."""
         unseen = np.empty(loans.size, dtype=object)
-        for at in np.flatnonzero(cells == self.unseen_cell[:, None]).tolist():
+        batch = Batch(numbers, cells, loans, unseen)
+        is_unseen = cells == self.unseen_cell[:, None]
+        if not is_unseen.any():
+            return batch
+        shown_by = loans.copy()
+        if (anonymous := np.flatnonzero(is_unseen.any(axis=0) & (loans == NO_ID))).size:
+            shown_by[anonymous] = self._loans_by_values(batch.take(anonymous))
+        for at in np.flatnonzero(is_unseen).tolist():
             row, event = divmod(at, loans.size)
             name = str(category(value(row, event)))[:_LONGEST_NAME]
-            unseen[event] = (*(unseen[event] or ()), (int(self.categorical_rows[row]), name))
-        return Batch(numbers, cells, loans, unseen)
+            sighted = (int(self.categorical_rows[row]), name, int(shown_by[event]))
+            unseen[event] = (*(unseen[event] or ()), sighted)
+        return batch
+
+    def _loans_by_values(self, batch: Batch) -> Hashes:
+        """Stand-ins for ids, so that one loan sent ten times does not get a category named.
+
+        Events with the same values are one loan if the baseline says that two loans would hardly
+        share their numbers. Otherwise it cannot be told, and the event gets NO_ID.
+        """
+        cells = self.cells_of(batch)[self.numeric_rows]
+        chance = np.take_along_axis(self._chance_of_value, cells, axis=1).prod(axis=0)
+        values = np.vstack([np.nan_to_num(batch.numbers) + 0.0, batch.categories]).T.copy()
+        hashes = np.fromiter(map(xxh3_64_intdigest, values), np.uint64, len(batch))
+        return np.where(chance <= _MAX_CHANCE_OF_TWINS, hashes, np.uint64(NO_ID))
+
+    @cached_property
+    def _chance_of_value(self) -> Floats:
+        """By numeric feature and cell, the chance that another loan has the very same value.
+
+        It is taken as 0 in the ranges of a continuous feature. It is 1 for a special code, a gap
+        or a new value of a discrete feature, since a release may give those to every loan.
+        """
+        rows = self.from_tallies([each.rows for each in self.features]).cells[self.numeric_rows]
+        shares = rows / np.maximum(rows.sum(axis=1, keepdims=True), 1)
+        is_continuous = (shares * self.ranged).sum(axis=1, keepdims=True) > 0.1
+        in_a_range = np.where(is_continuous, 0.0, 1.0)
+        return np.where(self.ranged, in_a_range, np.where(self.ordinary, shares, 1.0))
 
     def cells_of(self, batch: Batch) -> Ints:
         """Each event's cell, in a row for each feature. `count` is far quicker for totals."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Self
 
 from streamdrift.core.loans import NO_ID
+from streamdrift.core.privacy import MIN_LOANS_TO_NAME, digest
 
-LOANS_TO_NAME = 10
 MOST_NAMES = 20
 
 
@@ -16,29 +17,46 @@ class Sighting:
     """The events that showed one unseen category."""
 
     events: int
-    anonymous: int
+    anonymous: int  # events whose loan is unknown, each of which is taken to be a different one
     loans: frozenset[int]  # no more hashes than it takes to allow the name
+    name: str | None = None  # None where the store holds only the digest
 
     @classmethod
-    def of(cls, hashes: Sequence[int]) -> Self:
-        loans = frozenset(sorted(set(hashes) - {NO_ID})[:LOANS_TO_NAME])
-        return cls(len(hashes), hashes.count(NO_ID), loans)
+    def of(cls, name: str, hashes: Sequence[int]) -> Self:
+        loans = frozenset(sorted(set(hashes) - {NO_ID})[:MIN_LOANS_TO_NAME])
+        return cls(len(hashes), hashes.count(NO_ID), loans, name)
 
     def __add__(self, other: "Sighting") -> "Sighting":
-        loans = frozenset(sorted(self.loans | other.loans)[:LOANS_TO_NAME])
-        return Sighting(self.events + other.events, self.anonymous + other.anonymous, loans)
+        return Sighting(
+            events=self.events + other.events,
+            anonymous=self.anonymous + other.anonymous,
+            loans=frozenset(sorted(self.loans | other.loans)[:MIN_LOANS_TO_NAME]),
+            name=self.name or other.name,
+        )
 
     @property
     def may_be_named(self) -> bool:
         """A value that few loans show might be somebody's name or number, in the wrong field."""
-        return len(self.loans) + self.anonymous >= LOANS_TO_NAME
+        return len(self.loans) + self.anonymous >= MIN_LOANS_TO_NAME
 
 
-Sightings = Mapping[tuple[int, str], Sighting]  # by the feature's row and the category
+Sightings = Mapping[tuple[int, int], Sighting]  # by the feature's row and the category's digest
+
+
+def sightings_of(loans: Mapping[tuple[int, str], Sequence[int]]) -> Sightings:
+    """Each feature's most frequent categories, from each event's loan by feature's row and name."""
+    ranked = sorted(
+        (row, -len(hashes), digest(name), name) for (row, name), hashes in loans.items()
+    )
+    return {
+        (row, key): Sighting.of(name, loans[row, name])
+        for _, of_feature in groupby(ranked, itemgetter(0))
+        for row, _, key, name in islice(of_feature, MOST_NAMES)
+    }
 
 
 def merge_sightings(one: Sightings, other: Sightings) -> Sightings:
-    """Add them up, and keep each feature's most frequent names."""
+    """Add them up, and keep each feature's most frequent categories."""
     if not other:
         return one
     merged = {

@@ -57,8 +57,12 @@ class Window:
 
     def unseen_names(self, row: int) -> dict[str, int]:
         """Events by new category, most frequent first, for those that may be shown."""
-        sightings = self.profile.counts.unseen.items()
-        return {name: s.events for (at, name), s in sightings if at == row and s.may_be_named}
+        events = {
+            each.name: each.events
+            for (at, _), each in self.profile.counts.unseen.items()
+            if at == row and each.name and each.may_be_named
+        }
+        return {name: events[name] for name in sorted(events, key=lambda n: (-events[n], n))}
 
 
 def measure(
