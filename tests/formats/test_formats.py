@@ -108,3 +108,24 @@ def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
     assert fates() == [[360, 40, 0, 0], [320, 40, 0, 40], [320, 0, 0, 80]]
     assert rig.pipeline.snapshot.cohort_history[0].overall["cohort_auc"] == 1
     assert rig.events() == {"60d": 1200}
+
+
+def test_a_version_3_state_keeps_its_outcomes_and_its_tallies_of_new_categories(tmp_path):
+    """100 loans came by `kiosk` 16 days ago, of which 20 defaulted.
+
+    Six came by `drone` 5 days ago, of which one defaulted. That name is stored as a digest.
+    """
+    (tmp_path / "state.db").write_bytes(sample("state-3.db"))
+    base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    labels = {"topic": "o", "time": "on", "horizon": "10d", "grace": "4d", "cohort": "5d"}
+    labels |= {"if_absent": "good", "complete_from": "2020-01-01"}
+    logs = {"logs": [[(b"counted", 0)] * 106], "label_logs": [[(b"stored", 0)] * 21]}
+    rig = Rig(tmp_path, base, **logs, windows=["60d"], labels=labels)
+    assert rig.pipeline.snapshot.cohort.outcomes.fates.tolist() == [80, 20, 0, 0]
+    assert rig.status["windows"][0]["features"]["channel"]["unseen"] == {"kiosk": 100}
+    rig.now += 10 * DAY
+    rig.send({"loan_id": f"new {at}", "channel": "drone"} for at in range(4))
+    rig.send([{"loan_id": "another", "bad": True, "on": rig.now}], labels=True)
+    (window,) = rig.settle()["windows"]
+    assert window["features"]["channel"]["unseen"] == {"kiosk": 100, "drone": 10}
+    assert rig.pipeline.snapshot.cohort.outcomes.fates.tolist() == [5, 1, 0, 0]
