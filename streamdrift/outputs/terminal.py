@@ -73,8 +73,10 @@ def _describe(feature: Feature, baseline: Baseline) -> list[str]:
         kind = "categorical" if isinstance(feature, Categorical) else "numeric"
         return [kind, f"the scorecard's bins: {listing(feature.card.labels, most=2)}", *gaps]
     if isinstance(feature, Categorical):
-        rare = f" and {len(feature.others):,} rare ones as other" if feature.others else ""
-        return ["categorical", listing(feature.categories, most=3) + rare, *gaps]
+        parts = [listing(feature.categories, most=3)] if feature.categories else []
+        if rare := len(feature.others) + len(feature.rare):
+            parts.append(f"{rare:,} rare ones as other")
+        return ["categorical", " and ".join(parts), *gaps]
     used = sum(map(bool, list(feature.bins.values())[: -2 - len(feature.special)]))
     low, high = show_number(feature.minimum, 4), show_number(feature.maximum, 4)
     detail = f"{used} bins, {low} to {high}" if used > 1 or low != high else f"always {low}"

@@ -171,6 +171,9 @@ class Database:
                 _make_private(Path(f"{file}{ending}"))
         if stored_version < schema.VERSION:
             self._migrate()
+        if self._file:
+            with self._transaction({}) as connection:  # without BEGIN, as VACUUM needs
+                migrations.erase_remnants(connection)
         if failover:
             failover.guard_versions()
 

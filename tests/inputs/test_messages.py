@@ -20,6 +20,7 @@ BASE = reference(
         "at": ["2020-01-01"] * 6,
     },
     time="at",
+    categorical=["c"],
 )
 GOOD = b'{"x": 2, "c": "a"}'
 

@@ -139,7 +139,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" f
 def test_a_config_or_baseline_past_a_limit_is_refused(
     capped, tmp_path, config, features, categories, problem
 ):
-    document = json.loads(baseline_file.dumps(frozen({"c": ["a", "b"]}).baseline))
+    document = json.loads(baseline_file.dumps(frozen({"c": ["a", "b"] * 10}).baseline))
     copies = [document["features"][0] | {"name": f"c{at}"} for at in range(features)]
     copies[0]["categories"] = list(map(str, range(categories)))
     document["features"] = copies
