@@ -35,6 +35,19 @@ def hash_ids(ids: Sequence[object], keep_zeros: bool = False) -> Hashes:
     return np.fromiter(hashes, np.uint64, len(ids))
 
 
+def hash_ids_as_stored(ids: Sequence[object], hashed_with_zeros: Hashes) -> Hashes:
+    """Hash the ids of new predictions, but keep the zeros of the loans in a sorted array.
+
+    Those loans have a default that state format 2 stored, which the prediction must still find.
+    """
+    loans = hash_ids(ids)
+    if not hashed_with_zeros.size or not any(str(each).lstrip()[:1] == "0" for each in ids):
+        return loans
+    with_zeros = hash_ids(ids, keep_zeros=True)
+    at = hashed_with_zeros.searchsorted(with_zeros).clip(max=hashed_with_zeros.size - 1)
+    return np.where(hashed_with_zeros[at] == with_zeros, with_zeros, loans)
+
+
 def _whole_number(text: str) -> str:
     """Spell 123.0 and 1.23e+02 as 123, and leave any other text as it is."""
     name = category(text) or ""

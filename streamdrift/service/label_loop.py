@@ -6,6 +6,7 @@ import msgspec
 
 from streamdrift.api.model import Model
 from streamdrift.core.drift.reference import Reference
+from streamdrift.core.loans import Hashes
 from streamdrift.core.outcomes.maturity import last_mature_day
 from streamdrift.core.results.snapshot import Health, LabelStatus
 from streamdrift.core.times import HOUR, SECOND
@@ -73,6 +74,11 @@ class LabelLoop(Loop):
     @property
     def feed_id(self) -> int:
         return int(self._feed.id)
+
+    def defaults_hashed_with_zeros(self) -> Iterator[Hashes]:
+        """Yield, piece by piece, the defaulted loans that state format 2 stored."""
+        for piece in self._feed.labels.pieces() if self._survey.terms.dated else ():
+            yield self._feed.labels.read(piece).defaults_hashed_with_zeros()
 
     @property
     def joining(self) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+import numpy as np
+
 from streamdrift.api.model import Model
 from streamdrift.core.alerts.rules import long_windows
 from streamdrift.core.alerts.tiers import Alert
@@ -74,6 +76,10 @@ class Pipeline(Loop):
             if model.config.labels
             else []
         )
+        if loans := [
+            each for loop in self.label_loops for each in loop.defaults_hashed_with_zeros()
+        ]:
+            worker.decoder.hashed_with_zeros = np.unique(np.concatenate(loans))
         self._retention = _retention(model, self.label_loops)
         self._as_stale = lru_cache(1)(_as_stale)  # outputs render each snapshot object only once
         self._pruned_at: tuple[int, int] | None = None

@@ -33,7 +33,7 @@ class EventWorker(Worker):
         self._piece = max(PIECE_VALUES // values, 125)
         super().__init__(model.config.name, model.config.topic, client, stream.offsets, most)
         self._model, self._stream, self._ladder = model, stream, model.ladder
-        self._decoder = Decoder(model.reference, model.config)
+        self.decoder = Decoder(model.reference, model.config)
 
     def _start_over(self) -> None:
         self._held: list[Decoded] = []
@@ -43,7 +43,7 @@ class EventWorker(Worker):
     def _hold(self, records: Records, now_ms: int) -> None:
         for start in range(0, len(records.messages), self._piece):
             piece = slice(start, start + self._piece)
-            decoded = self._decoder.decode(records.messages[piece], records.stamps[piece], now_ms)
+            decoded = self.decoder.decode(records.messages[piece], records.stamps[piece], now_ms)
             self._held.append(decoded)
 
     def _store(self, move: Move, now_ms: int) -> None:
@@ -79,7 +79,7 @@ class EventWorker(Worker):
         )
 
     def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
-        opened = sample_of(sample, self._decoder.frames)
+        opened = sample_of(sample, self.decoder.frames)
         return field_problems(opened, self._model.reference, self._model.config)
 
 

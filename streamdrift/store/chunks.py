@@ -89,8 +89,8 @@ class Chunks(Generic[Rows]):
             both = sa.select(*self._table.c["loans", "rest"]).where(self._in(piece))
             for loans, rest in connection.execute(both.order_by("part")):
                 hashes, columns = np.frombuffer(loans, "<u8"), unpack_fields(rest)
-                if self._table is label_chunks:  # state format 2 lacks this column
-                    columns.setdefault("padded", np.zeros_like(hashes))
+                if self._table is label_chunks:  # state format 2 hashed every id with its zeros
+                    columns.setdefault("padded", hashes)
                 yield self._kind(hashes, **columns)
 
         return self._kind.join(list(chunks()))

@@ -5,6 +5,8 @@ The samples are never made again. A new version of a format adds a sample beside
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,8 +14,9 @@ import pytest
 from streamdrift.core.drift.reference import Reference
 from streamdrift.core.times import DAY, MINUTE
 from streamdrift.inputs.baseline_file import dumps, loads
+from streamdrift.store.database import Database
 from tests.support.reported import reported_unseen
-from tests.support.rig import Rig, stored_panes
+from tests.support.rig import Rig, stored_fates, stored_panes
 
 HERE = Path(__file__).parent
 
@@ -67,6 +70,17 @@ def test_migration_replaces_rare_names_by_digests_and_keeps_their_counts(
         assert channel["unseen"] == {"kiosk": 12, "drone": 10}
 
 
+def test_migration_leaves_no_rare_name_in_the_file_or_its_log(tmp_path, with_new_categories):
+    path = tmp_path / "state.db"
+    with closing(sqlite3.connect(path)) as old:
+        # The minute panes expire. Most builds of SQLite leave their bytes in free pages.
+        old.executescript("PRAGMA secure_delete=OFF; DELETE FROM panes WHERE size_ms = 60000")
+    assert b"zqxjkv" in path.read_bytes()
+    with closing(Database.at(path)) as database:
+        database.set_up()
+        assert b"zqxjkv" not in b"".join(each.read_bytes() for each in tmp_path.iterdir())
+
+
 def test_a_version_1_state_keeps_its_counts_offsets_and_alerts(tmp_path):
     """It holds 300 messages: 100 loans three times each, with no income, on the channel `kiosk`."""
     (tmp_path / "state.db").write_bytes(sample("state-1.db"))
@@ -108,6 +122,28 @@ def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
     assert fates() == [[360, 40, 0, 0], [320, 40, 0, 40], [320, 0, 0, 80]]
     assert rig.pipeline.snapshot.cohort_history[0].overall["cohort_auc"] == 1
     assert rig.events() == {"60d": 1200}
+
+
+def test_a_version_2_state_with_zero_padded_ids_keeps_its_predictions_and_defaults(tmp_path):
+    """The loans "00001" to "00100" were scored 5 days ago. The first ten defaulted a day later."""
+    (tmp_path / "state.db").write_bytes(sample("state-2-padded-ids.db"))
+    base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    labels = {"topic": "o", "time": "on", "horizon": "10d", "grace": "4d", "cohort": "1d"}
+    labels |= {"if_absent": "good", "complete_from": "2020-01-01"}
+    logs = {"logs": [[(b"counted", 0)] * 100], "label_logs": [[(b"stored", 0)] * 10]}
+    rig = Rig(tmp_path, base, **logs, windows=["60d"], labels=labels)
+    rig.send({"loan_id": f"{loan:05}", "pd": 0.05} for loan in range(1, 101))
+    rig.drain()
+    # Five more default, and one is cured before its second score.
+    news = [(loan, True, rig.now + DAY) for loan in range(11, 16)] + [(1, False, rig.now - DAY)]
+    rig.now += 20 * DAY
+    news.append((999, False, rig.now))
+    rig.send(({"loan_id": f"{n:05}", "bad": bad, "on": on} for n, bad, on in news), labels=True)
+    assert rig.settle()["unmatched_labels"] == 1
+    assert [fates for _, fates in sorted(stored_fates(rig.database).items())] == [
+        [85, 15, 0, 0],
+        [86, 5, 0, 9],
+    ]
 
 
 def test_a_version_3_state_keeps_its_outcomes_and_its_tallies_of_new_categories(tmp_path):

@@ -46,8 +46,12 @@ class Labels(Columnar):
 
         State format 2 stored predictions under that hash, and a hash cannot be converted.
         """
-        padded = self.where(self.padded != NO_ID)
+        padded = self.where((self.padded != NO_ID) & (self.padded != self.loans))
         return self.join([self, replace(padded, loans=padded.padded)]) if len(padded) else self
+
+    def defaults_hashed_with_zeros(self) -> Hashes:
+        """Return the loans of the dated defaults that state format 2 stored."""
+        return self.where(self.bad & (self.times >= 0) & (self.padded == self.loans)).loans
 
     @property
     def sent_ms(self) -> int:

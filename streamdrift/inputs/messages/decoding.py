@@ -17,7 +17,7 @@ from streamdrift.core import times, values
 from streamdrift.core.arrays import Ints, Mask
 from streamdrift.core.counting.counts import Batch
 from streamdrift.core.drift.reference import Reference
-from streamdrift.core.loans import hash_ids
+from streamdrift.core.loans import Hashes, hash_ids_as_stored
 from streamdrift.inputs.messages import avro
 from streamdrift.inputs.messages.avro_floats import shortest_column
 from streamdrift.inputs.messages.frames import MOST_BYTES, Body, Frames
@@ -174,6 +174,7 @@ class Decoder:
         self._grid = reference.grid
         self._time, self._id = reference.baseline.time, reference.baseline.id
         self._zone = model.timezone
+        self.hashed_with_zeros: Hashes = np.empty(0, np.uint64)  # see `hash_ids_as_stored`
         self._where = where_tests(model)
         names = [*(each.name for each in self._grid.features), *self._where, self._time, self._id]
         absent = {name: UNSET if name == self._time else None for name in names if name}
@@ -217,6 +218,8 @@ class Decoder:
         numbers = np.empty((len(self._grid.numeric), size))
         for row, numeric in enumerate(self._grid.numeric):
             numbers[row] = values.numbers(columns[numeric.name])
-        loans = hash_ids(columns[self._id]) if self._id else np.zeros(size, dtype=np.uint64)
+        loans = np.zeros(size, dtype=np.uint64)
+        if self._id:
+            loans = hash_ids_as_stored(columns[self._id], self.hashed_with_zeros)
         categories = [columns[feature.name] for feature in self._grid.categorical]
         return self._grid.batch(numbers, categories, loans)
