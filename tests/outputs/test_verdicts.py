@@ -22,7 +22,7 @@ CONCEPT = {"slopes": -SLOPES}
 
 def month(number, size=6000, labelled=1.0, nulls=False, **drift):
     rng = np.random.default_rng([number, size])
-    rows = pl.DataFrame(book(rng, size, **drift)).with_columns(at=date(2023, number, 1))
+    rows = pl.DataFrame(book(rng, size, **{"bad_rate": 0.15} | drift)).with_columns(at=date(2023, number, 1))
     known = pl.Series(rng.random(size) < labelled)
     rows = rows.with_columns(bad=pl.when(known).then(pl.col("bad").cast(int)))
     return rows.with_columns(income=pl.lit(None, pl.Float64)) if nulls else rows
@@ -51,7 +51,7 @@ def compared(folder, *months, by=("--by", "month")):
         [month(6, 900), month(7, 900), month(8, 900)],
         [month(6, labelled=0.07)],
         [month(6, labelled=0.6), month(7, labelled=0.3), month(8, labelled=0)],
-        [month(6, 1500, bad_rate=0.1)],
+        [month(6, 1500, bad_rate=0.3)],
     ],
     ids=["short", "a quarter", "three short", "immature", "three immature", "milder finding"],
 )
