@@ -22,7 +22,9 @@ CONCEPT = {"slopes": -SLOPES}
 
 def month(number, size=6000, labelled=1.0, nulls=False, **drift):
     rng = np.random.default_rng([number, size])
-    rows = pl.DataFrame(book(rng, size, **{"bad_rate": 0.15} | drift)).with_columns(at=date(2023, number, 1))
+    rows = pl.DataFrame(book(rng, size, **{"bad_rate": 0.15} | drift)).with_columns(
+        at=date(2023, number, 1)
+    )
     known = pl.Series(rng.random(size) < labelled)
     rows = rows.with_columns(bad=pl.when(known).then(pl.col("bad").cast(int)))
     return rows.with_columns(income=pl.lit(None, pl.Float64)) if nulls else rows
