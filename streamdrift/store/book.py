@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping
 import sqlalchemy as sa
 
 from streamdrift.core.outcomes.counts import Outcomes
-from streamdrift.core.outcomes.predictions import Predictions
-from streamdrift.store.chunks import Chunks
-from streamdrift.store.codec import pack_fields
+from streamdrift.store.chunks import PREDICTIONS, Chunks
+from streamdrift.store.codec import pack_outcomes
 from streamdrift.store.database import Database
 from streamdrift.store.lease import Term
 from streamdrift.store.schema import outcomes, prediction_chunks, streams
@@ -18,7 +17,7 @@ class Book:
     def __init__(self, database: Database, stream: int, fingerprint: str, baseline: str) -> None:
         self._database, self._id = database, stream
         self.fingerprint, self.baseline = fingerprint, baseline
-        self.predictions = Chunks(database, prediction_chunks, stream, Predictions)
+        self.predictions = Chunks(database, PREDICTIONS, stream)
 
     def joined(self) -> dict[int, int | None]:
         """By day, when it was first joined, or None once it is final."""
@@ -29,7 +28,7 @@ class Book:
     def overwrite(
         self, term: Term, days: Mapping[int, Outcomes], horizon_days: int, now_ms: int
     ) -> None:
-        blobs = {day: pack_fields(vars(each)) for day, each in days.items()}
+        blobs = {day: pack_outcomes(each) for day, each in days.items()}
         with term.write() as connection:
             version, _ = raise_version(connection, self._id)
             for day, blob in blobs.items():

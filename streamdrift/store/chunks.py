@@ -1,6 +1,6 @@
 """Rows that wait for the label join, kept by day as compressed columns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,15 +10,30 @@ import sqlalchemy as sa
 from streamdrift.core.loans import Hashes
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
-from streamdrift.store.codec import pack_fields, unpack_fields
+from streamdrift.store import codec, schema
 from streamdrift.store.database import Database
-from streamdrift.store.schema import label_chunks
 
 SMALL_ROWS = 1024  # a chunk under this is added to, or a trickle would be mostly overhead
 PIECE_ROWS = 50_000
 EVER = 10**6  # days, on either side of 1970
 
 Rows = TypeVar("Rows", Labels, Predictions)
+
+
+@dataclass(frozen=True)
+class ChunkFormat(Generic[Rows]):
+    """Where and how one kind of row is stored."""
+
+    table: sa.Table
+    pack: Callable[[Rows], bytes]
+    unpack: Callable[[Hashes, bytes], Rows]
+    join: Callable[[Sequence[Rows]], Rows]
+
+
+LABELS = ChunkFormat(schema.label_chunks, codec.pack_labels, codec.unpack_labels, Labels.join)
+PREDICTIONS = ChunkFormat(
+    schema.prediction_chunks, codec.pack_predictions, codec.unpack_predictions, Predictions.join
+)
 
 
 @dataclass(frozen=True)
@@ -34,10 +49,10 @@ class Piece:
 class Chunks(Generic[Rows]):
     """Each read is a transaction of its own: SQLite's log grows while a reader is open."""
 
-    def __init__(self, database: Database, table: sa.Table, owner: int, kind: type[Rows]) -> None:
-        self._database, self._table, self._owner = database, table, owner
-        self._kind: type[Rows] = kind
-        self._ours = table.c.owner == owner
+    def __init__(self, database: Database, chunk_format: ChunkFormat[Rows], owner: int) -> None:
+        self._database, self._table, self._owner = database, chunk_format.table, owner
+        self._format: ChunkFormat[Rows] = chunk_format
+        self._ours = self._table.c.owner == owner
 
     def pieces(self, first_day: int = -EVER, last_day: int = EVER) -> list[Piece]:
         listed = sa.select(*self._table.c["day", "part", "rows"]).order_by("day", "part")
@@ -66,7 +81,7 @@ class Chunks(Generic[Rows]):
         part, size = found or (0, SMALL_ROWS)
         if size < SMALL_ROWS:
             tail = Piece(day, part, part, size)
-            self.replace(connection, tail, self._kind.join([self._read(connection, tail), rows]))
+            self.replace(connection, tail, self._format.join([self._read(connection, tail), rows]))
         else:
             self._insert(connection, day, part + 1, rows)
 
@@ -85,19 +100,14 @@ class Chunks(Generic[Rows]):
         )
 
     def _read(self, connection: sa.Connection, piece: Piece) -> Rows:
-        def chunks() -> Iterator[Rows]:
-            both = sa.select(*self._table.c["loans", "rest"]).where(self._in(piece))
-            for loans, rest in connection.execute(both.order_by("part")):
-                hashes, columns = np.frombuffer(loans, "<u8"), unpack_fields(rest)
-                if self._table is label_chunks:  # state format 2 hashed every id with its zeros
-                    columns.setdefault("padded", hashes)
-                yield self._kind(hashes, **columns)
-
-        return self._kind.join(list(chunks()))
+        columns = sa.select(*self._table.c["loans", "rest"]).where(self._in(piece))
+        chunks = connection.execute(columns.order_by("part"))
+        return self._format.join(
+            [self._format.unpack(np.frombuffer(loans, "<u8"), rest) for loans, rest in chunks]
+        )
 
     def _insert(self, connection: sa.Connection, day: int, part: int, rows: Rows) -> None:
-        rest = dict(vars(rows))
-        loans = rest.pop("loans").astype("<u8", copy=False).tobytes()
+        loans = rows.loans.astype("<u8", copy=False).tobytes()
         key = {"owner": self._owner, "day": day, "part": part}
-        values = {"rows": len(rows), "loans": loans, "rest": pack_fields(rest)}
+        values = {"rows": len(rows), "loans": loans, "rest": self._format.pack(rows)}
         connection.execute(self._table.insert(), key | values)

@@ -1,4 +1,9 @@
-"""The bytes in the state database's blobs. Changing them changes a stored format."""
+"""The bytes in the state database's blobs.
+
+Every stored name is spelled out here and nowhere else, so the core's types can be renamed freely.
+Changing a name or a type here changes a stored format. A blob is MessagePack of little-endian
+arrays, compressed by zstd with a checksum.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,52 +13,38 @@ import msgspec
 import numpy as np
 import zstandard
 
+from streamdrift.core.alerts.tiers import Episode, Memory
 from streamdrift.core.counting.counts import Counts
 from streamdrift.core.counting.unseen import Sighting
-from streamdrift.core.loans import Loans
+from streamdrift.core.loans import Hashes, Loans
+from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.labels import Labels
+from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.core.privacy import digest
 
-
-def _compressed(value: object) -> bytes:
-    """MessagePack of little-endian arrays, under zstd with a checksum."""
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    return compressor.compress(msgspec.msgpack.encode(value))
+# By digest, the last day on which a category was seen and its loans. The most recent comes last.
+TallyEntries = dict[int, tuple[int, Sighting]]
 
 
-class _Array(msgspec.Struct, tag="array"):
+class _StoredArray(msgspec.Struct, tag="array"):
     dtype: str
     shape: tuple[int, ...]
     data: memoryview
 
 
-class _Sketch(msgspec.Struct, tag="loans"):
+class _StoredLoans(msgspec.Struct, tag="loans"):
     registers: bytes
     anonymous: int
 
 
-def pack_fields(fields: Mapping[str, Any]) -> bytes:
-    """Arrays and sketches of loans, by name."""
-
-    def packed(value: Any) -> _Array | _Sketch:
-        if isinstance(value, Loans):
-            return _Sketch(value.registers.tobytes(), value.anonymous)
-        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
-        return _Array(little.dtype.str, little.shape, little.ravel().data)
-
-    return _compressed({name: packed(value) for name, value in fields.items()})
+class _StoredUnseen(msgspec.Struct):
+    events: int
+    anonymous: int
+    loans: frozenset[int]
+    name: str | None = None
 
 
-def unpack_fields(blob: bytes) -> dict[str, Any]:
-    fields = msgspec.msgpack.decode(zstandard.decompress(blob), type=dict[str, _Array | _Sketch])
-    return {
-        name: Loans(np.frombuffer(each.registers, np.uint8), each.anonymous)
-        if isinstance(each, _Sketch)
-        else np.frombuffer(each.data, each.dtype).reshape(each.shape)
-        for name, each in fields.items()
-    }
-
-
-class _Packed(msgspec.Struct):
+class _StoredPane(msgspec.Struct):
     features: int
     cells: memoryview
     sums: memoryview
@@ -61,11 +52,29 @@ class _Packed(msgspec.Struct):
     at_midnight: int
     loan_registers: bytes  # a copy: it outlives the pane, and a view would keep all of it
     anonymous: int
-    unseen: list[tuple[tuple[int, int | str], Sighting]]  # formats 1 and 2 have names for digests
+    unseen: list[tuple[tuple[int, int | str], _StoredUnseen]]  # formats 1 and 2 have no digests
 
 
-def pack(counts: Counts) -> bytes:
-    packed = _Packed(
+class _StoredAlert(msgspec.Struct):
+    feature: str
+    metric: str
+    tier: str
+    kind: str
+    value: float
+    since_ms: int
+    raised: bool = False
+    began_ms: int | None = None
+    calm_ms: int = 0
+
+
+class _StoredAlerts(msgspec.Struct):
+    episodes: tuple[_StoredAlert, ...] = ()
+    version: int = 0
+    judged_ms: int = 0
+
+
+def pack_pane(counts: Counts) -> bytes:
+    stored = _StoredPane(
         features=len(counts.cells),
         cells=counts.cells.astype("<i8", copy=False).ravel().data,
         sums=counts.sums.astype("<f8", copy=False).ravel().data,
@@ -73,37 +82,164 @@ def pack(counts: Counts) -> bytes:
         at_midnight=counts.at_midnight,
         loan_registers=counts.loans.registers.tobytes(),
         anonymous=counts.loans.anonymous,
-        unseen=list(counts.unseen.items()),
+        unseen=[(key, _store_unseen(each)) for key, each in counts.unseen.items()],
     )
-    return _compressed(packed)
+    return _compress(stored)
 
 
-def unpack(blob: bytes) -> Counts:
-    packed = msgspec.msgpack.decode(zstandard.decompress(blob), type=_Packed)
-    cells = np.frombuffer(packed.cells, "<i8").reshape(packed.features, -1)
+def unpack_pane(blob: bytes) -> Counts:
+    stored = msgspec.msgpack.decode(zstandard.decompress(blob), type=_StoredPane)
+    cells = np.frombuffer(stored.cells, "<i8").reshape(stored.features, -1)
+    unseen = {}
+    for (row, key), each in stored.unseen:
+        category = _restore_unseen(each)
+        if isinstance(key, str):
+            unseen[row, digest(key)] = replace(category, name=key)
+        else:
+            unseen[row, key] = category
     return Counts(
         cells=cells,
-        sums=np.frombuffer(packed.sums, "<f8").reshape(-1, cells.shape[1]),
-        squares=np.frombuffer(packed.squares, "<f8"),
-        at_midnight=packed.at_midnight,
-        loans=Loans(np.frombuffer(packed.loan_registers, np.uint8), packed.anonymous),
-        unseen=dict(_by_digest(row, key, sighting) for (row, key), sighting in packed.unseen),
+        sums=np.frombuffer(stored.sums, "<f8").reshape(-1, cells.shape[1]),
+        squares=np.frombuffer(stored.squares, "<f8"),
+        at_midnight=stored.at_midnight,
+        loans=Loans(np.frombuffer(stored.loan_registers, np.uint8), stored.anonymous),
+        unseen=unseen,
     )
-
-
-def _by_digest(row: int, key: int | str, sighting: Sighting) -> tuple[tuple[int, int], Sighting]:
-    if isinstance(key, str):
-        return (row, digest(key)), replace(sighting, name=key)
-    return (row, key), sighting
-
-
-# By digest, the last day on which a category was seen and its loans. The most recent comes last.
-TallyEntries = dict[int, tuple[int, Sighting]]
 
 
 def pack_tally(entries: TallyEntries) -> bytes:
-    return _compressed(entries)
+    return _compress({key: (day, _store_unseen(each)) for key, (day, each) in entries.items()})
 
 
 def unpack_tally(blob: bytes) -> TallyEntries:
-    return msgspec.msgpack.decode(zstandard.decompress(blob), type=TallyEntries)
+    shape = dict[int, tuple[int, _StoredUnseen]]
+    stored = msgspec.msgpack.decode(zstandard.decompress(blob), type=shape)
+    return {key: (day, _restore_unseen(each)) for key, (day, each) in stored.items()}
+
+
+def _store_unseen(category: Sighting) -> _StoredUnseen:
+    return _StoredUnseen(category.events, category.anonymous, category.loans, category.name)
+
+
+def _restore_unseen(stored: _StoredUnseen) -> Sighting:
+    return Sighting(stored.events, stored.anonymous, stored.loans, stored.name)
+
+
+def pack_outcomes(outcomes: Outcomes) -> bytes:
+    return _pack_arrays(
+        {
+            "fates": outcomes.fates,
+            "bad_loans": outcomes.bad_loans,
+            "cells": outcomes.cells,
+            "sums": outcomes.sums,
+            "squares": outcomes.squares,
+            "bad_bins": outcomes.bad_bins,
+            "banded_bins": outcomes.banded_bins,
+            "late": outcomes.late,
+            "late_loans": outcomes.late_loans,
+        }
+    )
+
+
+def unpack_outcomes(blob: bytes) -> Outcomes:
+    stored = _unpack_arrays(blob)
+    return Outcomes(
+        fates=stored["fates"],
+        bad_loans=stored["bad_loans"],
+        cells=stored["cells"],
+        sums=stored["sums"],
+        squares=stored["squares"],
+        bad_bins=stored["bad_bins"],
+        banded_bins=stored["banded_bins"],
+        late=stored.get("late", np.zeros(2, np.int64)),  # format 2 lacks these two
+        late_loans=stored.get("late_loans", Loans()),
+    )
+
+
+def pack_predictions(rows: Predictions) -> bytes:
+    """Pack every column but the loans, which are stored beside the blob."""
+    return _pack_arrays(
+        {
+            "times": rows.times,
+            "scores": rows.scores,
+            "score_cells": rows.score_cells,
+            "bins": rows.bins,
+        }
+    )
+
+
+def unpack_predictions(loans: Hashes, blob: bytes) -> Predictions:
+    stored = _unpack_arrays(blob)
+    return Predictions(
+        loans, stored["times"], stored["scores"], stored["score_cells"], stored["bins"]
+    )
+
+
+def pack_labels(rows: Labels) -> bytes:
+    """Pack every column but the loans, which are stored beside the blob."""
+    return _pack_arrays(
+        {"times": rows.times, "bad": rows.bad, "sent": rows.sent, "padded": rows.padded}
+    )
+
+
+def unpack_labels(loans: Hashes, blob: bytes) -> Labels:
+    stored = _unpack_arrays(blob)
+    padded = stored.get("padded", loans)  # format 2 hashed every id with its leading zeros
+    return Labels(loans, stored["times"], stored["bad"], stored["sent"], padded)
+
+
+def pack_alert_state(state: Mapping[str, Memory]) -> str:
+    """Write the alert state as JSON, by the name of each window or cohort."""
+
+    def store(each: Episode) -> _StoredAlert:
+        rule = (each.feature, each.metric, each.tier, each.kind)
+        return _StoredAlert(
+            *rule, each.value, each.since_ms, each.raised, each.began_ms, each.calm_ms
+        )
+
+    stored = {
+        name: _StoredAlerts(tuple(map(store, scope.episodes)), scope.version, scope.judged_ms)
+        for name, scope in state.items()
+    }
+    return msgspec.json.encode(stored).decode()
+
+
+def unpack_alert_state(text: str) -> dict[str, Memory]:
+    def restore(stored: _StoredAlert) -> Episode:
+        rule = (stored.feature, stored.metric, stored.tier, stored.kind)
+        return Episode(
+            *rule, stored.value, stored.since_ms, stored.raised, stored.began_ms, stored.calm_ms
+        )
+
+    return {
+        name: Memory(tuple(map(restore, stored.episodes)), stored.version, stored.judged_ms)
+        for name, stored in msgspec.json.decode(text, type=dict[str, _StoredAlerts]).items()
+    }
+
+
+def _compress(value: object) -> bytes:
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    return compressor.compress(msgspec.msgpack.encode(value))
+
+
+def _pack_arrays(arrays: Mapping[str, Any]) -> bytes:
+    """Pack arrays and sketches of distinct loans, by name."""
+
+    def store(value: Any) -> _StoredArray | _StoredLoans:
+        if isinstance(value, Loans):
+            return _StoredLoans(value.registers.tobytes(), value.anonymous)
+        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        return _StoredArray(little.dtype.str, little.shape, little.ravel().data)
+
+    return _compress({name: store(value) for name, value in arrays.items()})
+
+
+def _unpack_arrays(blob: bytes) -> dict[str, Any]:
+    def restore(stored: _StoredArray | _StoredLoans) -> Any:
+        if isinstance(stored, _StoredLoans):
+            return Loans(np.frombuffer(stored.registers, np.uint8), stored.anonymous)
+        return np.frombuffer(stored.data, stored.dtype).reshape(stored.shape)
+
+    shape = dict[str, _StoredArray | _StoredLoans]
+    arrays = msgspec.msgpack.decode(zstandard.decompress(blob), type=shape)
+    return {name: restore(stored) for name, stored in arrays.items()}

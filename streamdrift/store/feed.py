@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from streamdrift.core.outcomes.labels import Labels
-from streamdrift.store.chunks import EVER, Chunks, Piece
+from streamdrift.store.chunks import EVER, LABELS, Chunks, Piece
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.lease import Term
 from streamdrift.store.offsets import Move, StoredOffsets, move_offsets, read_offsets
-from streamdrift.store.schema import feeds, label_chunks, label_offsets
+from streamdrift.store.schema import feeds, label_offsets
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Feed:
             if read_as != reading:
                 connection.execute(self._update, {"reading": reading})
                 connection.execute(label_offsets.delete().filter_by(feed=self.id))
-        self.labels = Chunks(database, label_chunks, self.id, Labels)
+        self.labels = Chunks(database, LABELS, self.id)
 
     def heard(self) -> Heard:
         columns = feeds.c["begun_ms", "labels", "sent_ms", "dated_ms", "whole_from_day"]

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from streamdrift.core.counting.panes import Pane
 from streamdrift.store import schema
-from streamdrift.store.codec import pack, unpack
+from streamdrift.store.codec import pack_pane, unpack_pane
 from streamdrift.store.unseen_tally import UnseenTally
 
 # SQLite's `user_version` while the file may still hold bytes that a migration has replaced.
@@ -48,9 +48,11 @@ def _conceal_rare_names(connection: sa.Connection, stream: int) -> None:
     keys = sa.select(panes.c.size_ms, panes.c.pane).filter_by(stream=stream).order_by(panes.c.pane)
     for size_ms, index in connection.execute(keys).all():
         key = {"stream": stream, "size_ms": size_ms, "pane": index}
-        counts = unpack(connection.execute(sa.select(panes.c.counts).filter_by(**key)).scalar_one())
+        counts = unpack_pane(
+            connection.execute(sa.select(panes.c.counts).filter_by(**key)).scalar_one()
+        )
         if counts.unseen:
-            concealed = pack(tally.conceal(Pane(size_ms, index, counts)))
+            concealed = pack_pane(tally.conceal(Pane(size_ms, index, counts)))
             connection.execute(panes.update().filter_by(**key).values(counts=concealed))
     tally.save()
 

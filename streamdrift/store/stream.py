@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-import msgspec
 import sqlalchemy as sa
 
 from streamdrift.core.alerts.tiers import Memory
@@ -14,8 +13,14 @@ from streamdrift.core.outcomes.counts import Outcomes
 from streamdrift.core.outcomes.maturity import MaturedDay
 from streamdrift.core.outcomes.predictions import Predictions
 from streamdrift.core.times import DAY
-from streamdrift.store.chunks import Chunks
-from streamdrift.store.codec import pack, unpack, unpack_fields
+from streamdrift.store.chunks import PREDICTIONS, Chunks
+from streamdrift.store.codec import (
+    pack_alert_state,
+    pack_pane,
+    unpack_alert_state,
+    unpack_outcomes,
+    unpack_pane,
+)
 from streamdrift.store.database import Database
 from streamdrift.store.lease import Term
 from streamdrift.store.offsets import Move, move_offsets, read_offsets
@@ -25,7 +30,6 @@ from streamdrift.store.schema import (
     outcomes,
     pane_sizes,
     panes,
-    prediction_chunks,
     streams,
 )
 from streamdrift.store.unseen_tally import UnseenTally
@@ -96,11 +100,12 @@ class View:
 
     def counts(self, size_ms: int, first: int, last: int) -> Iterator[Counts]:
         keys = {"s": self._stream, "size": size_ms, "first": first, "last": last}
-        return map(unpack, self._connection.scalars(_READ_PANES, keys).all())
+        return map(unpack_pane, self._connection.scalars(_READ_PANES, keys).all())
 
     def matured(self, horizon_days: int) -> list[MaturedDay]:
         """The days that were judged over this horizon, in order."""
-        days = sa.select(*outcomes.c[MaturedDay._fields]).order_by(outcomes.c.day)
+        columns = outcomes.c["day", "version", "labelled", "unlabelled", "open_since_ms"]
+        days = sa.select(*columns).order_by(outcomes.c.day)
         ours = days.filter_by(stream=self._stream, horizon_days=horizon_days)
         return [MaturedDay(*row) for row in self._connection.execute(ours)]
 
@@ -110,7 +115,7 @@ class View:
             days = sa.select(outcomes.c.day, outcomes.c.counts).filter_by(stream=self._stream)
             wanted = days.where(outcomes.c.day.between(first, last)).order_by(outcomes.c.day)
             for day, blob in self._connection.execute(wanted).all():
-                yield day, Outcomes(**unpack_fields(blob))
+                yield day, unpack_outcomes(blob)
 
     def partial_until_ms(self, size_ms: int) -> int | None:
         found: int | None = self._connection.scalar(
@@ -150,7 +155,7 @@ class Stream:
                 connection.execute(pane_sizes.insert(), row)
         # Marked at each commit, since a replica with other windows may be writing them meanwhile.
         self._unwritten = pane_sizes.update().where(ours, pane_sizes.c.size_ms.not_in(sizes))
-        self._predictions = Chunks(database, prediction_chunks, self._id, Predictions)
+        self._predictions = Chunks(database, PREDICTIONS, self._id)
 
     @contextmanager
     def view(self) -> Iterator[View]:
@@ -164,12 +169,12 @@ class Stream:
     def memories(self) -> dict[str, Memory]:
         with self._database.read() as connection:
             stored = connection.scalar(sa.select(alert_state.c.windows).filter_by(stream=self._id))
-            return msgspec.json.decode(stored or "{}", type=dict[str, Memory])
+            return unpack_alert_state(stored or "{}")
 
     def remember(self, term: Term, memories: Mapping[str, Memory]) -> None:
         with term.write() as connection:
             connection.execute(alert_state.delete().filter_by(stream=self._id))
-            row = {"stream": self._id, "windows": msgspec.json.encode(memories).decode()}
+            row = {"stream": self._id, "windows": pack_alert_state(memories)}
             connection.execute(alert_state.insert(), row)
 
     def commit(self, advance: Advance) -> None:
@@ -201,8 +206,8 @@ class Stream:
         if (stored := connection.scalar(_READ_PANE, keys)) is None:
             row = {"stream": self._id, "size_ms": pane.size_ms, "pane": pane.index}
             connection.execute(
-                _INSERT_PANE, {**row, "version": version, "counts": pack(pane.counts)}
+                _INSERT_PANE, {**row, "version": version, "counts": pack_pane(pane.counts)}
             )
         else:
-            total = pack(unpack(stored) + pane.counts)
+            total = pack_pane(unpack_pane(stored) + pane.counts)
             connection.execute(_UPDATE_PANE, {**keys, "version": version, "counts": total})

@@ -104,7 +104,7 @@ def stored(database):
         cells |= _arrays(key, vars(counts))
     with database.read() as connection:
         for row in connection.execute(sa.select(schema.outcomes)):
-            cells |= _arrays(("outcomes", row.day), codec.unpack_fields(row.counts))
+            cells |= _arrays(("outcomes", row.day), vars(codec.unpack_outcomes(row.counts)))
     tables = (schema.prediction_chunks, schema.label_chunks)
     return cells | {"rows": np.array([stored_rows(database, table) for table in tables])}
 

@@ -168,7 +168,7 @@ def stored_fates(database):
     """By stream and day: the predictions that are good, bad, unlabelled and in default."""
     with database.read() as connection:
         rows = connection.execute(sa.select(schema.outcomes))
-        return {(r.stream, r.day): codec.unpack_fields(r.counts)["fates"].tolist() for r in rows}
+        return {(r.stream, r.day): codec.unpack_outcomes(r.counts).fates.tolist() for r in rows}
 
 
 def stored_rows(database, table):
@@ -179,4 +179,4 @@ def stored_rows(database, table):
 def stored_panes(database):
     with database.read() as connection:
         rows = connection.execute(sa.select(schema.panes))
-        return {(row.size_ms, row.pane): codec.unpack(row.counts) for row in rows}
+        return {(row.size_ms, row.pane): codec.unpack_pane(row.counts) for row in rows}

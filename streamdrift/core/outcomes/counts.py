@@ -1,6 +1,6 @@
 """Predictions counted by what became of them. Like all counts, these merge by addition."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from streamdrift.core.outcomes.predictions import (
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Every field is an array or a sketch of loans. This is a stored format.
+    """Every field is an array or a sketch of loans.
 
     After `fates`, only predictions that turned out good or bad are counted.
     """
@@ -33,8 +33,8 @@ class Outcomes:
     bad_bins: Ints  # features x bins
     banded_bins: Ints  # features x score bands x bins, good and bad together
     # The good predictions whose loan defaulted just after the horizon, and later; and those loans.
-    late: Ints = field(default_factory=lambda: np.zeros(2, np.int64))
-    late_loans: Loans = field(default_factory=Loans)
+    late: Ints
+    late_loans: Loans
 
     @classmethod
     def of(cls, reference: Reference, predictions: Predictions, fates: Fates) -> Self:

@@ -28,7 +28,7 @@ _YEAR_2200 = 7_258_118_400_000  # later dates, such as 9999-12-31, stand for "ne
 
 @dataclass(frozen=True)
 class Labels(Columnar):
-    """In order of arrival. This is a stored format."""
+    """In order of arrival."""
 
     loans: Hashes
     times: Ints  # when the outcome happened; ABSENT if it is not dated

@@ -26,7 +26,7 @@ Fates = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Predictions(Columnar):
-    """This is a stored format."""
+    """Predictions as columns."""
 
     loans: Hashes
     times: Ints
