@@ -16,7 +16,18 @@ from tests.support.rig import stored_panes, stored_rows
 
 EVENTS, LABELS, LOANS = 600, 100, 20_000  # the first two are for each transaction
 HORIZON_DAYS = 10
-FATES = ("good", "bad", "unlabelled", "in default")
+FATES = ("good", "bad", "unlabelled", "in default", "bad just after", "bad later")
+
+
+def _fate(event, labels):
+    """A good loan that defaults within a further tenth of a horizon, or a whole one, is late."""
+    horizon_ms = HORIZON_DAYS * DAY
+    fate = oracle.fate(event["loan"], event["at"], labels, horizon_ms)
+    if fate == "good":
+        for late, further_ms in (("bad just after", horizon_ms // 10), ("bad later", horizon_ms)):
+            if oracle.fate(event["loan"], event["at"], labels, horizon_ms + further_ms) == "bad":
+                return late
+    return fate
 
 
 class Traffic:
@@ -80,7 +91,7 @@ class Traffic:
         for label in self.labels:
             own[label[0]].append(label)
         for event in self.events:
-            fate = oracle.fate(event["loan"], event["at"], own[event["loan"]], HORIZON_DAYS * DAY)
+            fate = _fate(event, own[event["loan"]])
             for size in (HOUR, DAY):
                 panes[size, event["at"] // size].append(event | {"bad": FATES.index(fate)})
         for (size, index), events in panes.items():
