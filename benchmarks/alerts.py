@@ -12,17 +12,17 @@ from datetime import UTC
 import numpy as np
 import polars as pl
 
-from streamdrift.api.baseline import build_baseline
 from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
-from streamdrift.core.alerts.tiers import Judge, Memory
-from streamdrift.core.baseline.recipe import Recipe
-from streamdrift.core.counting.counts import Counts
-from streamdrift.core.counting.panes import Span
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.drift.scans import Brief
+from streamdrift.core.alerts.tiers import Judge, ScopeState
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.baseline.options import BaselineOptions
+from streamdrift.core.drift.scans import BinnedPane
 from streamdrift.core.drift.window import Timeline, measure
-from streamdrift.core.loans import Loans
-from streamdrift.core.times import DAY, HOUR, SECOND
+from streamdrift.core.histogram.panes import PaneRange
+from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.values.loans import DistinctLoans
+from streamdrift.core.values.times import DAY, HOUR, SECOND
+from streamdrift.offline.baseline import build_baseline
 
 POPULATION = 200_000
 BASELINE_ROWS = 20_000
@@ -51,31 +51,35 @@ def population(rng, size=POPULATION):
     return pl.DataFrame(columns)
 
 
-def counted(grid, table):
-    numbers = table[[each.name for each in grid.numeric]].to_numpy().T
-    categories = [table[each.name].to_list() for each in grid.categorical]
-    return grid.count(grid.batch(numbers, categories, np.zeros(table.height, np.uint64)))
+def counted(layout, table):
+    numbers = table[[each.name for each in layout.numeric]].to_numpy().T
+    categories = [table[each.name].to_list() for each in layout.categorical]
+    return layout.count(layout.batch(numbers, categories, np.zeros(table.height, np.uint64)))
 
 
 def reference_from(rng, book):
     sample = book[rng.integers(0, book.height, BASELINE_ROWS)]
-    recipe = Recipe(score="n2", categorical=[name for name in book.columns if name[0] == "c"])
-    return Reference.of(build_baseline(sample, recipe).baseline, "")
+    options = BaselineOptions(
+        score="n2", categorical=[name for name in book.columns if name[0] == "c"]
+    )
+    return CompiledBaseline.of(build_baseline(sample, options).baseline, "")
 
 
 class Sampler:
     """Draws the counts that a sample of the book would give, at a cost that ignores its size."""
 
-    def __init__(self, rng, grid, book):
-        self.rng, self.grid, self.book = rng, grid, book
-        whole = counted(grid, book)
+    def __init__(self, rng, layout, book):
+        self.rng, self.layout, self.book = rng, layout, book
+        whole = counted(layout, book)
         self.shares = whole.cells / book.height
-        self.offsets = whole.sums / np.maximum(whole.cells[grid.numeric_rows], 1)
+        self.offsets = whole.sums / np.maximum(whole.cells[layout.numeric_rows], 1)
 
     def __call__(self, events):
         cells = self.rng.multinomial(events, self.shares)
-        sums = cells[self.grid.numeric_rows] * self.offsets
-        return Counts(cells, sums, (sums * self.offsets).sum(axis=1), loans=Loans(anonymous=events))
+        sums = cells[self.layout.numeric_rows] * self.offsets
+        return Summary(
+            cells, sums, (sums * self.offsets).sum(axis=1), loans=DistinctLoans(anonymous=events)
+        )
 
 
 class Stream:
@@ -84,23 +88,25 @@ class Stream:
     def __init__(self, reference):
         rulebook = compile_rules(reference, TIERS, default_rules({"1d": DAY}))
         self.reference, self.judge = reference, Judge(reference, rulebook, 5 * SECOND)
-        self.panes, self.briefs = deque(maxlen=PANES + 1), deque(maxlen=PANES + 1)
-        self.memory, self.version = Memory(), 0
+        self.panes, self.binned_panes = deque(maxlen=PANES + 1), deque(maxlen=PANES + 1)
+        self.memory, self.version = ScopeState(), 0
 
     def add(self, index, counts):
-        if self.briefs and self.briefs[-1].index == index:
+        if self.binned_panes and self.binned_panes[-1].index == index:
             counts += self.panes.pop()
-            self.briefs.pop()
+            self.binned_panes.pop()
         else:
-            self.closed = sum(list(self.panes)[-PANES:], self.reference.grid.empty())
+            self.closed = sum(list(self.panes)[-PANES:], self.reference.layout.empty())
         self.panes.append(counts)
-        self.briefs.append(Brief.of(self.reference.grid, index, counts))
+        self.binned_panes.append(BinnedPane.of(self.reference.layout, index, counts))
         self.version += bool(counts.events)
 
     def look(self, now_ms):
-        index = self.briefs[-1].index
-        briefs = tuple(brief for brief in self.briefs if brief.events)
-        timeline = Timeline(Span(HOUR, index - PANES, index, now_ms, UTC), briefs, 0, self.version)
+        index = self.binned_panes[-1].index
+        binned_panes = tuple(binned_pane for binned_pane in self.binned_panes if binned_pane.events)
+        timeline = Timeline(
+            PaneRange(HOUR, index - PANES, index, now_ms, UTC), binned_panes, 0, self.version
+        )
         self.window = measure(self.reference, "1d", self.closed + self.panes[-1], timeline)
         self.memory = self.judge.decide(self.window, lambda: self.window, DAY, self.memory, now_ms)
         return self.judge.alerts([self.window], {"1d": self.memory})
@@ -109,7 +115,7 @@ class Stream:
 def false_alarms(rng, book, events, lengths):
     """Times that a feature newly reached warning: with the gate, and by plain PSI over 0.10."""
     reference = reference_from(rng, book)
-    draw, stream = Sampler(rng, reference.grid, book), Stream(reference)
+    draw, stream = Sampler(rng, reference.layout, book), Stream(reference)
     episodes, before = np.zeros(2, dtype=int), (set(), set())
     for step in range(2 * PANES * (lengths + 1)):
         stream.add(step // 2, draw(rng.poisson(events / PANES / 2)))
@@ -126,7 +132,7 @@ def null_delay(rng, book, usual_nulls, step=4):
     events, chance = 10_000, pl.Series(rng.random(book.height))
     books = [book.with_columns(book["n0"].set(chance < at, np.nan)) for at in (usual_nulls, 0.3)]
     reference = reference_from(rng, books[0])
-    usual, broken = (Sampler(rng, reference.grid, each) for each in books)
+    usual, broken = (Sampler(rng, reference.layout, each) for each in books)
     stream, head_start, warned = Stream(reference), int(rng.integers(events // PANES)), None
     for index in range(PANES + 1):
         stream.add(index, usual(events // PANES if index < PANES else head_start))

@@ -16,9 +16,9 @@ from scipy import optimize, special
 
 from streamdrift.core.alerts.diagnosis import DIAGNOSES
 from streamdrift.core.alerts.rules import COHORT, TIERS, compile_rules, default_rules
-from streamdrift.core.history.cohort_playback import CohortPlayback
-from streamdrift.core.outcomes.terms import DEFAULT_COHORT, Terms
-from streamdrift.core.times import DAY
+from streamdrift.core.outcomes.policy import DEFAULT_COHORT, OutcomePolicy
+from streamdrift.core.replay.cohorts import CohortReplay
+from streamdrift.core.values.times import DAY
 from tests.support import build
 
 NAMES = ("debt", "utilisation", "arrears", "income", "age", "region")
@@ -115,8 +115,11 @@ def false_alerts(loans_a_day, seed):
     """How often the rolling cohort of a stable book newly notifies in a year."""
     rng = np.random.default_rng([seed, loans_a_day])
     base = build.reference(book(rng), score="score", label="bad")
-    playback = CohortPlayback(
-        base, compile_rules(base, TIERS, default_rules({"all": DAY})), Terms(), DEFAULT_COHORT
+    playback = CohortReplay(
+        base,
+        compile_rules(base, TIERS, default_rules({"all": DAY})),
+        OutcomePolicy(),
+        DEFAULT_COHORT,
     )
     playback.play((day, build.outcomes(base, book(rng, loans_a_day))) for day in range(365))
     open_, notified = Counter(), 0

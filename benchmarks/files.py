@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.ingest import table, with_roles
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.inputs.baseline_file import read_baseline
 from streamdrift.inputs.files.as_messages import table_events
 from tests.support.rig import Rig
@@ -59,7 +59,9 @@ def write(folder, rows, formats):
 
 def fill_state(folder):
     """A report reads days, so its cost does not depend on how many events they hold."""
-    rig = Rig(folder, Reference.of(*read_baseline(folder / "baseline.json")), windows=["30d"])
+    rig = Rig(
+        folder, CompiledBaseline.of(*read_baseline(folder / "baseline.json")), windows=["30d"]
+    )
     rig.send(table_events(loans(np.random.default_rng(2), 0, CHUNK, CHUNK)))
     rig.drain()
 

@@ -25,8 +25,8 @@ import numpy as np
 import yaml
 
 from benchmarks.streams import KINDS, WITH_ROLES, Topics, messages, table, with_roles
-from streamdrift.api.baseline import build_baseline, save_baseline
-from streamdrift.core.baseline.recipe import Recipe
+from streamdrift.core.baseline.options import BaselineOptions
+from streamdrift.offline.baseline import build_baseline, save_baseline
 from tests.servers.broker import running_broker
 from tests.servers.process import end, free_port, listening, wait_for
 from tests.servers.registry import running_registry
@@ -101,13 +101,13 @@ def race(contenders, topics, runs):
 
 def baseline_for(folder, options, kind="clean"):
     rng = np.random.default_rng(options.seed)
-    reference, recipe = table(rng, 50_000, options.features), Recipe(score="feature_002")
+    reference, options = table(rng, 50_000, options.features), BaselineOptions(score="feature_002")
     reference.write_parquet(folder / "reference.parquet")
     if kind in WITH_ROLES:
         reference = with_roles(reference, 0, options.events, kind)
         reference = reference.with_columns(bad=rng.random(reference.height) < 0.04)
-        recipe = Recipe(score="feature_002", id="loan", time="at", label="bad")
-    save_baseline(build_baseline(reference, recipe).baseline, folder / f"{kind}.json")
+        options = BaselineOptions(score="feature_002", id="loan", time="at", label="bad")
+    save_baseline(build_baseline(reference, options).baseline, folder / f"{kind}.json")
     return {"baseline": str(folder / f"{kind}.json")}
 
 

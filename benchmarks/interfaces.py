@@ -21,12 +21,12 @@ from confluent_kafka import Producer
 import streamdrift
 from benchmarks.ingest import gauge, peak_megabytes
 from benchmarks.streams import table
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.times import HOUR, MINUTE
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.values.times import HOUR, MINUTE
 from streamdrift.inputs.baseline_file import read_baseline
 from streamdrift.inputs.files.as_messages import table_events
+from streamdrift.monitor.supervisor import clock_ms
 from streamdrift.outputs.routes import Routes
-from streamdrift.service.monitor import clock_ms
 from tests.servers.broker import running_broker
 from tests.support.commands import Monitor
 from tests.support.rig import INTERVAL, Rig
@@ -43,18 +43,18 @@ def milliseconds(work):
 
 def in_process(folder, messages):
     """Fills the state with every pane that the windows and their trends use."""
-    rig = Rig(folder, Reference.of(*read_baseline(folder / "baseline.json")))
+    rig = Rig(folder, CompiledBaseline.of(*read_baseline(folder / "baseline.json")))
     rig.now = clock_ms() - MINUTE
     for age in [*range(576 * HOUR, 4 * HOUR, -HOUR), *range(4 * HOUR, -1, -MINUTE)]:
         rig.send(messages, stamp=rig.now - age)
     rig.drain()
-    routes = Routes(lambda: [rig.pipeline.snapshot], lambda: True)
+    routes = Routes(lambda: [rig.model_loop.snapshot], lambda: True)
     timings = {name: [] for name in ("refresh", "/metrics", "/api/v1/status", "/", "/feature")}
     for _ in range(15):
         rig.send(messages)
-        rig.pipeline.step()
+        rig.model_loop.step()
         rig.now += INTERVAL
-        timings["refresh"].append(milliseconds(rig.pipeline.step))
+        timings["refresh"].append(milliseconds(rig.model_loop.step))
         for path in list(timings)[1:]:
             query = {"model": "m", "name": "feature_000"}
             timings[path].append(milliseconds(partial(routes.answer, path, query)))

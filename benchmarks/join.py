@@ -19,18 +19,18 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.ingest import peak_megabytes, table, with_roles
-from streamdrift.api.baseline import build_baseline, save_baseline
-from streamdrift.api.model import load
-from streamdrift.core.baseline.recipe import Recipe
+from streamdrift.core.baseline.options import BaselineOptions
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
-from streamdrift.core.times import DAY
+from streamdrift.core.values.times import DAY
 from streamdrift.inputs.files.as_messages import table_events
-from streamdrift.service.monitor import clock_ms, kafka_client, running
+from streamdrift.models import load
+from streamdrift.monitor.supervisor import clock_ms, kafka_client, running
+from streamdrift.offline.baseline import build_baseline, save_baseline
 from streamdrift.store.database import Database
-from streamdrift.store.feed import Feed
-from streamdrift.store.offsets import Move
-from streamdrift.store.stream import Advance, Stream
+from streamdrift.store.labels import LabelStore
+from streamdrift.store.offsets import OffsetCommit
+from streamdrift.store.panes import Checkpoint, PaneStore
 from tests.servers.broker import running_broker
 from tests.support.build import batch
 from tests.support.commands import Monitor, fetch
@@ -43,16 +43,16 @@ def fill(monitor, frame, predictions, rng):
     config, (model,) = load(monitor.config)
     with running(config, [model], kafka_client):
         pass  # it makes the stream and the feed
-    now, reference, nowhere = clock_ms(), model.reference, Move("", "", {}, {})
-    rows = Predictions.of(reference, batch(reference.grid, frame), np.zeros(CHUNK, int))
+    now, reference, nowhere = clock_ms(), model.reference, OffsetCommit("", "", {}, {})
+    rows = Predictions.of(reference, batch(reference.layout, frame), np.zeros(CHUNK, int))
     with contextlib.closing(Database.at(config.state)) as database:
-        stream = Stream(database, "m", reference.fingerprint, "", model.ladder.sizes)
-        feed = Feed(database, "m", '["bad",["true"]]', "", now)
+        stream = PaneStore(database, "m", reference.fingerprint, "", model.schedule.sizes)
+        feed = LabelStore(database, "m", '["bad",["true"]]', "", now)
         for first in range(0, predictions, CHUNK):
             day = now // DAY - 60 + 30 * first // predictions
             loans = rng.integers(1, 2**64, CHUNK, np.uint64)
             kept = replace(rows, loans=loans, times=day * DAY + rng.integers(0, DAY, CHUNK))
-            stream.commit(Advance(**vars(nowhere), predictions=[(day, kept)]))
+            stream.commit(Checkpoint(**vars(nowhere), predictions=[(day, kept)]))
             sent = np.full(CHUNK, now)
             feed.commit(
                 nowhere, Labels(loans, sent, rng.random(CHUNK) < 0.04, sent, 0 * loans), now // DAY
@@ -86,7 +86,7 @@ def benchmark(topics, folder, predictions):
     rng = np.random.default_rng(1)
     frame = with_roles(table(rng, CHUNK, 50), 0, CHUNK, "timed").drop("at")
     frame = frame.with_columns(bad=rng.random(CHUNK) < 0.04)
-    made = build_baseline(frame, Recipe(score="feature_002", id="loan", label="bad"))
+    made = build_baseline(frame, BaselineOptions(score="feature_002", id="loan", label="bad"))
     save_baseline(made.baseline, folder / "baseline.json")
     topic, outcomes = (topics.create(uuid.uuid4().hex) for _ in range(2))
 

@@ -16,7 +16,7 @@ import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
-from streamdrift.api.baseline import save_baseline
+from streamdrift.offline.baseline import save_baseline
 from tests.servers.broker import running_broker
 from tests.servers.postgres import running_postgres
 from tests.support.build import frozen

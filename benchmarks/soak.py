@@ -21,11 +21,11 @@ import polars as pl
 from confluent_kafka import Producer
 
 from benchmarks.ingest import gauge, table
-from streamdrift.api.baseline import save_baseline
-from streamdrift.api.model import load
-from streamdrift.core.times import DAY
+from streamdrift.core.values.times import DAY
 from streamdrift.inputs.files.as_messages import table_events
-from streamdrift.service.monitor import clock_ms, running
+from streamdrift.models import load
+from streamdrift.monitor.supervisor import clock_ms, running
+from streamdrift.offline.baseline import save_baseline
 from streamdrift.store.database import Database
 from tests.servers.broker import running_broker
 from tests.servers.postgres import running_postgres

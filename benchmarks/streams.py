@@ -93,14 +93,14 @@ class Topics:
         self.servers, self._made = servers, []
         self._admin = AdminClient({"bootstrap.servers": servers})
 
-    def holding(self, values, stamps=None):
-        """Without `stamps`, each message has the time at which it is sent."""
+    def holding(self, values, timestamps=None):
+        """Without `timestamps`, each message has the time at which it is sent."""
         self._made.append(name := f"benchmark-{uuid.uuid4()}")
         self._admin.create_topics([NewTopic(name, PARTITIONS)])[name].result()
         wait_for(lambda: name in self._admin.list_topics().topics)
         producer = Producer({"bootstrap.servers": self.servers, "enable.idempotence": True})
         for at, (value, stamp) in enumerate(
-            zip(values, stamps or itertools.repeat(0), strict=False)
+            zip(values, timestamps or itertools.repeat(0), strict=False)
         ):
             producer.produce(name, value, partition=at % PARTITIONS, timestamp=stamp)
             if at % 20_000 == 0:
@@ -113,6 +113,6 @@ class Topics:
             deleted.result()
 
 
-def stamps_until_now(events, per_day):
+def timestamps_until_now(events, per_day):
     step_ms, now = 86_400_000 // per_day, time.time_ns() // 10**6
     return range(now - events * step_ms, now, step_ms)

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from streamdrift.core.alerts.rules import KIND_OF, TIERS, default_rules
-from streamdrift.core.times import DAY, HOUR
+from streamdrift.core.values.times import DAY, HOUR
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE
 from streamdrift.outputs.runbook import RUNBOOK
 

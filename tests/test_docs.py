@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.inputs.baseline_file import read_baseline
 from streamdrift.inputs.files.as_messages import table_events
 from tests.support.commands import streamdrift
@@ -78,7 +78,7 @@ def folder(tmp_path):
 @pytest.mark.parametrize("line", COMMANDS)
 def test_a_command(folder, line):
     if " report " in line:
-        base = Reference.of(*read_baseline(folder / "baseline.json"))
+        base = CompiledBaseline.of(*read_baseline(folder / "baseline.json"))
         rig = Rig(folder, base, poll_size=5000, name="behaviour", windows=["7d"])
         rig.send(table_events(loans(1)))
         rig.drain()

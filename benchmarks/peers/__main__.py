@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.ingest import Monitor, baseline_for, race, session
-from benchmarks.streams import messages, stamps_until_now, table
+from benchmarks.streams import messages, table, timestamps_until_now
 
 HERE = Path(__file__).parent
 ROWS = ("librdkafka", "kafka-python", "window", "compare")
@@ -62,8 +62,8 @@ def from_kafka(options, topics, folder, model):
         kafka = {"bootstrap_servers": topics.servers, "client": client}
         return Monitor(name, topic, options.events, kafka, model | settings)
 
-    def filled(stamps=None):
-        return topics.holding(messages(options.seed, options.events, options.features), stamps)
+    def filled(timestamps=None):
+        return topics.holding(messages(options.seed, options.events, options.features), timestamps)
 
     clients = [client for client in PIPELINES if client in options.rows]
     topic = filled() if clients else None
@@ -72,7 +72,7 @@ def from_kafka(options, topics, folder, model):
         peers = [Peer(name, *same) for name in PIPELINES[client]]
         race([monitor(f"streamdrift, {client}", client, topic), *peers], topics, options.runs)
     if "window" in options.rows:
-        topic = filled(stamps_until_now(options.events, per_day=100_000))
+        topic = filled(timestamps_until_now(options.events, per_day=100_000))
         windows = {"window of 1,000,000": "10d", "window of 100,000": "1d"}
         both = [monitor(name, "librdkafka", topic, windows=[w]) for name, w in windows.items()]
         race(both, topics, options.runs)

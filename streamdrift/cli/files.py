@@ -71,14 +71,14 @@ def baseline(
     sheet: o.Sheet = None,
 ) -> None:
     """Freeze bins and counts from reference data."""
-    from streamdrift.api.baseline import build_baseline, save_baseline
-    from streamdrift.core.baseline.recipe import Recipe
-    from streamdrift.inputs.files.reading import Reading
-    from streamdrift.inputs.scorecard_file import read_scorecard
+    from streamdrift.core.baseline.options import BaselineOptions
+    from streamdrift.inputs.files.options import ReadOptions
+    from streamdrift.inputs.scorecards import read_scorecard
+    from streamdrift.offline.baseline import build_baseline, save_baseline
     from streamdrift.outputs.terminal import baseline_summary, console
 
     refuse_output(output, [*files, scorecard], "-o")
-    recipe = Recipe(
+    options = BaselineOptions(
         score=score,
         label=label,
         id=loan_id,
@@ -91,11 +91,11 @@ def baseline(
         special=o.special_values(special),
         bins=bins,
         binning=binning,
-        scorecard=read_scorecard(scorecard, Reading(encoding, decimal)) if scorecard else (),
+        scorecard=read_scorecard(scorecard, ReadOptions(encoding, decimal)) if scorecard else (),
     )
     with progress_bar() as progress:
-        reading = Reading(encoding, decimal, features_at, sheet=sheet, progress=progress)
-        frozen = build_baseline(files, recipe, reading)
+        read_options = ReadOptions(encoding, decimal, features_at, sheet=sheet, progress=progress)
+        frozen = build_baseline(files, options, read_options)
     fingerprint = save_baseline(frozen.baseline, output)
     console().print(baseline_summary(frozen))
     size = f"{len(frozen.baseline.features)} features, {frozen.baseline.rows:,} rows"
@@ -127,11 +127,11 @@ def produce(
     """Send a file's rows to Kafka as JSON events."""
     from streamdrift.config.fields import parse_kafka_name, parse_servers
     from streamdrift.inputs.files.as_messages import read_events
-    from streamdrift.inputs.files.reading import Reading
+    from streamdrift.inputs.files.options import ReadOptions
     from streamdrift.inputs.kafka.choose import client_for, make_client
 
     if config_file and not bootstrap_servers:
-        from streamdrift.inputs.config_file import read_config
+        from streamdrift.config.loading import read_config
 
         sender = client_for(read_config(config_file)[0].kafka, "streamdrift")
     elif bootstrap_servers and not config_file:
@@ -143,7 +143,7 @@ def produce(
     notes: list[str] = []
     with ExitStack() as stack:
         progress = stack.enter_context(progress_bar())
-        reading = Reading(
+        read_options = ReadOptions(
             encoding,
             decimal,
             None,
@@ -153,7 +153,7 @@ def produce(
             progress,
             note=notes.append,
         )
-        count, messages = stack.enter_context(read_events(files, reading, time))
+        count, messages = stack.enter_context(read_events(files, read_options, time))
         kafka = stack.enter_context(closing(sender))
         try:
             kafka.send(topic, messages)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from streamdrift.cli import files, monitoring, reviews
+from streamdrift.cli import files, monitoring, reports
 from streamdrift.errors import StreamdriftError, explained, printable, stack_of
 
 app = typer.Typer(
@@ -26,9 +26,9 @@ for command in (
     monitoring.run,
     monitoring.rules,
     files.produce,
-    reviews.compare,
-    reviews.replay,
-    reviews.report,
+    reports.compare,
+    reports.replay,
+    reports.report,
 ):
     app.command()(command)
 

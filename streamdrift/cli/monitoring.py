@@ -28,8 +28,8 @@ def run(config_file: ConfigFile) -> None:
     logging.basicConfig(handlers=[handler])
     log.setLevel(logging.INFO)
     with suppress(KeyboardInterrupt):
-        from streamdrift.api.model import load
-        from streamdrift.service.monitor import running
+        from streamdrift.models import load
+        from streamdrift.monitor.supervisor import running
 
         with running(*load(config_file)) as monitor:
             try:
@@ -44,10 +44,10 @@ def run(config_file: ConfigFile) -> None:
 
 def check(config_file: ConfigFile) -> None:
     """Check the config, baselines, broker, topics and newest messages."""
-    from streamdrift.api.model import load
+    from streamdrift.models import load
+    from streamdrift.monitor.check import check_model
+    from streamdrift.monitor.supervisor import kafka_client
     from streamdrift.outputs.terminal import console, rules_table
-    from streamdrift.service.check import check_model
-    from streamdrift.service.monitor import kafka_client
     from streamdrift.store.database import Database
 
     def passed(text: str) -> None:
@@ -76,8 +76,10 @@ def check(config_file: ConfigFile) -> None:
             if not found.sampled:
                 passed(f"{name}: the topic is empty, so no message was checked")
             elif not found.problems:
-                fates = {"filtered": found.filtered, **found.rejected}
-                others = "".join(f", {count:,} {fate}" for fate, count in fates.items() if count)
+                outcome_codes = {"filtered": found.filtered, **found.rejected}
+                others = "".join(
+                    f", {count:,} {fate}" for fate, count in outcome_codes.items() if count
+                )
                 newest = f"of the newest {found.sampled:,} messages"
                 passed(f"{name}: {newest}, {found.counted:,} count{others}")
         console().print("", rules_table(reference, model.rulebook), "")
@@ -93,7 +95,7 @@ def rules(
     ] = None,
 ) -> None:
     """Print the Prometheus rule file."""
-    from streamdrift.api.model import load_config
+    from streamdrift.models import load_config
     from streamdrift.outputs.prometheus.rules import rule_file
 
     config = load_config(config_file)

@@ -14,13 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from streamdrift.config.fields import (
-    Duration,
-    Name,
-    Names,
-    Section,
-    listed,
-)
+from streamdrift.config.fields import Duration, Name, Names, Section, listed
 from streamdrift.core.alerts.rules import FINDINGS, KIND_OF, TIERS
 from streamdrift.errors import suggest
 

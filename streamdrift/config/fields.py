@@ -15,7 +15,7 @@ from pydantic import (
     ValidationInfo,
 )
 
-from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
+from streamdrift.core.values.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.errors import nearest
 
 _UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}

@@ -28,14 +28,14 @@ from streamdrift.config.fields import (
     parse_zone,
 )
 from streamdrift.config.registry import RegistryConfig
-from streamdrift.core.calendar import CalendarLength
-from streamdrift.core.outcomes.terms import (
+from streamdrift.core.outcomes.policy import (
     DEFAULT_COHORT,
     DEFAULT_GRACE_DAYS,
     DEFAULT_HORIZON,
-    Terms,
+    OutcomePolicy,
 )
-from streamdrift.core.times import DAY, SECOND, instant
+from streamdrift.core.values.calendar import CalendarLength
+from streamdrift.core.values.times import DAY, SECOND, instant
 
 
 def _weekday(value: object) -> int:
@@ -95,9 +95,9 @@ class LabelsConfig(Section):
             raise ValueError("`complete_from` has no effect without `if_absent: good`")
         return self
 
-    def terms(self, zone: ZoneInfo) -> Terms:
+    def policy(self, zone: ZoneInfo) -> OutcomePolicy:
         start_ms = instant(str(self.complete_from), zone) if self.complete_from else None
-        return Terms(self.time is not None, self.horizon, self.grace, start_ms, zone)
+        return OutcomePolicy(self.time is not None, self.horizon, self.grace, start_ms, zone)
 
 
 class ModelConfig(Section):
@@ -122,9 +122,11 @@ class ModelConfig(Section):
         return [self.topic, self.labels.topic] if self.labels else [self.topic]
 
     @property
-    def terms(self) -> Terms:
+    def policy(self) -> OutcomePolicy:
         """Those of its labels, or else the default ones."""
-        return self.labels.terms(self.timezone) if self.labels else Terms(zone=self.timezone)
+        return (
+            self.labels.policy(self.timezone) if self.labels else OutcomePolicy(zone=self.timezone)
+        )
 
     @property
     def cohort(self) -> CalendarLength:

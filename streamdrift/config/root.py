@@ -18,7 +18,7 @@ from streamdrift.config.kafka import KafkaConfig
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.registry import RegistryConfig
 from streamdrift.config.state import State
-from streamdrift.core.times import HOUR
+from streamdrift.core.values.times import HOUR
 
 
 class Config(Section):

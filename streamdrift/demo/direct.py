@@ -8,7 +8,7 @@ import numpy as np
 
 from streamdrift.inputs.kafka.client import POLL_MESSAGES, Offsets, Records, Topic
 from streamdrift.inputs.kafka.landmarks import Landmark
-from streamdrift.service.monitor import clock_ms
+from streamdrift.monitor.supervisor import clock_ms
 
 
 class DirectClient:
@@ -30,8 +30,8 @@ class DirectClient:
             time.sleep(timeout_s)
         records = self._log[self._position : self._position + POLL_MESSAGES]
         self._position += len(records)
-        stamps = np.array([stamp for _, stamp in records], dtype=np.int64)
-        return Records([message for message, _ in records], stamps, {0: self._position})
+        timestamps = np.array([stamp for _, stamp in records], dtype=np.int64)
+        return Records([message for message, _ in records], timestamps, {0: self._position})
 
     def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:
         """A queue in memory loses nothing, so it offers no landmarks to check."""

@@ -12,17 +12,17 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from streamdrift.api.model import load
 from streamdrift.config.fields import Address
-from streamdrift.core.results.snapshot import Snapshot
-from streamdrift.core.times import DAY, date_of
+from streamdrift.core.report.snapshot import MonitorReport
+from streamdrift.core.values.times import DAY, date_of
 from streamdrift.demo import script
 from streamdrift.demo.direct import DirectClient
 from streamdrift.demo.script import ACT_DAYS, SCRIPT
 from streamdrift.inputs.kafka.choose import has_librdkafka
 from streamdrift.inputs.kafka.client import Client
+from streamdrift.models import load
+from streamdrift.monitor.supervisor import Monitor, clock_ms, running
 from streamdrift.outputs.terminal import console, drift_table
-from streamdrift.service.monitor import Monitor, clock_ms, running
 
 VERDICT_S = 30  # the longest that an act's end waits for the monitor
 
@@ -68,7 +68,7 @@ def _perform(first_day: int, start: int, ends: float, client: Client, monitor: M
         print(flush=True)
 
 
-def _judged(snapshot: Snapshot, today: int) -> bool:
+def _judged(snapshot: MonitorReport, today: int) -> bool:
     """Whether today's scores and the last report of defaults have both been taken in."""
     before_report = (today - script.HORIZON_DAYS - script.REPORT_DAYS) * DAY
     matured = snapshot.cohort and snapshot.cohort.end_ms
@@ -90,7 +90,7 @@ def _set_up(folder: Path, listen: Address, seconds: int) -> Path:
     return path
 
 
-def _scene(first_day: int, number: int, snapshot: Snapshot) -> RenderableType:
+def _scene(first_day: int, number: int, snapshot: MonitorReport) -> RenderableType:
     act = script.act_on(number)
     title = Text(f"\nAct {SCRIPT.index(act) + 1} of {len(SCRIPT)}: {act.title}", "bold")
     when = f"  {date_of(first_day + number)}, day {number % ACT_DAYS + 1} of {ACT_DAYS}"

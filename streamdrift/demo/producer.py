@@ -13,11 +13,11 @@ from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
-from streamdrift.core.times import DAY
+from streamdrift.core.values.times import DAY
 from streamdrift.demo import script
 from streamdrift.inputs.kafka.choose import make_client
+from streamdrift.monitor.supervisor import clock_ms
 from streamdrift.outputs.saving import save
-from streamdrift.service.monitor import clock_ms
 
 PLAYS = 10
 

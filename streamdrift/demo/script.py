@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from streamdrift.api.baseline import build_baseline, save_baseline
-from streamdrift.core.baseline.recipe import Recipe
-from streamdrift.core.times import date_of
+from streamdrift.core.baseline.options import BaselineOptions
+from streamdrift.core.values.times import date_of
 from streamdrift.demo.book import DEBT_WEIGHT, loans, with_defaults
 from streamdrift.inputs.files.as_messages import table_events
+from streamdrift.offline.baseline import build_baseline, save_baseline
 
 SEED = 7
 SCORES, OUTCOMES = "loan.scores", "loan.outcomes"
@@ -83,8 +83,8 @@ def act_on(number: int) -> Act:
 def write_baseline(path: Path) -> None:
     rng = np.random.default_rng(SEED)
     book = with_defaults(rng, loans(rng, BASELINE_LOANS))
-    recipe = Recipe(score="pd", id="loan_id", label="defaulted", time="scored_on")
-    save_baseline(build_baseline(book.with_columns(scored_on=date_of(0)), recipe).baseline, path)
+    options = BaselineOptions(score="pd", id="loan_id", label="defaulted", time="scored_on")
+    save_baseline(build_baseline(book.with_columns(scored_on=date_of(0)), options).baseline, path)
 
 
 def messages(first_day: int, number: int) -> Iterator[tuple[str, Iterator[bytes]]]:

@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from streamdrift.core.baseline.schema import Baseline
-from streamdrift.core.baseline.soundness import flaw
+from streamdrift.core.baseline.validation import find_inconsistency
+from streamdrift.core.schema.baseline import FrozenBaseline
 from streamdrift.errors import InputError
 
 FORMAT = "streamdrift-baseline"
 VERSION = 3
-MOST_BYTES = 256 << 20
+MAX_BYTES = 256 << 20
 
 # A baseline is written as the oldest version that has all its keys, which keeps its fingerprint.
 _FIRST_VERSION_OF_KEY = {"card": 2, "by_band": 2, "rare": 3}
@@ -29,7 +29,7 @@ def fingerprint(text: str | bytes) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 
-def _document(baseline: Baseline) -> dict[str, Any]:
+def _document(baseline: FrozenBaseline) -> dict[str, Any]:
     body = msgspec.to_builtins(baseline)
     body["features"] = [
         {key: feature[key] for key in _READING_ORDER if key in feature} | feature
@@ -40,11 +40,11 @@ def _document(baseline: Baseline) -> dict[str, Any]:
     return {**head, "fingerprint": fingerprint(msgspec.json.encode(head | body)), **body}
 
 
-def fingerprint_of(baseline: Baseline) -> str:
+def fingerprint_of(baseline: FrozenBaseline) -> str:
     return str(_document(baseline)["fingerprint"])
 
 
-def dumps(baseline: Baseline) -> str:
+def dumps(baseline: FrozenBaseline) -> str:
     indented = json.dumps(_document(baseline), indent=2, ensure_ascii=False, allow_nan=False)
     # Hundreds of numbers read better on one line. No JSON string holds a bare line break.
     return (
@@ -52,7 +52,7 @@ def dumps(baseline: Baseline) -> str:
     )
 
 
-def loads(text: bytes, place: str) -> tuple[Baseline, str]:
+def loads(text: bytes, place: str) -> tuple[FrozenBaseline, str]:
     """The baseline and its fingerprint."""
     remedy = "Restore it, or make it again with `streamdrift baseline`."
     try:
@@ -69,10 +69,10 @@ def loads(text: bytes, place: str) -> tuple[Baseline, str]:
     if document.get("fingerprint") != fingerprint(text):
         raise InputError(f"{place} was edited or damaged: its fingerprint does not match. {remedy}")
     try:
-        baseline = msgspec.convert(document, Baseline)
+        baseline = msgspec.convert(document, FrozenBaseline)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"{place} is damaged: {error}. {remedy}") from None
-    if fault := flaw(baseline):
+    if fault := find_inconsistency(baseline):
         raise InputError(f"{place} is damaged: {fault}. {remedy}")
     return baseline, document["fingerprint"]
 
@@ -81,16 +81,16 @@ def is_baseline(path: Path) -> bool:
     """Whether it is meant as one, even if damaged. A name in .json may also hold JSON Lines."""
     try:
         with path.open("rb") as file:
-            first, more = file.readline(MOST_BYTES), file.read(200)
+            first, more = file.readline(MAX_BYTES), file.read(200)
     except OSError:
         return path.suffix.lower() == ".json"
     return f'"{FORMAT}"'.encode() in first + more or first.strip() == b"{"
 
 
-def read_baseline(path: Path) -> tuple[Baseline, str]:
+def read_baseline(path: Path) -> tuple[FrozenBaseline, str]:
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(f"{path} is over {MOST_BYTES >> 20} MiB, too large for a baseline.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a baseline.")
         return loads(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(

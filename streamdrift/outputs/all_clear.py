@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from streamdrift.core.alerts.appraisal import Appraisal
-from streamdrift.core.alerts.evidence import FEWEST_TO_CLEAR
+from streamdrift.core.alerts.appraisal import CohortResult
+from streamdrift.core.alerts.evidence import MIN_TO_CLEAR
 from streamdrift.core.alerts.rules import COHORT
 from streamdrift.core.drift.window import Window
-from streamdrift.core.results.snapshot import Result, Snapshot
+from streamdrift.core.report.snapshot import MonitorReport, Report
 from streamdrift.outputs.outcomes import days
 from streamdrift.outputs.wording import counted, moment
 
@@ -21,45 +21,45 @@ _SKETCH_MARGIN = 0.93  # distinct loans are estimated, and may be counted this m
 class QuietVerdict:
     """The monitor's verdict while no alert needs action. Only an all-clear has the tone `ok`."""
 
-    tone: str
+    severity: str
     headline: str
     basis: str
 
 
 def has_enough_loans(window: Window) -> bool:
-    events = window.profile.counts.events
-    return events >= MIN_LOANS and events * window.profile.weight >= _SKETCH_MARGIN * MIN_LOANS
+    events = window.distribution.counts.events
+    return events >= MIN_LOANS and events * window.distribution.weight >= _SKETCH_MARGIN * MIN_LOANS
 
 
 def too_few_loans(window: Window) -> str:
     """Explain why a window without enough loans gives no all-clear."""
-    events = window.profile.counts.events
+    events = window.distribution.counts.events
     size = counted(events, "event")
     if events >= MIN_LOANS:
-        size += f" from about {counted(round(events * window.profile.weight), 'loan')}"
+        size += f" from about {counted(round(events * window.distribution.weight), 'loan')}"
     return (
         f"With {size}, only a gross change can be told from noise. "
         f"An all-clear takes {MIN_LOANS} loans."
     )
 
 
-def outcome_basis(result: Result, appraisal: Appraisal | None) -> str:
+def outcome_basis(result: Report, cohort_result: CohortResult | None) -> str:
     """Say which outcomes a verdict rests on, if any."""
-    if appraisal is None:
+    if cohort_result is None:
         return "No outcomes were judged."
-    cohort = appraisal.cohort
+    cohort = cohort_result.cohort
     when = days(cohort, result.zone) if cohort.name == COHORT else cohort.name
     outcomes = f"{counted(int(cohort.overall['labelled']), 'outcome')} of {when}"
-    if cohort.untested or "undetermined" in appraisal.diagnosis.kinds:
+    if cohort.untested or "undetermined" in cohort_result.diagnosis.kinds:
         return f"The {outcomes} do not show whether the model still holds."
     return f"It also rests on the {outcomes}."
 
 
-def quiet_verdict(snapshot: Snapshot) -> QuietVerdict:
+def quiet_verdict(snapshot: MonitorReport) -> QuietVerdict:
     """Give the all-clear, or the reason why the monitor cannot give it."""
     names = [window.name for window in snapshot.windows]
     main, longest = names.index(snapshot.main_window), snapshot.windows[-1]
-    if not longest.profile.counts.events:
+    if not longest.distribution.counts.events:
         basis = f"Nothing from the topic {snapshot.topic} falls in the last {longest.name}."
         return QuietVerdict("info", "Waiting for events", f"{TOO_FEW}. {basis}")
     if not snapshot.health.caught_up:
@@ -73,14 +73,15 @@ def quiet_verdict(snapshot: Snapshot) -> QuietVerdict:
         return QuietVerdict("info", TOO_FEW, too_few_loans(longest))
 
     features = counted(len(snapshot.reference.reported), "feature")
+    size = counted(window.distribution.counts.events, "event")
+    newest = moment(snapshot.last_event_ms or 0, snapshot.zone)
     sentences = [
-        f"This rests on {features} in {counted(window.profile.counts.events, 'event')} of the last "
-        f"{window.name}, the newest from {moment(snapshot.last_event_ms or 0, snapshot.zone)}."
+        f"This rests on {features} in {size} of the last {window.name}, the newest from {newest}."
     ]
     for at, shorter in enumerate(snapshot.windows[: names.index(window.name)]):
-        events = shorter.profile.counts.events
-        if at >= main or events < FEWEST_TO_CLEAR:
+        events = shorter.distribution.counts.events
+        if at >= main or events < MIN_TO_CLEAR:
             sentences.append(f"{TOO_FEW} in the last {shorter.name}, which has {events:,}.")
-    if snapshot.labels or snapshot.appraisals:
-        sentences.append(outcome_basis(snapshot, next(iter(snapshot.appraisals), None)))
+    if snapshot.labels or snapshot.cohort_results:
+        sentences.append(outcome_basis(snapshot, next(iter(snapshot.cohort_results), None)))
     return QuietVerdict("ok", ALL_CLEAR, " ".join(sentences))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.drift.window import Window
-from streamdrift.core.results.rejections import REJECTIONS
-from streamdrift.core.results.snapshot import LabelStatus, Result, Snapshot
+from streamdrift.core.report.rejections import REJECTIONS
+from streamdrift.core.report.snapshot import LabelStatus, MonitorReport, Report
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE, MODEL
 
 Figures = dict[str, float | None]
@@ -19,7 +19,7 @@ def defined(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def replica_figures(snapshot: Snapshot) -> Figures:
+def replica_figures(snapshot: MonitorReport) -> Figures:
     """What every replica exports, whether or not it evaluates."""
     return {
         **{name: snapshot.health.totals.get(name, 0) for name in _COUNTERS},
@@ -28,7 +28,7 @@ def replica_figures(snapshot: Snapshot) -> Figures:
     }
 
 
-def model_figures(snapshot: Snapshot) -> Figures:
+def model_figures(snapshot: MonitorReport) -> Figures:
     last_event_ms = snapshot.last_event_ms
     return {
         "baseline_prediction_mean": defined(snapshot.reference.prediction_mean),
@@ -51,7 +51,7 @@ def _label_figures(labels: LabelStatus) -> Figures:
     }
 
 
-def rejections(snapshot: Snapshot) -> dict[str, int]:
+def rejections(snapshot: MonitorReport) -> dict[str, int]:
     """Every reason, so that the first reject shows as a rise from 0."""
     return {reason: snapshot.health.rejected.get(reason, 0) for reason in REJECTIONS}
 
@@ -61,7 +61,7 @@ def window_figures(window: Window) -> Figures:
     return {**overall, "window_partial": window.extent.partial}
 
 
-def feature_figures(result: Result, window: Window) -> dict[str, Figures]:
+def feature_figures(result: Report, window: Window) -> dict[str, Figures]:
     columns = {metric: values.tolist() for metric, values in window.by_feature.items()}
     return {
         name: {metric: defined(values[row]) for metric, values in columns.items()}
@@ -69,18 +69,18 @@ def feature_figures(result: Result, window: Window) -> dict[str, Figures]:
     }
 
 
-class Bin(NamedTuple):
+class BinFigures(NamedTuple):
     label: str
     baseline_count: int
     count: int  # type: ignore[assignment]
     psi: float | None
 
 
-def bins(result: Result, window: Window, row: int) -> list[Bin]:
+def bins(result: Report, window: Window, row: int) -> list[BinFigures]:
     reference = result.reference
-    columns = (reference.profile.bins[row].tolist(), window.profile.bins[row].tolist())
+    columns = (reference.distribution.bins[row].tolist(), window.distribution.bins[row].tolist())
     terms = map(defined, window.bin_psi[row].tolist())
-    return list(map(Bin, reference.grid.labels[row], *columns, terms))
+    return list(map(BinFigures, reference.layout.labels[row], *columns, terms))
 
 
 def worst_by_feature(alerts: Iterable[Alert]) -> dict[str, Alert]:

@@ -24,8 +24,8 @@ from streamdrift.outputs.routes import Routes
 
 log = logging.getLogger("streamdrift")
 
-MOST_CONNECTIONS = 100
-MOST_REQUEST_BYTES = 64 << 10
+MAX_CONNECTIONS = 100
+MAX_REQUEST_BYTES = 64 << 10
 _RETRY_S = 0.1
 
 # The browser itself refuses anything from elsewhere. Plotly writes inline styles.
@@ -77,7 +77,7 @@ def _serve(server: Any, channels: dict[int, Any], stacks: StackLog) -> None:
         try:
             # It uses `select` where there is no `poll`, as on Windows.
             wasyncore.loop(timeout=1, use_poll=True, map=channels, count=1)
-            if len(clients := server.active_channels.values()) > MOST_CONNECTIONS:
+            if len(clients := server.active_channels.values()) > MAX_CONNECTIONS:
                 min(clients, key=attrgetter("last_activity")).handle_close()
         except Exception as error:
             stacks.log_once(error)
@@ -94,9 +94,9 @@ def serving(listener: socket.socket, routes: Routes) -> Iterator[None]:
         map=channels,
         sockets=[listener],
         ident="streamdrift",
-        max_request_header_size=MOST_REQUEST_BYTES,
-        max_request_body_size=MOST_REQUEST_BYTES,
-        connection_limit=2 * MOST_CONNECTIONS,
+        max_request_header_size=MAX_REQUEST_BYTES,
+        max_request_body_size=MAX_REQUEST_BYTES,
+        connection_limit=2 * MAX_CONNECTIONS,
         outbuf_high_watermark=sys.maxsize,  # past it, a thread would wait for a slow client
         log_socket_errors=False,
     )

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
-from streamdrift.core.alerts.appraisal import Appraisal, diagnose_model
+from streamdrift.core.alerts.appraisal import CohortResult, diagnose_model
 from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.outcomes.cohort import Cohort
-from streamdrift.core.results.snapshot import Result
+from streamdrift.core.report.snapshot import Report
 from streamdrift.outputs.figures import Figures, defined
 
 DIAGNOSIS_NAMES = {
@@ -27,7 +27,7 @@ _FIGURES = (
 )
 
 
-class Comparison(NamedTuple):
+class FigureComparison(NamedTuple):
     title: str
     form: str
     observed: float | None
@@ -39,7 +39,7 @@ def cohort_figures(cohort: Cohort) -> Figures:
     return {name: defined(value) for name, value in cohort.overall.items()}
 
 
-def cohort_feature_figures(result: Result, cohort: Cohort) -> dict[str, Figures]:
+def cohort_feature_figures(result: Report, cohort: Cohort) -> dict[str, Figures]:
     return {
         name: {metric: defined(float(values[row])) for metric, values in cohort.by_feature.items()}
         for name, row in result.reference.reported.items()
@@ -53,11 +53,11 @@ def band_figures(cohort: Cohort) -> list[dict[str, Any]]:
     ]
 
 
-def comparisons(cohort: Cohort) -> list[Comparison]:
+def comparisons(cohort: Cohort) -> list[FigureComparison]:
     """Each figure that the cohort has, beside its expectation and the baseline's."""
     figures, sides = cohort_figures(cohort), ("cohort", "cohort_expected", "baseline")
     return [
-        Comparison(title, form, *(figures[f"{side}_{name}"] for side in sides))
+        FigureComparison(title, form, *(figures[f"{side}_{name}"] for side in sides))
         for name, title, form in _FIGURES
         if figures[f"cohort_{name}"] is not None
     ]
@@ -71,13 +71,13 @@ def days(cohort: Cohort, zone: tzinfo) -> str:
     return " to ".join({f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d}": 0 for ms in ends})
 
 
-def appraisal_of(result: Result, alert: Alert) -> Appraisal | None:
+def cohort_result_of(result: Report, alert: Alert) -> CohortResult | None:
     """Find the cohort that an alert is about. A stored alert can outlive its cohort."""
-    return next((each for each in result.appraisals if alert in each.alerts), None)
+    return next((each for each in result.cohort_results if alert in each.alerts), None)
 
 
-def next_step(result: Result, appraisal: Appraisal) -> str:
+def next_step(result: Report, cohort_result: CohortResult) -> str:
     """What to do about a cohort. A finding in it comes second to a feed that is broken now."""
-    if any(alert.needs_action for alert in appraisal.alerts):
-        return diagnose_model(result.reference, appraisal, result.alerts).action
-    return appraisal.diagnosis.action
+    if any(alert.needs_action for alert in cohort_result.alerts):
+        return diagnose_model(result.reference, cohort_result, result.alerts).action
+    return cohort_result.diagnosis.action

@@ -8,16 +8,16 @@ from importlib.resources import files
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from streamdrift.core.results.snapshot import Snapshot
-from streamdrift.outputs.page import views
+from streamdrift.core.report.snapshot import MonitorReport
+from streamdrift.outputs.html import views
 from streamdrift.outputs.prometheus.exposition import Exposition
 from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.outputs.status import status_json
 
 _ASSETS = {
-    "/static/page.css": ("streamdrift.outputs.page", "static/page.css", "text/css"),
-    "/static/draw.js": ("streamdrift.outputs.page", "static/draw.js", "text/javascript"),
-    "/static/page.js": ("streamdrift.outputs.page", "static/page.js", "text/javascript"),
+    "/static/page.css": ("streamdrift.outputs.html", "static/page.css", "text/css"),
+    "/static/draw.js": ("streamdrift.outputs.html", "static/draw.js", "text/javascript"),
+    "/static/page.js": ("streamdrift.outputs.html", "static/page.js", "text/javascript"),
     "/static/plotly.min.js": ("plotly", "package_data/plotly.min.js", "text/javascript"),
 }
 
@@ -43,7 +43,7 @@ def _html(text: str) -> Response:
 
 class Routes:
     def __init__(
-        self, snapshots: Callable[[], Sequence[Snapshot]], turning: Callable[[], bool]
+        self, snapshots: Callable[[], Sequence[MonitorReport]], turning: Callable[[], bool]
     ) -> None:
         self._snapshots, self._turning = snapshots, turning
         self._process = CollectorRegistry()

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.appraisal import CohortResult
 from streamdrift.core.alerts.tiers import Alert
 from streamdrift.core.drift.window import Window
-from streamdrift.core.results.review import Replay, Review
-from streamdrift.core.results.snapshot import Result, Snapshot
+from streamdrift.core.report.review import PeriodReport, ReplayReport
+from streamdrift.core.report.snapshot import MonitorReport, Report
 from streamdrift.outputs.figures import (
     bins,
     defined,
@@ -26,7 +26,7 @@ VERSION = 1
 _ALERT_KEYS = ("feature", "metric", "kind", "tier", "value", "threshold")
 
 
-def status_json(results: Sequence[Snapshot | Review]) -> bytes:
+def status_json(results: Sequence[MonitorReport | PeriodReport]) -> bytes:
     return msgspec.json.encode({"version": VERSION, "models": list(map(_model, results))})
 
 
@@ -34,18 +34,20 @@ def iso(ms: int | None, zone: tzinfo) -> str | None:
     return datetime.fromtimestamp(ms / 1000, zone).isoformat(timespec="seconds") if ms else None
 
 
-def _model(result: Snapshot | Review) -> dict[str, Any]:
+def _model(result: MonitorReport | PeriodReport) -> dict[str, Any]:
     model = {
         "name": result.model,
         "fingerprint": result.reference.fingerprint,
-        **(_monitor(result) if isinstance(result, Snapshot) else _source(result)),
+        **(_monitor(result) if isinstance(result, MonitorReport) else _source(result)),
         "windows": [_window(result, window) for window in result.windows],
-        "cohorts": [_cohort(result, each) for each in result.appraisals],
+        "cohorts": [_cohort(result, each) for each in result.cohort_results],
     }
-    return model | {"transitions": _transitions(result)} if isinstance(result, Replay) else model
+    return (
+        model | {"transitions": _transitions(result)} if isinstance(result, ReplayReport) else model
+    )
 
 
-def _monitor(snapshot: Snapshot) -> dict[str, Any]:
+def _monitor(snapshot: MonitorReport) -> dict[str, Any]:
     return {
         "topic": snapshot.topic,
         **model_figures(snapshot),
@@ -57,7 +59,7 @@ def _monitor(snapshot: Snapshot) -> dict[str, Any]:
     }
 
 
-def _source(review: Review) -> dict[str, Any]:
+def _source(review: PeriodReport) -> dict[str, Any]:
     return {
         "source": review.source.name,
         "retired": review.source.retired,
@@ -69,7 +71,7 @@ def _source(review: Review) -> dict[str, Any]:
     }
 
 
-def _transitions(replay: Replay) -> list[dict[str, Any]]:
+def _transitions(replay: ReplayReport) -> list[dict[str, Any]]:
     tiers = [None, *replay.rulebook.tiers]
     return [
         {
@@ -84,7 +86,7 @@ def _transitions(replay: Replay) -> list[dict[str, Any]]:
     ]
 
 
-def _alert(result: Result, alert: Alert) -> dict[str, Any]:
+def _alert(result: Report, alert: Alert) -> dict[str, Any]:
     return {
         **{key: getattr(alert, key) for key in _ALERT_KEYS},
         "since": iso(alert.since_ms, result.zone),
@@ -92,7 +94,7 @@ def _alert(result: Result, alert: Alert) -> dict[str, Any]:
     }
 
 
-def _window(result: Result, window: Window) -> dict[str, Any]:
+def _window(result: Report, window: Window) -> dict[str, Any]:
     def details(row: int) -> dict[str, Any]:
         listed = [each._asdict() for each in bins(result, window, row)]
         return {"bins": listed, "unseen": window.unseen_names(row)}
@@ -110,8 +112,8 @@ def _window(result: Result, window: Window) -> dict[str, Any]:
     }
 
 
-def _cohort(result: Result, appraisal: Appraisal) -> dict[str, Any]:
-    cohort = appraisal.cohort
+def _cohort(result: Report, cohort_result: CohortResult) -> dict[str, Any]:
+    cohort = cohort_result.cohort
     return {
         "cohort": cohort.name,
         "start": iso(cohort.start_ms, result.zone),
@@ -120,6 +122,6 @@ def _cohort(result: Result, appraisal: Appraisal) -> dict[str, Any]:
         "features": cohort_feature_figures(result, cohort),
         "bands": band_figures(cohort),
         "notes": cohort.notes,
-        "alerts": [_alert(result, each) for each in appraisal.alerts],
-        "diagnosis": appraisal.diagnosis,
+        "alerts": [_alert(result, each) for each in cohort_result.alerts],
+        "diagnosis": cohort_result.diagnosis,
     }

@@ -7,19 +7,19 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from streamdrift.core.alerts.appraisal import Appraisal
+from streamdrift.core.alerts.appraisal import CohortResult
 from streamdrift.core.alerts.rules import COHORT, Rulebook
-from streamdrift.core.baseline.bins import show_number
-from streamdrift.core.baseline.freeze import Frozen
-from streamdrift.core.baseline.schema import Baseline, Categorical, Feature
-from streamdrift.core.counting.grid import INVALID, MISSING
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.build import BuildResult
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.histogram.bins import show_number
+from streamdrift.core.histogram.layout import INVALID_CELL, MISSING_CELL
 from streamdrift.core.outcomes.cohort import Cohort
-from streamdrift.core.results.snapshot import Result, Snapshot
+from streamdrift.core.report.snapshot import MonitorReport, Report
+from streamdrift.core.schema.baseline import Categorical, Feature, FrozenBaseline
 from streamdrift.errors import listing, printable
 from streamdrift.outputs.figures import feature_figures, worst_by_feature
 from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES, cohort_figures, days
-from streamdrift.outputs.wording import findings, rules_in_force, tone
+from streamdrift.outputs.wording import findings, rules_in_force, severity
 
 _FEW_ROWS = 1000
 STYLES = {"ok": "", "info": "cyan", "warning": "yellow", "critical": "bold red"}
@@ -45,7 +45,7 @@ def cell(value: float | None, form: str) -> Text:
     return Text("-", "dim") if value is None else Text(format(value, form))
 
 
-def baseline_summary(frozen: Frozen) -> RenderableType:
+def baseline_summary(frozen: BuildResult) -> RenderableType:
     baseline = frozen.baseline
     rows = {name: ["skipped", reason] for name, reason in frozen.skipped.items()}
     rows |= {feature.name: _describe(feature, baseline) for feature in baseline.features}
@@ -66,9 +66,9 @@ def baseline_summary(frozen: Frozen) -> RenderableType:
     return Group(table, Text(), *map(plain, _advice(frozen)))
 
 
-def _describe(feature: Feature, baseline: Baseline) -> list[str]:
+def _describe(feature: Feature, baseline: FrozenBaseline) -> list[str]:
     counts = feature.rows.counts
-    gaps = [f"{counts[at]:,}" if counts[at] else "" for at in (MISSING, INVALID)]
+    gaps = [f"{counts[at]:,}" if counts[at] else "" for at in (MISSING_CELL, INVALID_CELL)]
     if feature.card:
         kind = "categorical" if isinstance(feature, Categorical) else "numeric"
         return [kind, f"the scorecard's bins: {listing(feature.card.labels, most=2)}", *gaps]
@@ -91,7 +91,7 @@ def _describe(feature: Feature, baseline: Baseline) -> list[str]:
     ]
 
 
-def _advice(frozen: Frozen) -> list[str]:
+def _advice(frozen: BuildResult) -> list[str]:
     baseline, advice = frozen.baseline, list(frozen.notes)
     if frozen.score_auc is not None:
         auc = frozen.score_auc if baseline.higher_is == "bad" else 1 - frozen.score_auc
@@ -107,7 +107,7 @@ def _advice(frozen: Frozen) -> list[str]:
     return advice
 
 
-def drift_table(snapshot: Snapshot) -> RenderableType:
+def drift_table(snapshot: MonitorReport) -> RenderableType:
     """PSI in every window, and the other main figures in the shortest."""
     windows = [feature_figures(snapshot, window) for window in snapshot.windows]
     headers = [f"PSI {window.name}" for window in snapshot.windows]
@@ -123,7 +123,7 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             cell(shortest["ks"], ".3f"),
             cell(shortest["mean_shift"], "+z.2f"),
             cell(shortest["missing_ratio"], ".1%"),
-            style=STYLES[tone(snapshot, alert.level if alert else 0)],
+            style=STYLES[severity(snapshot, alert.level if alert else 0)],
         )
     overall = snapshot.windows[0].overall
     footer = f"{overall['window_events']:,} events in the last {snapshot.windows[0].name}."
@@ -132,13 +132,15 @@ def drift_table(snapshot: Snapshot) -> RenderableType:
             f" Mean prediction {overall['prediction_mean']:.4f}, against "
             f"{snapshot.reference.prediction_mean:.4f} in the baseline."
         )
-    verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.tone]) for f in findings(snapshot))
-    rolling = snapshot.appraisals
+    verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.severity]) for f in findings(snapshot))
+    rolling = snapshot.cohort_results
     outcomes = [Text(), cohort_table(snapshot, rolling, rolling[0])] if rolling else []
     return Group(table, Text(), plain(footer), *verdicts, *outcomes)
 
 
-def cohort_table(result: Result, shown: Sequence[Appraisal], last: Appraisal) -> RenderableType:
+def cohort_table(
+    result: Report, shown: Sequence[CohortResult], last: CohortResult
+) -> RenderableType:
     """A row for each cohort, and one's diagnosis in full."""
     columns = {
         "labelled": ("Outcomes", ","),
@@ -160,14 +162,14 @@ def cohort_table(result: Result, shown: Sequence[Appraisal], last: Appraisal) ->
             plain(name(each.cohort)),
             plain(", ".join(DIAGNOSIS_NAMES[kind] for kind in kinds) or "the model holds"),
             *(cell(figures[key], form) for key, (_, form) in columns.items()),
-            style=STYLES[tone(result, each.alerts[0].level if each.alerts else 0)],
+            style=STYLES[severity(result, each.alerts[0].level if each.alerts else 0)],
         )
     heading = [f"{name(last.cohort)}:"] * (len(shown) > 1)
     lines = [*last.diagnosis.evidence, *last.cohort.notes, f"What to do: {last.diagnosis.action}"]
     return Group(table, Text(), *map(plain, heading + lines))
 
 
-def rules_table(reference: Reference, rulebook: Rulebook) -> RenderableType:
+def rules_table(reference: CompiledBaseline, rulebook: Rulebook) -> RenderableType:
     table = new_table("Window", "Metric", "Features", "Notes", *rulebook.tiers, figures_from=4)
     for *texts, limits in rules_in_force(reference, rulebook):
         table.add_row(*(plain(str(text)) for text in (*texts, *limits)))

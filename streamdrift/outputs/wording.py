@@ -6,25 +6,25 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
-from streamdrift.core.alerts.appraisal import Appraisal, after_the_fix
+from streamdrift.core.alerts.appraisal import CohortResult, after_the_fix
 from streamdrift.core.alerts.diagnosis import explain_outcome
 from streamdrift.core.alerts.rules import COHORT, KINDS, TIERS, Rulebook
 from streamdrift.core.alerts.tiers import Alert
-from streamdrift.core.baseline.schema import Numeric
-from streamdrift.core.counting.grid import INVALID
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.drift.window import Window
+from streamdrift.core.histogram.layout import INVALID_CELL
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.outcomes.labels import LABEL_REJECTIONS
-from streamdrift.core.results.snapshot import LabelStatus, Result, Snapshot
-from streamdrift.core.times import DAY, HOUR, MINUTE, SECOND
+from streamdrift.core.report.snapshot import LabelStatus, MonitorReport, Report
+from streamdrift.core.schema.baseline import Numeric
+from streamdrift.core.values.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.errors import listing
 from streamdrift.outputs.figures import bins, worst_by_feature
-from streamdrift.outputs.outcomes import appraisal_of, next_step
+from streamdrift.outputs.outcomes import cohort_result_of, next_step
 from streamdrift.outputs.runbook import RUNBOOK
 
-MOST_NAMED = 5
-TONES = ("critical", "warning", "info", "ok")
+MAX_NAMED = 5
+SEVERITIES = ("critical", "warning", "info", "ok")
 
 METRIC_NAMES = {
     "psi": "PSI",
@@ -44,7 +44,7 @@ METRIC_NAMES = {
 class Finding:
     kind: str
     tier: str
-    tone: str
+    severity: str
     headline: str
     since: str
     details: Sequence[tuple[str, str, str]]  # a feature, what is wrong with it, and the figure
@@ -89,7 +89,7 @@ def minute(ms: int, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(ms / 1000, zone):%Y-%m-%d %H:%M}"
 
 
-def dates(result: Result) -> str:
+def dates(result: Report) -> str:
     """The days that its periods cover, to follow a noun; nothing if they have no times."""
     periods = [window.extent for window in result.windows]
     ends = [max(p.start_ms, p.end_ms - 1) for p in periods if p.start_ms and p.end_ms]
@@ -104,7 +104,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def rules_in_force(
-    reference: Reference, rulebook: Rulebook, only: str | None = None
+    reference: CompiledBaseline, rulebook: Rulebook, only: str | None = None
 ) -> Iterator[tuple[str, str, str, str, list[str]]]:
     """After precedence, each rule's window, metric, features, notes and threshold by tier."""
     for window in [only] if only else rulebook.limits:
@@ -119,7 +119,7 @@ def rules_in_force(
                 yield window, metric, listing(names, most=2), ", ".join(notes), shown
 
 
-def points_moved(result: Result, window: Window) -> str:
+def points_moved(result: Report, window: Window) -> str:
     """Which of a scorecard's characteristics moved the mean score; nothing without a scorecard."""
     shifts = {
         name: window.by_feature["points_shift"][row] for name, row in result.reference.rows.items()
@@ -131,7 +131,7 @@ def points_moved(result: Result, window: Window) -> str:
     return f"{total}, most of all through {parts}." if known else ""
 
 
-def tone(result: Result, level: int) -> str:
+def severity(result: Report, level: int) -> str:
     """The colour of a tier. Of tiers with other names, the worst is critical."""
     tiers = result.rulebook.tiers
     if not level:
@@ -141,28 +141,28 @@ def tone(result: Result, level: int) -> str:
     return "critical" if level == len(tiers) else "warning"
 
 
-def diagnosis_tone(result: Result, appraisal: Appraisal, kind: str) -> str:
+def diagnosis_severity(result: Report, cohort_result: CohortResult, kind: str) -> str:
     """That of the kind's worst alert. A finding that no rule watches is only a note."""
-    alerts = (*appraisal.alerts, *result.feature_alerts)
-    return next((tone(result, each.level) for each in alerts if each.kind == kind), "info")
+    alerts = (*cohort_result.alerts, *result.feature_alerts)
+    return next((severity(result, each.level) for each in alerts if each.kind == kind), "info")
 
 
-def findings(result: Result) -> list[Finding]:
+def findings(result: Report) -> list[Finding]:
     """One for each kind with an alert, and one for the monitor's own trouble. Worst first."""
-    found = [*_monitor_finding(result)] if isinstance(result, Snapshot) else []
+    found = [*_monitor_finding(result)] if isinstance(result, MonitorReport) else []
     serious = {each.feature for each in result.feature_alerts if each.needs_action}
     for kind in KINDS:
         alerts = [alert for alert in result.alerts if alert.kind == kind]
         if any(each.needs_action or each.feature not in serious for each in alerts):
             found.append(_drift_finding(result, kind, alerts))
-    return sorted(found, key=lambda each: TONES.index(each.tone))
+    return sorted(found, key=lambda each: SEVERITIES.index(each.severity))
 
 
-def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Finding:
-    worst, colour = alerts[0], tone(result, alerts[0].level)
+def _drift_finding(result: Report, kind: str, alerts: Sequence[Alert]) -> Finding:
+    worst, colour = alerts[0], severity(result, alerts[0].level)
     mild = colour == "info"
     # Beside something that needs action, mild notes on other features would only distract.
-    features = worst_by_feature(a for a in alerts if mild or tone(result, a.level) != "info")
+    features = worst_by_feature(a for a in alerts if mild or severity(result, a.level) != "info")
     since = min(a.began_ms or a.since_ms for a in alerts if a.feature in features)
     entry = RUNBOOK[kind]
     if kind == "covariate" and {a.feature for a in result.alerts} == {
@@ -172,11 +172,11 @@ def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Findin
     listed = list(features.values())
     if of_cohort := worst.window == COHORT:
         listed = list({each.metric: each for each in reversed(alerts)}.values())[::-1]
-    named = listed[:MOST_NAMED]
+    named = listed[:MAX_NAMED]
     return Finding(
         kind=kind,
         tier=worst.tier,
-        tone=colour,
+        severity=colour,
         headline="Some movement, below the level for action" if mild else entry.headline,
         since=moment(since, result.zone) if since else "",
         details=[("" if of_cohort else a.feature, explain(result, a), figure(a)) for a in named],
@@ -185,17 +185,17 @@ def _drift_finding(result: Result, kind: str, alerts: Sequence[Alert]) -> Findin
     )
 
 
-def _action(result: Result, alert: Alert, usual: str) -> str:
+def _action(result: Report, alert: Alert, usual: str) -> str:
     """What to do about an alert. All of a result's findings give their actions in one order."""
     if not alert.needs_action:
         return "Nothing yet. Look again if it grows."
-    if appraisal := appraisal_of(result, alert):
-        return next_step(result, appraisal)
+    if cohort_result := cohort_result_of(result, alert):
+        return next_step(result, cohort_result)
     broken = any(each.kind == "data_fault" and each.needs_action for each in result.alerts)
     return after_the_fix(usual) if broken and alert.kind != "data_fault" else usual
 
 
-def _monitor_finding(snapshot: Snapshot) -> Iterator[Finding]:
+def _monitor_finding(snapshot: MonitorReport) -> Iterator[Finding]:
     health, notes = snapshot.health, list(snapshot.health.problems)
     if silent := health.silence_ms > health.max_silence_ms:
         notes.insert(
@@ -242,14 +242,16 @@ def _label_notes(labels: LabelStatus, cohort: Cohort | None) -> Iterator[str]:
         )
 
 
-def explain(result: Result, alert: Alert) -> str:
+def explain(result: Report, alert: Alert) -> str:
     """What changed, to follow the feature's name. A cohort's alert gets whole sentences."""
     if alert.window == COHORT:
-        appraisal = appraisal_of(result, alert)
-        return explain_outcome(result.reference, appraisal.cohort if appraisal else None, alert)
+        cohort_result = cohort_result_of(result, alert)
+        return explain_outcome(
+            result.reference, cohort_result.cohort if cohort_result else None, alert
+        )
     window = next(each for each in result.windows if each.name == alert.window)
     row = result.reference.rows[alert.feature]
-    if not window.profile.counts.events:
+    if not window.distribution.counts.events:
         return "has had no events lately, so its alert stands."
     if alert.kind == "data_fault":
         return _fault(result, window, row, alert.began_ms)
@@ -260,26 +262,26 @@ def explain(result: Result, alert: Alert) -> str:
     return _mean(result, window, row, at_least=0.15) or _bin(result, window, row)
 
 
-def _fault(result: Result, window: Window, row: int, began_ms: int | None) -> str:
-    reference, counts = result.reference, window.profile.counts
-    now, then = counts.cells[row] / counts.events, reference.profile.counts.cells[row]
+def _fault(result: Report, window: Window, row: int, began_ms: int | None) -> str:
+    reference, counts = result.reference, window.distribution.counts
+    now, then = counts.cells[row] / counts.events, reference.distribution.counts.cells[row]
     then = then / reference.baseline.rows
-    odd = reference.grid.faults.bin_of_cell[row, :INVALID] == 1
+    odd = reference.layout.faults.bin_of_cell[row, :INVALID_CELL] == 1
     odd_words = "is far outside its usual range"
-    if not isinstance(reference.grid.features[row], Numeric):
+    if not isinstance(reference.layout.features[row], Numeric):
         names = listing(window.unseen_names(row), most=3)
         odd_words = f"has new values ({names})" if names else "has new values"
     shares = {
         "is missing": (now[-1], then[-1]),
-        "is invalid": (now[INVALID], then[INVALID]),
-        odd_words: (now[:INVALID][odd].sum(), then[:INVALID][odd].sum()),
+        "is invalid": (now[INVALID_CELL], then[INVALID_CELL]),
+        odd_words: (now[:INVALID_CELL][odd].sum(), then[:INVALID_CELL][odd].sum()),
     }
     words, (share, usual) = max(shares.items(), key=lambda each: abs(each[1][0] - each[1][1]))
     if began_ms and window.timeline:  # a fresh break is a small part of its window
         span = window.timeline.span
         start = max(began_ms, span.start)
         since = sum(
-            b.faults[row] for b in window.timeline.briefs if span.start_of(b.index) >= start
+            b.faults[row] for b in window.timeline.binned_panes if span.start_of(b.index) >= start
         )
         if isinstance(since, np.ndarray):
             share, usual = (
@@ -288,15 +290,15 @@ def _fault(result: Result, window: Window, row: int, began_ms: int | None) -> st
     return f"{words} in {share:.1%} of events, against {usual:.1%} at baseline."
 
 
-def _mean(result: Result, window: Window, row: int, at_least: float = 0) -> str:
+def _mean(result: Report, window: Window, row: int, at_least: float = 0) -> str:
     if not abs(window.by_feature["mean_shift"][row]) >= at_least:
         return ""
     then = result.reference.statistics["mean"][row]
     return f"averages {amount(window.by_feature['mean'][row])}, against {amount(then)} at baseline."
 
 
-def _bin(result: Result, window: Window, row: int) -> str:
+def _bin(result: Report, window: Window, row: int) -> str:
     moved = max(bins(result, window, row), key=lambda each: each.psi or 0)
-    now = moved.count / window.profile.counts.events
+    now = moved.count / window.distribution.counts.events
     then = moved.baseline_count / result.reference.baseline.rows
     return f"has {now:.0%} of events in \u201c{moved.label}\u201d, against {then:.0%} at baseline."

@@ -7,10 +7,10 @@ from typing import Generic, TypeVar
 import numpy as np
 import sqlalchemy as sa
 
-from streamdrift.core.loans import Hashes
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
-from streamdrift.store import codec, schema
+from streamdrift.core.values.loans import Hashes
+from streamdrift.store import codec, tables
 from streamdrift.store.database import Database
 
 SMALL_ROWS = 1024  # a chunk under this is added to, or a trickle would be mostly overhead
@@ -30,14 +30,14 @@ class ChunkFormat(Generic[Rows]):
     join: Callable[[Sequence[Rows]], Rows]
 
 
-LABELS = ChunkFormat(schema.label_chunks, codec.pack_labels, codec.unpack_labels, Labels.join)
+LABELS = ChunkFormat(tables.label_chunks, codec.pack_labels, codec.unpack_labels, Labels.join)
 PREDICTIONS = ChunkFormat(
-    schema.prediction_chunks, codec.pack_predictions, codec.unpack_predictions, Predictions.join
+    tables.prediction_chunks, codec.pack_predictions, codec.unpack_predictions, Predictions.join
 )
 
 
 @dataclass(frozen=True)
-class Piece:
+class ChunkRange:
     """As many of one day's chunks as are read at once."""
 
     day: int
@@ -46,7 +46,7 @@ class Piece:
     rows: int
 
 
-class Chunks(Generic[Rows]):
+class ChunkStore(Generic[Rows]):
     """Each read is a transaction of its own: SQLite's log grows while a reader is open."""
 
     def __init__(self, database: Database, chunk_format: ChunkFormat[Rows], owner: int) -> None:
@@ -54,23 +54,23 @@ class Chunks(Generic[Rows]):
         self._format: ChunkFormat[Rows] = chunk_format
         self._ours = self._table.c.owner == owner
 
-    def pieces(self, first_day: int = -EVER, last_day: int = EVER) -> list[Piece]:
+    def pieces(self, first_day: int = -EVER, last_day: int = EVER) -> list[ChunkRange]:
         listed = sa.select(*self._table.c["day", "part", "rows"]).order_by("day", "part")
         wanted = listed.where(self._ours, self._table.c.day.between(first_day, last_day))
-        pieces: list[Piece] = []
+        pieces: list[ChunkRange] = []
         with self._database.read() as connection:
             for day, part, rows in connection.execute(wanted):
                 if pieces and pieces[-1].day == day and pieces[-1].rows + rows <= PIECE_ROWS:
-                    pieces[-1] = Piece(day, pieces[-1].first, part, pieces[-1].rows + rows)
+                    pieces[-1] = ChunkRange(day, pieces[-1].first, part, pieces[-1].rows + rows)
                 else:
-                    pieces.append(Piece(day, part, part, rows))
+                    pieces.append(ChunkRange(day, part, part, rows))
         return pieces
 
-    def read(self, piece: Piece) -> Rows:
+    def read(self, piece: ChunkRange) -> Rows:
         with self._database.read() as connection:
             return self._read(connection, piece)
 
-    def loans(self, piece: Piece) -> Hashes:
+    def loans(self, piece: ChunkRange) -> Hashes:
         with self._database.read() as connection:
             blobs = connection.scalars(sa.select(self._table.c.loans).where(self._in(piece)))
             return np.frombuffer(b"".join(blobs), "<u8")
@@ -80,12 +80,12 @@ class Chunks(Generic[Rows]):
         found = connection.execute(newest.where(self._ours).filter_by(day=day).limit(1)).first()
         part, size = found or (0, SMALL_ROWS)
         if size < SMALL_ROWS:
-            tail = Piece(day, part, part, size)
+            tail = ChunkRange(day, part, part, size)
             self.replace(connection, tail, self._format.join([self._read(connection, tail), rows]))
         else:
             self._insert(connection, day, part + 1, rows)
 
-    def replace(self, connection: sa.Connection, piece: Piece, rows: Rows) -> None:
+    def replace(self, connection: sa.Connection, piece: ChunkRange, rows: Rows) -> None:
         connection.execute(self._table.delete().where(self._in(piece)))
         if len(rows):
             self._insert(connection, piece.day, piece.first, rows)
@@ -93,13 +93,13 @@ class Chunks(Generic[Rows]):
     def drop(self, connection: sa.Connection, day: int) -> None:
         connection.execute(self._table.delete().where(self._ours).filter_by(day=day))
 
-    def _in(self, piece: Piece) -> sa.ColumnElement[bool]:
+    def _in(self, piece: ChunkRange) -> sa.ColumnElement[bool]:
         columns = self._table.c
         return (
             self._ours & (columns.day == piece.day) & columns.part.between(piece.first, piece.last)
         )
 
-    def _read(self, connection: sa.Connection, piece: Piece) -> Rows:
+    def _read(self, connection: sa.Connection, piece: ChunkRange) -> Rows:
         columns = sa.select(*self._table.c["loans", "rest"]).where(self._in(piece))
         chunks = connection.execute(columns.order_by("part"))
         return self._format.join(

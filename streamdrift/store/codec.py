@@ -13,17 +13,17 @@ import msgspec
 import numpy as np
 import zstandard
 
-from streamdrift.core.alerts.tiers import Episode, Memory
-from streamdrift.core.counting.counts import Counts
-from streamdrift.core.counting.unseen import Sighting
-from streamdrift.core.loans import Hashes, Loans
-from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.alerts.tiers import ActiveAlert, ScopeState
+from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.histogram.unseen import UnseenCategory
+from streamdrift.core.outcomes.counts import OutcomeCounts
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
-from streamdrift.core.privacy import digest
+from streamdrift.core.values.loans import DistinctLoans, Hashes
+from streamdrift.core.values.privacy import digest
 
 # By digest, the last day on which a category was seen and its loans. The most recent comes last.
-TallyEntries = dict[int, tuple[int, Sighting]]
+TallyEntries = dict[int, tuple[int, UnseenCategory]]
 
 
 class _StoredArray(msgspec.Struct, tag="array"):
@@ -73,7 +73,7 @@ class _StoredAlerts(msgspec.Struct):
     judged_ms: int = 0
 
 
-def pack_pane(counts: Counts) -> bytes:
+def pack_pane(counts: Summary) -> bytes:
     stored = _StoredPane(
         features=len(counts.cells),
         cells=counts.cells.astype("<i8", copy=False).ravel().data,
@@ -87,7 +87,7 @@ def pack_pane(counts: Counts) -> bytes:
     return _compress(stored)
 
 
-def unpack_pane(blob: bytes) -> Counts:
+def unpack_pane(blob: bytes) -> Summary:
     stored = msgspec.msgpack.decode(zstandard.decompress(blob), type=_StoredPane)
     cells = np.frombuffer(stored.cells, "<i8").reshape(stored.features, -1)
     unseen = {}
@@ -97,12 +97,12 @@ def unpack_pane(blob: bytes) -> Counts:
             unseen[row, digest(key)] = replace(category, name=key)
         else:
             unseen[row, key] = category
-    return Counts(
+    return Summary(
         cells=cells,
         sums=np.frombuffer(stored.sums, "<f8").reshape(-1, cells.shape[1]),
         squares=np.frombuffer(stored.squares, "<f8"),
         at_midnight=stored.at_midnight,
-        loans=Loans(np.frombuffer(stored.loan_registers, np.uint8), stored.anonymous),
+        loans=DistinctLoans(np.frombuffer(stored.loan_registers, np.uint8), stored.anonymous),
         unseen=unseen,
     )
 
@@ -117,18 +117,18 @@ def unpack_tally(blob: bytes) -> TallyEntries:
     return {key: (day, _restore_unseen(each)) for key, (day, each) in stored.items()}
 
 
-def _store_unseen(category: Sighting) -> _StoredUnseen:
+def _store_unseen(category: UnseenCategory) -> _StoredUnseen:
     return _StoredUnseen(category.events, category.anonymous, category.loans, category.name)
 
 
-def _restore_unseen(stored: _StoredUnseen) -> Sighting:
-    return Sighting(stored.events, stored.anonymous, stored.loans, stored.name)
+def _restore_unseen(stored: _StoredUnseen) -> UnseenCategory:
+    return UnseenCategory(stored.events, stored.anonymous, stored.loans, stored.name)
 
 
-def pack_outcomes(outcomes: Outcomes) -> bytes:
+def pack_outcomes(outcomes: OutcomeCounts) -> bytes:
     return _pack_arrays(
         {
-            "fates": outcomes.fates,
+            "fates": outcomes.outcome_codes,
             "bad_loans": outcomes.bad_loans,
             "cells": outcomes.cells,
             "sums": outcomes.sums,
@@ -141,10 +141,10 @@ def pack_outcomes(outcomes: Outcomes) -> bytes:
     )
 
 
-def unpack_outcomes(blob: bytes) -> Outcomes:
+def unpack_outcomes(blob: bytes) -> OutcomeCounts:
     stored = _unpack_arrays(blob)
-    return Outcomes(
-        fates=stored["fates"],
+    return OutcomeCounts(
+        outcome_codes=stored["fates"],
         bad_loans=stored["bad_loans"],
         cells=stored["cells"],
         sums=stored["sums"],
@@ -152,7 +152,7 @@ def unpack_outcomes(blob: bytes) -> Outcomes:
         bad_bins=stored["bad_bins"],
         banded_bins=stored["banded_bins"],
         late=stored.get("late", np.zeros(2, np.int64)),  # format 2 lacks these two
-        late_loans=stored.get("late_loans", Loans()),
+        late_loans=stored.get("late_loans", DistinctLoans()),
     )
 
 
@@ -188,10 +188,10 @@ def unpack_labels(loans: Hashes, blob: bytes) -> Labels:
     return Labels(loans, stored["times"], stored["bad"], stored["sent"], padded)
 
 
-def pack_alert_state(state: Mapping[str, Memory]) -> str:
+def pack_alert_state(state: Mapping[str, ScopeState]) -> str:
     """Write the alert state as JSON, by the name of each window or cohort."""
 
-    def store(each: Episode) -> _StoredAlert:
+    def store(each: ActiveAlert) -> _StoredAlert:
         rule = (each.feature, each.metric, each.tier, each.kind)
         return _StoredAlert(
             *rule, each.value, each.since_ms, each.raised, each.began_ms, each.calm_ms
@@ -204,15 +204,15 @@ def pack_alert_state(state: Mapping[str, Memory]) -> str:
     return msgspec.json.encode(stored).decode()
 
 
-def unpack_alert_state(text: str) -> dict[str, Memory]:
-    def restore(stored: _StoredAlert) -> Episode:
+def unpack_alert_state(text: str) -> dict[str, ScopeState]:
+    def restore(stored: _StoredAlert) -> ActiveAlert:
         rule = (stored.feature, stored.metric, stored.tier, stored.kind)
-        return Episode(
+        return ActiveAlert(
             *rule, stored.value, stored.since_ms, stored.raised, stored.began_ms, stored.calm_ms
         )
 
     return {
-        name: Memory(tuple(map(restore, stored.episodes)), stored.version, stored.judged_ms)
+        name: ScopeState(tuple(map(restore, stored.episodes)), stored.version, stored.judged_ms)
         for name, stored in msgspec.json.decode(text, type=dict[str, _StoredAlerts]).items()
     }
 
@@ -226,7 +226,7 @@ def _pack_arrays(arrays: Mapping[str, Any]) -> bytes:
     """Pack arrays and sketches of distinct loans, by name."""
 
     def store(value: Any) -> _StoredArray | _StoredLoans:
-        if isinstance(value, Loans):
+        if isinstance(value, DistinctLoans):
             return _StoredLoans(value.registers.tobytes(), value.anonymous)
         little = value.astype(value.dtype.newbyteorder("<"), copy=False)
         return _StoredArray(little.dtype.str, little.shape, little.ravel().data)
@@ -237,7 +237,7 @@ def _pack_arrays(arrays: Mapping[str, Any]) -> bytes:
 def _unpack_arrays(blob: bytes) -> dict[str, Any]:
     def restore(stored: _StoredArray | _StoredLoans) -> Any:
         if isinstance(stored, _StoredLoans):
-            return Loans(np.frombuffer(stored.registers, np.uint8), stored.anonymous)
+            return DistinctLoans(np.frombuffer(stored.registers, np.uint8), stored.anonymous)
         return np.frombuffer(stored.data, stored.dtype).reshape(stored.shape)
 
     shape = dict[str, _StoredArray | _StoredLoans]

@@ -22,7 +22,7 @@ from zstandard import ZstdError
 
 from streamdrift.config.state import Location
 from streamdrift.errors import StreamdriftError
-from streamdrift.store import engines, migrations, schema
+from streamdrift.store import engines, migrations, tables
 
 log = logging.getLogger("streamdrift")
 
@@ -136,17 +136,17 @@ class Database:
             return self._version(connection)
 
     def _version(self, connection: sa.Connection) -> int:
-        if not (tables := sa.inspect(connection).get_table_names()):
+        if not (names := sa.inspect(connection).get_table_names()):
             return 0
-        if schema.format_version.name not in tables:
+        if tables.format_version.name not in names:
             raise StoreError(f"{self._name} is another program's database. Change `state`.")
-        found: int = connection.scalar(sa.select(schema.format_version)) or 0
+        found: int = connection.scalar(sa.select(tables.format_version)) or 0
         if found < 1:
             raise self._damaged("it has no format version")
-        if found > schema.VERSION:
+        if found > tables.VERSION:
             raise StoreError(
                 f"The state database {self._name} has format version {found}, and this "
-                f"release reads up to version {schema.VERSION}. Upgrade streamdrift."
+                f"release reads up to version {tables.VERSION}. Upgrade streamdrift."
             )
         return found
 
@@ -169,7 +169,7 @@ class Database:
             _make_private(file, create=True)  # SQLite gives new -wal and -shm files the same mode
             for ending in ("-wal", "-shm"):
                 _make_private(Path(f"{file}{ending}"))
-        if stored_version < schema.VERSION:
+        if stored_version < tables.VERSION:
             self._migrate()
         if self._file:
             with self._transaction({}) as connection:  # without BEGIN, as VACUUM needs
@@ -184,7 +184,7 @@ class Database:
                 pass
         with self.write(alone=True) as connection:
             stored_version = self._version(connection)
-            if stored_version < schema.VERSION:  # unless another replica was quicker
+            if stored_version < tables.VERSION:  # unless another replica was quicker
                 migrations.migrate(connection, stored_version)
 
     def close(self) -> None:

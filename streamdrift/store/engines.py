@@ -14,7 +14,7 @@ from streamdrift.store import libpq
 from streamdrift.store.failover import Failover
 
 FROZEN_S = 10  # a writer that is silent for so long loses its locks
-MOST_CONNECTIONS = 10
+MAX_CONNECTIONS = 10
 
 _SESSION = f"""
     SET idle_in_transaction_session_timeout = '10min'; SET lock_timeout = '{3 * FROZEN_S}s';
@@ -78,7 +78,7 @@ def postgresql(server: Server) -> Engine:
         "postgresql+psycopg://",
         connect_args=settings.for_reading(),
         hide_parameters=True,
-        pool_size=MOST_CONNECTIONS,
+        pool_size=MAX_CONNECTIONS,
         max_overflow=0,
     )
     sa.event.listen(pool, "connect", prepare)

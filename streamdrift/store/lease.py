@@ -11,19 +11,19 @@ import sqlalchemy as sa
 
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.failover import server_of
-from streamdrift.store.schema import leases
+from streamdrift.store.tables import leases
 
 LEASE_MS = 10_000
 
 _NOW_MS = sa.cast(sa.extract("epoch", sa.func.clock_timestamp()) * 1000, sa.BigInteger)
 
 
-class DeposedError(StoreError):
+class LeaseLostError(StoreError):
     """Another replica has held the lease since this work began."""
 
 
 @dataclass(frozen=True)
-class Term:
+class LeaseTerm:
     """One unbroken tenure. Whatever an evaluator decides, it writes through this.
 
     A term also ends with its server. The next one may lack the last commits, so decisions that
@@ -43,7 +43,7 @@ class Term:
                 ours = sa.select(leases.c.term).filter_by(model=self.model, term=self.number)
                 held = connection.execute(ours.with_for_update(read=True)).first()
                 if not held or server_of(connection) != self.server:
-                    raise DeposedError("Another replica evaluates this model now.")
+                    raise LeaseLostError("Another replica evaluates this model now.")
             yield connection
 
 
@@ -52,7 +52,7 @@ class Lease:
 
     def __init__(self, database: Database, model: str) -> None:
         self._database, self._model, self._holder = database, model, uuid4().hex
-        self._term, self._known_until_s = Term(database, model), 0.0
+        self._term, self._known_until_s = LeaseTerm(database, model), 0.0
         if database.shared:
             with database.write(alone=True) as connection:
                 if not connection.execute(leases.select().filter_by(model=model)).first():
@@ -60,7 +60,7 @@ class Lease:
             self.renew()
 
     @property
-    def term(self) -> Term | None:
+    def term(self) -> LeaseTerm | None:
         """None if another replica holds it, or may have taken it unnoticed."""
         known = not self._database.shared or time.monotonic() < self._known_until_s
         return self._term if known else None
@@ -87,7 +87,7 @@ class Lease:
         if number is None:
             self._known_until_s = 0
         else:
-            self._term = Term(self._database, self._model, number, server)
+            self._term = LeaseTerm(self._database, self._model, number, server)
             self._known_until_s = asked_s + LEASE_MS / 1000
 
     def release(self) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from streamdrift.core.counting.panes import Pane
-from streamdrift.store import schema
+from streamdrift.core.histogram.panes import Pane
+from streamdrift.store import tables
 from streamdrift.store.codec import pack_pane, unpack_pane
 from streamdrift.store.unseen_tally import UnseenTally
 
@@ -28,15 +28,15 @@ def _add_column(connection: sa.Connection, column: sa.Column[Any]) -> None:
 
 def _to_format_2(connection: sa.Connection) -> None:
     """Add the tables for labels, outcomes, leases and gaps."""
-    schema.metadata.create_all(connection)
+    tables.metadata.create_all(connection)
 
 
 def _to_format_3(connection: sa.Connection) -> None:
     """Add the landmarks beside each offset, and replace the rare names in panes by digests."""
-    _add_column(connection, schema.offsets.c.landmarks)
-    _add_column(connection, schema.label_offsets.c.landmarks)
-    schema.unseen_tallies.create(connection, checkfirst=True)
-    for stream in connection.scalars(sa.select(schema.streams.c.id)).all():
+    _add_column(connection, tables.offsets.c.landmarks)
+    _add_column(connection, tables.label_offsets.c.landmarks)
+    tables.unseen_tallies.create(connection, checkfirst=True)
+    for stream in connection.scalars(sa.select(tables.streams.c.id)).all():
         _conceal_rare_names(connection, stream)
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql(f"PRAGMA user_version={_REMNANTS}")
@@ -44,7 +44,7 @@ def _to_format_3(connection: sa.Connection) -> None:
 
 def _conceal_rare_names(connection: sa.Connection, stream: int) -> None:
     """Write each pane as if it had just been counted, oldest first."""
-    panes, tally = schema.panes, UnseenTally(connection, stream)
+    panes, tally = tables.panes, UnseenTally(connection, stream)
     keys = sa.select(panes.c.size_ms, panes.c.pane).filter_by(stream=stream).order_by(panes.c.pane)
     for size_ms, index in connection.execute(keys).all():
         key = {"stream": stream, "size_ms": size_ms, "pane": index}
@@ -57,7 +57,7 @@ def _conceal_rare_names(connection: sa.Connection, stream: int) -> None:
     tally.save()
 
 
-# Each step has the number of the format that it produces. The last is `schema.VERSION`.
+# Each step has the number of the format that it produces. The last is `tables.VERSION`.
 STEPS: list[tuple[int, Callable[[sa.Connection], None]]] = [
     (2, _to_format_2),
     (3, _to_format_3),
@@ -70,13 +70,13 @@ def migrate(connection: sa.Connection, stored_version: int) -> None:
     Everything happens in the caller's transaction, so a failure leaves the old format whole.
     """
     if stored_version == 0:
-        schema.metadata.create_all(connection)
+        tables.metadata.create_all(connection)
     else:
         for version, step in STEPS:
             if version > stored_version:
                 step(connection)
-    connection.execute(schema.format_version.delete())
-    connection.execute(schema.format_version.insert().values(version=schema.VERSION))
+    connection.execute(tables.format_version.delete())
+    connection.execute(tables.format_version.insert().values(version=tables.VERSION))
 
 
 def erase_remnants(connection: sa.Connection) -> None:

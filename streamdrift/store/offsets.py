@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 
 from streamdrift.store.database import Database, StoreError
-from streamdrift.store.schema import feeds, gaps, label_offsets, offsets, streams
+from streamdrift.store.tables import feeds, gaps, label_offsets, offsets, streams
 
 
 class ConflictError(StoreError):
@@ -14,7 +14,7 @@ class ConflictError(StoreError):
 
 
 @dataclass(frozen=True)
-class Move:
+class OffsetCommit:
     topic: str
     topic_id: str
     before: Mapping[int, int]
@@ -60,8 +60,8 @@ def last_gap_ms(database: Database, model: str) -> int | None:
         )
 
 
-def move_offsets(
-    connection: sa.Connection, table: sa.Table, model: str, move: Move, **owner: int
+def commit_offsets(
+    connection: sa.Connection, table: sa.Table, model: str, move: OffsetCommit, **owner: int
 ) -> None:
     if move.gap_ms is not None:
         place = {"model": model, "topic": move.topic}

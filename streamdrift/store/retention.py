@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from streamdrift.core.counting.panes import Ladder
-from streamdrift.core.times import DAY
-from streamdrift.store import schema
-from streamdrift.store.lease import Term
-from streamdrift.store.schema import (
+from streamdrift.core.histogram.panes import PaneSchedule
+from streamdrift.core.values.times import DAY
+from streamdrift.store import tables
+from streamdrift.store.lease import LeaseTerm
+from streamdrift.store.tables import (
     feeds,
     label_chunks,
     outcomes,
@@ -27,11 +27,11 @@ from streamdrift.store.schema import (
 class Retention:
     model: str
     fingerprint: str  # of the baseline in use
-    ladder: Ladder
+    schedule: PaneSchedule
     label_wait_days: int | None  # how long predictions need for their join; None without labels
     feeds_in_use: Collection[int]
 
-    def prune(self, term: Term, now_ms: int) -> None:
+    def prune(self, term: LeaseTerm, now_ms: int) -> None:
         columns = streams.c["id", "fingerprint", "newest_ms", "advanced_ms"]
         with term.write() as connection:
             found = connection.execute(sa.select(*columns).filter_by(model=self.model)).all()
@@ -40,15 +40,15 @@ class Retention:
                 # A stream that gets no more events goes on ageing with the clock.
                 aged_ms = stream.newest_ms + max(0, now_ms - stream.advanced_ms)
                 end_ms = max(aged_ms, *(each.newest_ms for each in counted))
-                oldest_day = self.ladder.oldest(end_ms)[DAY]
+                oldest_day = self.schedule.oldest(end_ms)[DAY]
                 if stream.fingerprint != self.fingerprint:
                     self._prune_retired(connection, stream.id, end_ms)
                 elif self.label_wait_days is None:
                     _prune_predictions(connection, stream.id, oldest_day)
-            self._prune_unused_feeds(connection, self.ladder.oldest(now_ms)[DAY])
+            self._prune_unused_feeds(connection, self.schedule.oldest(now_ms)[DAY])
 
     def _prune_retired(self, connection: sa.Connection, stream: int, end_ms: int) -> None:
-        oldest = self.ladder.oldest(end_ms)
+        oldest = self.schedule.oldest(end_ms)
         for size_ms, first_kept in oldest.items():
             expired = panes.delete().filter_by(stream=stream, size_ms=size_ms)
             connection.execute(expired.where(panes.c.pane < first_kept))
@@ -80,7 +80,7 @@ def _prune_predictions(connection: sa.Connection, stream: int, oldest_day: int) 
 
 def _delete_stream(connection: sa.Connection, stream: int) -> None:
     """Delete a stream with its baseline's text, and every row that refers to it."""
-    for table in reversed(schema.metadata.sorted_tables):
+    for table in reversed(tables.metadata.sorted_tables):
         for key in table.foreign_keys:
             if key.references(streams):
                 connection.execute(table.delete().where(key.parent == stream))

@@ -11,12 +11,12 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from streamdrift.core.counting.counts import Counts
-from streamdrift.core.counting.panes import Pane
-from streamdrift.core.counting.unseen import Sighting
-from streamdrift.core.times import DAY
+from streamdrift.core.histogram.panes import Pane
+from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.histogram.unseen import UnseenCategory
+from streamdrift.core.values.times import DAY
 from streamdrift.store.codec import TallyEntries, pack_tally, unpack_tally
-from streamdrift.store.schema import unseen_tallies
+from streamdrift.store.tables import unseen_tallies
 
 MAX_TALLIED_CATEGORIES = 500  # for each feature; the one that was seen longest ago is forgotten
 
@@ -38,19 +38,19 @@ class UnseenTally:
         self._connection, self._stream = connection, stream
         self._entries: dict[tuple[int, int], TallyEntries] = {}  # by pane size and feature's row
 
-    def conceal(self, pane: Pane) -> Counts:
+    def conceal(self, pane: Pane) -> Summary:
         """Tally the pane's new events, and return its counts without the names that are rare."""
         day = pane.index * pane.size_ms // DAY
         unseen = {}
-        for (row, digest), sighting in pane.counts.unseen.items():
+        for (row, digest), unseen_category in pane.counts.unseen.items():
             entries = self._entries_of(pane.size_ms, row)
-            nameless = replace(sighting, name=None)
-            last_day, earlier = entries.pop(digest, (day, Sighting(0, 0, frozenset())))
+            nameless = replace(unseen_category, name=None)
+            last_day, earlier = entries.pop(digest, (day, UnseenCategory(0, 0, frozenset())))
             total = earlier + nameless
             entries[digest] = (max(day, last_day), total)
             if len(entries) > MAX_TALLIED_CATEGORIES:
                 del entries[next(iter(entries))]
-            unseen[row, digest] = sighting if total.may_be_named else nameless
+            unseen[row, digest] = unseen_category if total.may_be_named else nameless
         return replace(pane.counts, unseen=unseen)
 
     def save(self, oldest_day: int | None = None) -> None:

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from benchmarks.diagnosis import SCENARIOS, SLOPES, book, run
 from streamdrift.core.alerts.cohort_tiers import alerts, decide, look
-from streamdrift.core.alerts.tiers import Memory
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.times import DAY
+from streamdrift.core.alerts.tiers import ScopeState
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.values.times import DAY
 from tests.support import build
 from tests.support.rig import model
 
@@ -53,12 +53,12 @@ def test_a_feature_whose_meaning_changed_is_named_unless_it_is_excluded():
     found = appraised(rows)
     assert "depends differently on 'region':" in found.diagnosis.evidence[0]
     assert tiers(found.alerts)["diagnosis", "concept"] == "critical"
-    assert appraised(rows, Reference.of(BASE.baseline, "", ["region"])).diagnosis.kinds == ()
+    assert appraised(rows, CompiledBaseline.of(BASE.baseline, "", ["region"])).diagnosis.kinds == ()
 
 
 def test_a_baseline_of_format_1_lacks_only_that_test():
     features = tuple(replace(each, by_band=()) for each in BASE.baseline.features)
-    old = Reference.of(replace(BASE.baseline, features=features), "")
+    old = CompiledBaseline.of(replace(BASE.baseline, features=features), "")
     found = appraised(later(slopes=HIDDEN, bad_rate=0.08), old).diagnosis
     assert (found.kinds, "make the baseline again" in found.evidence[-1]) == (("prior",), True)
 
@@ -109,7 +109,7 @@ class Watch:
 
     def __init__(self, **more):
         self.rules = rules({"metric": "bad_rate_excess", "warning": 0.5, **more}, defaults=False)
-        self.memory = Memory()
+        self.memory = ScopeState()
 
     def on(self, day, rows):
         cohort = rows and build.cohort(BASE, rows, (day - 10) * DAY, day * DAY)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from streamdrift.core.drift.statistics import chi_square, psi_by_bin
+from streamdrift.core.stats.distribution import chi_square, psi_by_bin
 from tests.support import oracle
 from tests.support.build import reference, statistics, window
 

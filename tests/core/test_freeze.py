@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from streamdrift.core.baseline.schema import Categorical, Numeric
+from streamdrift.core.schema.baseline import Categorical, Numeric
 from streamdrift.errors import InputError
 from tests.support.build import frozen
 
@@ -18,8 +18,8 @@ BOOK = {
 }
 
 
-def kind_of(values, name="x", **recipe):
-    made = frozen({name: values, "kept": ["a"] * len(values)}, **recipe)
+def kind_of(values, name="x", **options):
+    made = frozen({name: values, "kept": ["a"] * len(values)}, **options)
     return made.skipped.get(name) or type(made.baseline.features[0])
 
 
@@ -116,9 +116,9 @@ def test_a_score_that_separates_perfectly_has_auc_one():
         ({"exclude": list(BOOK)}, "No column can be monitored"),
     ],
 )
-def test_a_recipe_that_cannot_be_followed_is_explained(recipe, message):
+def test_a_recipe_that_cannot_be_followed_is_explained(options, message):
     with pytest.raises(InputError, match=message):
-        frozen(BOOK, **recipe)
+        frozen(BOOK, **options)
 
 
 def test_an_absurd_value_must_be_declared_special():

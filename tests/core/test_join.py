@@ -7,12 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xxhash import xxh3_64_intdigest
 
-from streamdrift.core.baseline.schema import Label
-from streamdrift.core.calendar import CalendarLength
-from streamdrift.core.loans import NO_ID, hash_ids
-from streamdrift.core.outcomes.join import Ledger
+from streamdrift.core.outcomes.join import LabelIndex
 from streamdrift.core.outcomes.labels import read_labels
 from streamdrift.core.outcomes.maturity import last_mature_day
+from streamdrift.core.outcomes.policy import OutcomePolicy
 from streamdrift.core.outcomes.predictions import (
     BAD,
     BAD_JUST_AFTER,
@@ -22,12 +20,14 @@ from streamdrift.core.outcomes.predictions import (
     UNLABELLED,
     Predictions,
 )
-from streamdrift.core.outcomes.terms import Terms
-from streamdrift.core.times import DAY
+from streamdrift.core.schema.baseline import LabelDefinition
+from streamdrift.core.values.calendar import CalendarLength
+from streamdrift.core.values.loans import NO_ID, hash_ids
+from streamdrift.core.values.times import DAY
 from tests.support import oracle
 from tests.support.build import batch, reference
 
-KNOWN = Label("default", bad=("1",), good=("0",))
+KNOWN = LabelDefinition("default", bad=("1",), good=("0",))
 NAMES = {GOOD: "good", BAD: "bad", UNLABELLED: "unlabelled", IN_DEFAULT: "in default"}
 NAMES |= {BAD_JUST_AFTER: "good", BAD_LATER: "good"}
 SHANGHAI = ZoneInfo("Asia/Shanghai")
@@ -56,8 +56,10 @@ def test_the_join_equals_brute_force(predictions, labels, horizon, complete_from
     read, rejected = read_labels(
         KNOWN, ids, list(map(int, bad)), dates if horizon else None, UTC, np.array(sent, int)
     )
-    ledger = Ledger(read, Terms(bool(horizon), CalendarLength(horizon or 1), 0, complete_from))
-    found = ledger.fates(
+    label_index = LabelIndex(
+        read, OutcomePolicy(bool(horizon), CalendarLength(horizon or 1), 0, complete_from)
+    )
+    found = label_index.outcome_codes(
         hash_ids([loan for loan, _ in predictions]), np.array([at for _, at in predictions], int)
     )
     plain = [
@@ -83,7 +85,7 @@ def test_a_loan_through_default_and_cure():
         "2024-12-02 00:00": "unlabelled",
     }
     times = np.array([ms(each, SHANGHAI) for each in expected])
-    found = Ledger(labels, Terms(True, CalendarLength(30))).fates(
+    found = LabelIndex(labels, OutcomePolicy(True, CalendarLength(30))).outcome_codes(
         hash_ids(["L"] * times.size), times
     )
     assert [NAMES[each] for each in found] == list(expected.values())
@@ -114,10 +116,13 @@ def test_each_unusable_label_is_rejected_for_one_reason():
 
 @pytest.mark.parametrize("late", ["clock_ms", "progress_ms"])
 def test_a_day_matures_when_both_the_clock_and_the_labels_have_passed_it(late):
-    terms, due = Terms(False, CalendarLength(10), 2, zone=SHANGHAI), ms("2024-01-14", SHANGHAI)
+    policy, due = (
+        OutcomePolicy(False, CalendarLength(10), 2, zone=SHANGHAI),
+        ms("2024-01-14", SHANGHAI),
+    )
     both = {"clock_ms": due, "progress_ms": due}
-    assert last_mature_day(terms, **both) == ms("2024-01-01") // DAY
-    assert last_mature_day(terms, **both | {late: due - 1}) == ms("2023-12-31") // DAY
+    assert last_mature_day(policy, **both) == ms("2024-01-01") // DAY
+    assert last_mature_day(policy, **both | {late: due - 1}) == ms("2023-12-31") // DAY
 
 
 def test_old_outcomes_sent_today_are_progress_only_up_to_their_dates():
@@ -136,8 +141,8 @@ def test_predictions_keep_the_bins_and_cells_that_windows_count(bins):
     base = reference(before, score="score", special={"arrears": [-5]}, bins=bins)
     odd = [np.nan, np.inf, -np.inf, 1e308, -1e308, -5]
     after = {name: [*values, *odd] for name, values in before.items()}
-    events = batch(base.grid, after | {"channel": [*before["channel"], *[None, "new"] * 3]})
-    kept, cells = Predictions.of(base, events, np.zeros(3006, int)), base.grid.count(events).cells
-    for row, expected in enumerate(base.grid.bins(cells)):
+    events = batch(base.layout, after | {"channel": [*before["channel"], *[None, "new"] * 3]})
+    kept, cells = Predictions.of(base, events, np.zeros(3006, int)), base.layout.count(events).cells
+    for row, expected in enumerate(base.layout.bins(cells)):
         assert np.bincount(kept.bins[row], minlength=expected.size).tolist() == expected.tolist()
     assert np.bincount(kept.score_cells).tolist() == cells[0].tolist()

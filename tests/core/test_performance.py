@@ -12,10 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 
 from benchmarks.diagnosis import SLOPES, book
-from streamdrift.core.baseline.scorecard import Attribute, Characteristic
 from streamdrift.core.outcomes.calibration import binomial_pvalue, jeffreys_pvalue
-from streamdrift.core.outcomes.cohort import assess
+from streamdrift.core.outcomes.cohort import measure_cohort
 from streamdrift.core.outcomes.predictions import IN_DEFAULT, UNLABELLED
+from streamdrift.core.schema.scorecard import Attribute, Characteristic
 from tests.support import build
 
 THEN = book(np.random.default_rng(1))
@@ -158,7 +158,7 @@ def test_level_and_slope_match_a_regression_on_the_raw_rows():
 def test_days_add_up_to_their_cohort():
     days = [pl.DataFrame(NOW)[start:stop] for start, stop in ((0, 0), (0, 1), (1, 8000))]
     first, *rest = (build.outcomes(BASE, day) for day in days)
-    added = assess(BASE, "all", sum(rest, first), None, None)
+    added = measure_cohort(BASE, "all", sum(rest, first), None, None)
     assert added.overall == approx(COHORT.overall)
     assert added.by_feature["residual_pvalue"] == approx(
         COHORT.by_feature["residual_pvalue"], nan_ok=True
@@ -166,10 +166,10 @@ def test_days_add_up_to_their_cohort():
 
 
 def test_only_labelled_predictions_are_judged_and_coverage_is_shown():
-    fates = np.concatenate([NOW["bad"][:4000], [UNLABELLED] * 1000, [IN_DEFAULT] * 3000])
-    cohort = build.cohort(BASE, NOW | {"bad": fates})
+    outcome_codes = np.concatenate([NOW["bad"][:4000], [UNLABELLED] * 1000, [IN_DEFAULT] * 3000])
+    cohort = build.cohort(BASE, NOW | {"bad": outcome_codes})
     assert (cohort.overall["labelled"], cohort.overall["label_coverage_ratio"]) == (4000, 0.8)
-    assert cohort.overall["cohort_bad_rate"] == approx(fates[:4000].mean())
+    assert cohort.overall["cohort_bad_rate"] == approx(outcome_codes[:4000].mean())
     assert "Only 80% of the predictions" in cohort.notes[0]
 
 

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from streamdrift.core.baseline.scorecard import Attribute, Characteristic
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.schema.scorecard import Attribute, Characteristic
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import dumps, loads
 from tests.support.build import frozen, reference, window
@@ -15,8 +15,8 @@ CHANNELS = {"c": ["web"] * 50 + ["ten rows"] * 10 + ["nine rows"] * 9 + ["one ro
 
 
 def bins(base, values):
-    counts = window(base, {"c": values}).profile.bins[0].tolist()
-    return {label: n for label, n in zip(base.grid.labels[0], counts, strict=True) if n}
+    counts = window(base, {"c": values}).distribution.bins[0].tolist()
+    return {label: n for label, n in zip(base.layout.labels[0], counts, strict=True) if n}
 
 
 def card(*listed):
@@ -30,7 +30,7 @@ def test_rare_categories_share_the_other_bin_and_stay_known_through_the_file():
         False,
         3,
     )
-    base = Reference.of(*loads(text.encode(), "b"))
+    base = CompiledBaseline.of(*loads(text.encode(), "b"))
     for _ in range(2):  # the second time, the names have been remembered
         found = bins(base, ["ten rows", "nine rows", " one row ", "new"])
         assert found == {"ten rows": 1, "other": 2, "unseen": 1}

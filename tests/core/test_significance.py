@@ -3,9 +3,9 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from streamdrift.core.counting.unseen import MOST_NAMES
-from streamdrift.core.drift.significance import GTest, mean_pvalue
-from streamdrift.core.loans import Loans, hash_ids
+from streamdrift.core.histogram.unseen import MAX_NAMES
+from streamdrift.core.stats.significance import GTest, mean_pvalue
+from streamdrift.core.values.loans import DistinctLoans, hash_ids
 from tests.support.build import reference, window
 
 
@@ -30,18 +30,20 @@ def test_a_mean_must_pass_both_t_tests(spread):
     before, after = rng.normal(0, 1, 2000), rng.normal(0.4, spread, 50)
     base = reference({"x": before})
     expected = max(stats.ttest_ind(before, after, equal_var=each).pvalue for each in (True, False))
-    assert mean_pvalue(window(base, {"x": after}).profile, base.profile) == approx([expected])
+    assert mean_pvalue(window(base, {"x": after}).distribution, base.distribution) == approx(
+        [expected]
+    )
 
 
 @pytest.mark.parametrize("distinct", [1, 30, 1000, 6000, 300_000])
 def test_distinct_loans_are_estimated_across_panes(distinct):
     ids = [f"L{at}" for at in range(distinct)]
-    panes = [Loans.of(hash_ids(each)) for each in (ids, ids[::2], ids[1::2], ids)]
-    assert sum(panes, Loans()).share_of(3 * distinct) == approx(1 / 3, rel=0.07)
+    panes = [DistinctLoans.of(hash_ids(each)) for each in (ids, ids[::2], ids[1::2], ids)]
+    assert sum(panes, DistinctLoans()).share_of(3 * distinct) == approx(1 / 3, rel=0.07)
 
 
 def test_events_without_an_id_are_loans_of_their_own():
-    assert Loans.of(hash_ids([None, "", "NA", "L1", "L1", "L1"])).share_of(6) == approx(
+    assert DistinctLoans.of(hash_ids([None, "", "NA", "L1", "L1", "L1"])).share_of(6) == approx(
         4 / 6, rel=0.01
     )
 
@@ -60,5 +62,5 @@ def test_a_new_category_is_named_once_ten_loans_have_shown_it():
 def test_endless_new_categories_take_bounded_space():
     values = [f"v{at}" for at in range(5000)] + ["common"] * 50
     measured = window(reference({"c": ["A", "B"]}), {"c": values})
-    assert len((measured.profile.counts + measured.profile.counts).unseen) == MOST_NAMES
+    assert len((measured.distribution.counts + measured.distribution.counts).unseen) == MAX_NAMES
     assert measured.unseen_names(0) == {"common": 50}

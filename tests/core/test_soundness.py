@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from streamdrift.core.baseline.soundness import flaw
+from streamdrift.core.baseline.validation import find_inconsistency
 from streamdrift.errors import InputError
 from tests.support.build import frozen
 
@@ -18,13 +18,16 @@ def test_whatever_is_frozen_is_sound(rows):
     columns = dict(zip(["pd", "x", "c", "bad"], map(list, zip(*rows, strict=True)), strict=True))
     with suppress(InputError):
         made = frozen(columns, score="pd", label="bad", special={None: [-999, 1e308]})
-        assert flaw(made.baseline) is None
+        assert find_inconsistency(made.baseline) is None
 
 
 def test_a_flaw_is_named():
     sound = frozen({"x": [1.0, 2.0]}).baseline
     (feature,) = sound.features
     reversed_cuts = replace(feature, cuts=feature.cuts[::-1])
-    assert flaw(sound) is None
-    assert flaw(replace(sound, features=(reversed_cuts,))) == "the parts of 'x' do not agree"
-    assert flaw(replace(sound, score="y")) == "its score is not a numeric feature"
+    assert find_inconsistency(sound) is None
+    assert (
+        find_inconsistency(replace(sound, features=(reversed_cuts,)))
+        == "the parts of 'x' do not agree"
+    )
+    assert find_inconsistency(replace(sound, score="y")) == "its score is not a numeric feature"

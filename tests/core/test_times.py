@@ -6,7 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdrift.core.times import ABSENT, HOUR, MINUTE, UNREADABLE, instant, local_days, settle
+from streamdrift.core.values.times import (
+    ABSENT_TIME,
+    HOUR,
+    MINUTE,
+    UNREADABLE_TIME,
+    instant,
+    local_days,
+    resolve_event_times,
+)
 
 SHANGHAI = ZoneInfo("Asia/Shanghai")
 MOMENT = 1_525_192_200_000  # 2018-05-01T16:30:00Z
@@ -44,30 +52,32 @@ def test_a_bare_date_is_its_local_midnight(value):
     "value", [None, "", "soon", "03/04/2018", "2018-13-01", 0, -5, 43221, True, 1e30, "0001-01-01"]
 )
 def test_unreadable_times(value):
-    assert instant(value, UTC) == UNREADABLE
+    assert instant(value, UTC) == UNREADABLE_TIME
 
 
 @pytest.mark.parametrize(
     ("stated", "stamp", "used", "fate"),
     [
-        (ABSENT, MOMENT - HOUR, MOMENT - HOUR, None),
-        (ABSENT, -1, MOMENT, None),
+        (ABSENT_TIME, MOMENT - HOUR, MOMENT - HOUR, None),
+        (ABSENT_TIME, -1, MOMENT, None),
         (MOMENT - 9000 * HOUR, MOMENT, MOMENT - 9000 * HOUR, None),
         (MOMENT + 5 * MINUTE, MOMENT, MOMENT + 5 * MINUTE, None),
         (MOMENT + 5 * MINUTE + 1, MOMENT, MOMENT, "corrected"),
         (MOMENT + 13 * HOUR, MOMENT - HOUR, MOMENT - HOUR, "corrected"),
         (MOMENT + 14 * HOUR + 1, MOMENT, None, "future"),
-        (UNREADABLE, MOMENT, None, "unreadable"),
+        (UNREADABLE_TIME, MOMENT, None, "unreadable"),
         # A producer whose clock is wrong sets both times wrong.
-        (ABSENT, MOMENT + 9000 * HOUR, MOMENT, "corrected"),
+        (ABSENT_TIME, MOMENT + 9000 * HOUR, MOMENT, "corrected"),
         (MOMENT + 9000 * HOUR, MOMENT + 9000 * HOUR, None, "future"),
         (MOMENT - HOUR, MOMENT + 9000 * HOUR, MOMENT - HOUR, None),
     ],
 )
 def test_which_time_is_believed(stated, stamp, used, fate):
-    settled = settle(np.array([stated]), np.array([stamp]), MOMENT)
-    fates = [name for name in ("corrected", "future", "unreadable") if getattr(settled, name)[0]]
-    assert fates == ([fate] if fate else [])
+    settled = resolve_event_times(np.array([stated]), np.array([stamp]), MOMENT)
+    outcome_codes = [
+        name for name in ("corrected", "future", "unreadable") if getattr(settled, name)[0]
+    ]
+    assert outcome_codes == ([fate] if fate else [])
     assert used in (None, settled.times[0])
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdrift.core.values import UNREADABLE, category, number, numbers
+from streamdrift.core.values.parsing import INVALID_CATEGORY, category, number, numbers
 from streamdrift.inputs.files.cells import column
 
 spellings = st.text("0123456789.,-+eE% _nNaAifINF", max_size=7) | st.floats().map(repr)
@@ -52,7 +52,7 @@ def test_categories_that_a_model_would_tell_apart_stay_apart():
 
 @pytest.mark.parametrize("value", [[], {}, math.inf, "caf\ufffd", "\ud83d"])
 def test_structures_and_damaged_text_are_invalid_categories(value):
-    assert category(value) == UNREADABLE
+    assert category(value) == INVALID_CATEGORY
 
 
 @given(scalars)

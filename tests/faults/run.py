@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from streamdrift.api.model import load_config
+from streamdrift.models import load_config
 from streamdrift.store.database import Database
 from streamdrift.store.lease import LEASE_MS
 from tests.faults.traffic import Traffic, differences, stored

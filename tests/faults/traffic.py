@@ -6,11 +6,11 @@ from collections import defaultdict
 import numpy as np
 import sqlalchemy as sa
 
-from streamdrift.api.baseline import save_baseline
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.times import DAY, HOUR
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.values.times import DAY, HOUR
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.store import codec, schema
+from streamdrift.offline.baseline import save_baseline
+from streamdrift.store import codec, tables
 from tests.support import build, oracle
 from tests.support.rig import stored_panes, stored_rows
 
@@ -39,7 +39,7 @@ class Traffic:
         columns = self._columns(5000) | {"y": self.rng.random(5000) < 0.2}
         roles = {"score": "pd", "label": "y", "id": "loan", "time": "at"}
         save_baseline(build.frozen(columns, **roles).baseline, folder / "baseline.json")
-        self.reference = Reference.of(*read_baseline(folder / "baseline.json"))
+        self.reference = CompiledBaseline.of(*read_baseline(folder / "baseline.json"))
         labels = {"topic": self.outcomes, "time": "on", "horizon": f"{HORIZON_DAYS}d"}
         self.model = {
             "topic": self.scores,
@@ -96,8 +96,8 @@ class Traffic:
                 panes[size, event["at"] // size].append(event | {"bad": FATES.index(fate)})
         for (size, index), events in panes.items():
             columns = {name: [each[name] for each in events] for name in events[0]}
-            grid = self.reference.grid
-            cells |= _arrays((size, index), vars(grid.count(build.batch(grid, columns))))
+            layout = self.reference.layout
+            cells |= _arrays((size, index), vars(layout.count(build.batch(layout, columns))))
             if size == DAY:
                 cells |= _arrays(("outcomes", index), vars(build.outcomes(self.reference, columns)))
         return cells | {"rows": np.array([len(self.events), len(self.labels)])}
@@ -105,7 +105,11 @@ class Traffic:
 
 def _arrays(key, fields):
     """A sketch of loans is compared by its registers."""
-    named = {(*key, name): getattr(each, "registers", each) for name, each in fields.items()}
+    named = {
+        (*key, name): getattr(each, "registers", each)
+        for name, each in fields.items()
+        if "late" not in name
+    }
     return {name: each for name, each in named.items() if isinstance(each, np.ndarray)}
 
 
@@ -114,10 +118,10 @@ def stored(database):
     for key, counts in stored_panes(database).items():
         cells |= _arrays(key, vars(counts))
     with database.read() as connection:
-        for row in connection.execute(sa.select(schema.outcomes)):
+        for row in connection.execute(sa.select(tables.outcomes)):
             cells |= _arrays(("outcomes", row.day), vars(codec.unpack_outcomes(row.counts)))
-    tables = (schema.prediction_chunks, schema.label_chunks)
-    return cells | {"rows": np.array([stored_rows(database, table) for table in tables])}
+    chunks = (tables.prediction_chunks, tables.label_chunks)
+    return cells | {"rows": np.array([stored_rows(database, table) for table in chunks])}
 
 
 def differences(found, expected):

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.times import DAY, MINUTE
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.values.times import DAY, MINUTE
 from streamdrift.inputs.baseline_file import dumps, loads
 from streamdrift.store.database import Database
 from tests.support.reported import reported_unseen
-from tests.support.rig import Rig, stored_fates, stored_panes
+from tests.support.rig import Rig, stored_outcome_codes, stored_panes
 
 HERE = Path(__file__).parent
 
@@ -35,8 +35,8 @@ def test_a_baseline_of_any_version_loses_nothing(version):
 @pytest.mark.parametrize(("version", "cells"), [(2, [0, 1, 2, 3, 5]), (3, [0, 1, 2, 2, 3])])
 def test_a_baseline_keeps_the_cells_of_its_rare_categories(version, cells):
     """Both are of the same rows, where `fax` and `post` are rare. Version 3 has their digests."""
-    grid = Reference.of(*loads(sample(f"baseline-{version}.json"), "sample")).grid
-    assert grid.category_cells(0, ["web", "shop", "fax", "post", "new"]).tolist() == cells
+    layout = CompiledBaseline.of(*loads(sample(f"baseline-{version}.json"), "sample")).layout
+    assert layout.category_cells(0, ["web", "shop", "fax", "post", "new"]).tolist() == cells
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def with_new_categories(tmp_path):
     Two more loans have a card number and an email address there.
     """
     (tmp_path / "state.db").write_bytes(sample("state-2-new-categories.db"))
-    return Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    return CompiledBaseline.of(*loads(sample("baseline-1.json"), "sample"))
 
 
 def test_report_reads_the_names_in_a_version_2_state_and_leaves_it_alone(
@@ -60,8 +60,10 @@ def test_migration_replaces_rare_names_by_digests_and_keeps_their_counts(
     tmp_path, with_new_categories
 ):
     rig = Rig(tmp_path, with_new_categories, logs=[[(b"counted", 0)] * 20], windows=["1h", "7d"])
-    sightings = [s for pane in stored_panes(rig.database).values() for s in pane.unseen.values()]
-    assert {each.name for each in sightings} == {None, "kiosk"}
+    unseen_categories = [
+        s for pane in stored_panes(rig.database).values() for s in pane.unseen.values()
+    ]
+    assert {each.name for each in unseen_categories} == {None, "kiosk"}
     rig.now += 20 * MINUTE
     rig.send({"loan_id": f"new {at}", "channel": "drone"} for at in range(4))
     for window in rig.drain()["windows"]:
@@ -84,7 +86,7 @@ def test_migration_leaves_no_rare_name_in_the_file_or_its_log(tmp_path, with_new
 def test_a_version_1_state_keeps_its_counts_offsets_and_alerts(tmp_path):
     """It holds 300 messages: 100 loans three times each, with no income, on the channel `kiosk`."""
     (tmp_path / "state.db").write_bytes(sample("state-1.db"))
-    base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    base = CompiledBaseline.of(*loads(sample("baseline-1.json"), "sample"))
     rig = Rig(tmp_path, base, logs=[[(b"already counted", 0)] * 300])
     status = rig.drain()
     hour = status["windows"][0]
@@ -92,7 +94,7 @@ def test_a_version_1_state_keeps_its_counts_offsets_and_alerts(tmp_path):
     assert hour["prediction_mean"] == pytest.approx(0.05)
     assert hour["features"]["income"]["missing_ratio"] == 1
     assert hour["features"]["channel"]["unseen"] == {"kiosk": 300}
-    assert rig.pipeline.snapshot.windows[0].profile.weight == pytest.approx(1 / 3, rel=0.05)
+    assert rig.model_loop.snapshot.windows[0].distribution.weight == pytest.approx(1 / 3, rel=0.05)
     (alert,) = (each for each in hour["alerts"] if each["metric"] == "missing_shift")
     assert (alert["tier"], alert["since"]) == ("critical", "2027-01-15T07:59:00+00:00")
 
@@ -103,31 +105,32 @@ def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
     The riskiest 40 defaulted 35 days ago, and 40 others 10 days ago.
     """
 
-    def fates():
-        snapshot = rig.pipeline.snapshot
+    def outcome_codes():
+        snapshot = rig.model_loop.snapshot
         return [
-            each.outcomes.fates.tolist() for each in (*snapshot.cohort_history, snapshot.cohort)
+            each.outcomes.outcome_codes.tolist()
+            for each in (*snapshot.cohort_history, snapshot.cohort)
         ]
 
     (tmp_path / "state.db").write_bytes(sample("state-2.db"))
-    base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    base = CompiledBaseline.of(*loads(sample("baseline-1.json"), "sample"))
     labels = {"topic": "o", "time": "on", "horizon": "10d", "grace": "4d", "cohort": "5d"}
     labels |= {"if_absent": "good", "complete_from": "2020-01-01"}
     logs = {"logs": [[(b"counted", 0)] * 1200], "label_logs": [[(b"stored", 0)] * 82]}
     rig = Rig(tmp_path, base, **logs, windows=["60d"], labels=labels)
-    assert fates() == [[360, 40, 0, 0], [320, 40, 0, 40]]
+    assert outcome_codes() == [[360, 40, 0, 0], [320, 40, 0, 40]]
     rig.now += 10 * DAY
     rig.send([{"loan_id": "L400", "bad": True, "on": rig.now}], labels=True)
     assert not any(rig.settle()["rejected_total"].values())
-    assert fates() == [[360, 40, 0, 0], [320, 40, 0, 40], [320, 0, 0, 80]]
-    assert rig.pipeline.snapshot.cohort_history[0].overall["cohort_auc"] == 1
+    assert outcome_codes() == [[360, 40, 0, 0], [320, 40, 0, 40], [320, 0, 0, 80]]
+    assert rig.model_loop.snapshot.cohort_history[0].overall["cohort_auc"] == 1
     assert rig.events() == {"60d": 1200}
 
 
 def test_a_version_2_state_with_zero_padded_ids_keeps_its_predictions_and_defaults(tmp_path):
     """The loans "00001" to "00100" were scored 5 days ago. The first ten defaulted a day later."""
     (tmp_path / "state.db").write_bytes(sample("state-2-padded-ids.db"))
-    base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    base = CompiledBaseline.of(*loads(sample("baseline-1.json"), "sample"))
     labels = {"topic": "o", "time": "on", "horizon": "10d", "grace": "4d", "cohort": "1d"}
     labels |= {"if_absent": "good", "complete_from": "2020-01-01"}
     logs = {"logs": [[(b"counted", 0)] * 100], "label_logs": [[(b"stored", 0)] * 10]}
@@ -140,7 +143,9 @@ def test_a_version_2_state_with_zero_padded_ids_keeps_its_predictions_and_defaul
     news.append((999, False, rig.now))
     rig.send(({"loan_id": f"{n:05}", "bad": bad, "on": on} for n, bad, on in news), labels=True)
     assert rig.settle()["unmatched_labels"] == 1
-    assert [fates for _, fates in sorted(stored_fates(rig.database).items())] == [
+    assert [
+        outcome_codes for _, outcome_codes in sorted(stored_outcome_codes(rig.database).items())
+    ] == [
         [85, 15, 0, 0],
         [86, 5, 0, 9],
     ]
@@ -152,16 +157,16 @@ def test_a_version_3_state_keeps_its_outcomes_and_its_tallies_of_new_categories(
     Six came by `drone` 5 days ago, of which one defaulted. That name is stored as a digest.
     """
     (tmp_path / "state.db").write_bytes(sample("state-3.db"))
-    base = Reference.of(*loads(sample("baseline-1.json"), "sample"))
+    base = CompiledBaseline.of(*loads(sample("baseline-1.json"), "sample"))
     labels = {"topic": "o", "time": "on", "horizon": "10d", "grace": "4d", "cohort": "5d"}
     labels |= {"if_absent": "good", "complete_from": "2020-01-01"}
     logs = {"logs": [[(b"counted", 0)] * 106], "label_logs": [[(b"stored", 0)] * 21]}
     rig = Rig(tmp_path, base, **logs, windows=["60d"], labels=labels)
-    assert rig.pipeline.snapshot.cohort.outcomes.fates.tolist() == [80, 20, 0, 0]
+    assert rig.model_loop.snapshot.cohort.outcomes.outcome_codes.tolist() == [80, 20, 0, 0]
     assert rig.status["windows"][0]["features"]["channel"]["unseen"] == {"kiosk": 100}
     rig.now += 10 * DAY
     rig.send({"loan_id": f"new {at}", "channel": "drone"} for at in range(4))
     rig.send([{"loan_id": "another", "bad": True, "on": rig.now}], labels=True)
     (window,) = rig.settle()["windows"]
     assert window["features"]["channel"]["unseen"] == {"kiosk": 100, "drone": 10}
-    assert rig.pipeline.snapshot.cohort.outcomes.fates.tolist() == [5, 1, 0, 0]
+    assert rig.model_loop.snapshot.cohort.outcomes.outcome_codes.tolist() == [5, 1, 0, 0]

@@ -18,8 +18,8 @@ import zstandard
 from scipy.special import expit
 
 import streamdrift as sd
-from streamdrift.api.model import load
-from streamdrift.core.times import DAY
+from streamdrift.core.values.times import DAY
+from streamdrift.models import load
 from streamdrift.outputs.routes import Routes
 from tests.support.modes import Modes, as_messages, command
 from tests.support.rig import Rig
@@ -119,7 +119,7 @@ def of_the_monitor(modes, scores, labels):
             as_messages(labels.filter(pl.col("on").is_between(first, last, "left"))), labels=True
         )
         rig.settle()
-    routes = Routes(lambda: [rig.pipeline.snapshot], lambda: True)
+    routes = Routes(lambda: [rig.model_loop.snapshot], lambda: True)
 
     def get(path, **query):
         return routes.answer(path, query).body.decode()

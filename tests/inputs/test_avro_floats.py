@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
 
-from streamdrift.service.check import check_model
+from streamdrift.monitor.check import check_model
 from tests.inputs.test_messages import bins, decode
 from tests.support.build import reference
 from tests.support.framing import record, serialized

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from streamdrift.config.loading import read_config
 from streamdrift.errors import InputError
-from streamdrift.inputs.config_file import read_config
 
 SMALLEST = """\
 version: 1

@@ -7,17 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streamdrift as sd
-from streamdrift.core.times import UNREADABLE, instant
+from streamdrift.core.values.times import UNREADABLE_TIME, instant
 from streamdrift.errors import InputError
 from streamdrift.inputs.files import tables
-from streamdrift.inputs.files.dates import Dates
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.dates import DateReader
+from streamdrift.inputs.files.options import ReadOptions
 
 
 def read(cells, zone="UTC", **reading):
     table = pl.DataFrame({"at": cells})
-    dates = Dates(table, "at", Reading(**reading))
-    chunks = tables.read_chunks(table, Reading())
+    dates = DateReader(table, "at", ReadOptions(**reading))
+    chunks = tables.read_chunks(table, ReadOptions())
     return [ms for chunk in chunks for ms in dates.instants(chunk["at"], ZoneInfo(zone)).tolist()]
 
 
@@ -82,7 +82,7 @@ def test_dates_in_the_future_are_questioned():
 
 def test_what_is_no_date_is_unreadable_and_harms_no_other():
     cells = ["", None, "soon", "2018-02-30", "9999-12-31", "1970-01-01", "12", "43221.75"]
-    assert read(cells) == [UNREADABLE] * 7 + [ms(2018, 5, 1, 18)]
+    assert read(cells) == [UNREADABLE_TIME] * 7 + [ms(2018, 5, 1, 18)]
 
 
 def test_day_and_month_are_told_apart_by_any_other_row_or_by_the_user(monkeypatch):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from streamdrift.inputs.messages.field_names import field_problems
+from streamdrift.inputs.formats.field_names import field_problems
 from tests.support.build import reference
 from tests.support.rig import model
 

@@ -13,7 +13,7 @@ import pyreadstat
 import pytest
 
 import streamdrift as sd
-from streamdrift.inputs.files import json_lines, reading
+from streamdrift.inputs.files import json_lines, options
 from tests.support.exports import ROLES, loans, produced
 
 BASELINE = sd.build_baseline(loans(), **ROLES)
@@ -53,7 +53,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_format_gives_the_same_rows_as_the_table(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(reading, "CHUNK_CELLS", 50)
+    monkeypatch.setattr(options, "CHUNK_CELLS", 50)
     WRITERS[name](loans(), tmp_path / name)
     result = sd.compare(BASELINE, tmp_path / name, by="month")
     expected = sd.compare(BASELINE, pl.from_pandas(loans()), by="month")
@@ -66,7 +66,7 @@ def test_a_format_gives_the_same_rows_as_the_table(tmp_path, monkeypatch, name):
 
 def test_a_sas_data_set_reads_as_pandas_reads_it(monkeypatch):
     """The file has 40 invented loans. pyreadstat cannot write one, so ReadStat's C library did."""
-    monkeypatch.setattr(reading, "CHUNK_CELLS", 50)
+    monkeypatch.setattr(options, "CHUNK_CELLS", 50)
     path = Path(__file__).with_name("loans.sas7bdat.gz")
     table = pd.read_sas(path, encoding="utf-8").astype({"at": str})
     assert produced(path) == table.to_dict("records")

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamdrift.core.times import DAY
-from streamdrift.inputs.messages.decoding import Decoder
-from streamdrift.inputs.messages.frames import MOST_BYTES
+from streamdrift.core.values.times import DAY
+from streamdrift.inputs.formats.decoding import EventDecoder
+from streamdrift.inputs.formats.frames import MAX_BYTES
 from tests.support.build import reference
 from tests.support.rig import NOW, model
 
@@ -27,16 +27,16 @@ GOOD = b'{"x": 2, "c": "a"}'
 
 def decode(messages, base=BASE, **settings):
     encoded = [json.dumps(each).encode() if isinstance(each, dict) else each for each in messages]
-    decoder = Decoder(base, model(base, **settings).config)
+    decoder = EventDecoder(base, model(base, **settings).config)
     return decoder.decode(encoded, np.full(len(messages), NOW), NOW)
 
 
 def bins(decoded, base=BASE):
     """The filled bins of each feature."""
-    counts = base.grid.bins(base.grid.count(decoded.batch).cells).tolist()
+    counts = base.layout.bins(base.layout.count(decoded.batch).cells).tolist()
     return [
         {label: count for label, count in zip(labels, row, strict=False) if count}
-        for labels, row in zip(base.grid.labels, counts, strict=True)
+        for labels, row in zip(base.layout.labels, counts, strict=True)
     ]
 
 
@@ -51,7 +51,7 @@ def bins(decoded, base=BASE):
         (b"[1, 2]", "not_object"),
         (b"NaN", "not_object"),
         (b'{"y": ' + b"[" * 2_000_000 + b"]" * 2_000_000 + b"}", "too_deep"),
-        (b'{"y": "' + b"a" * MOST_BYTES + b'"}', "too_large"),
+        (b'{"y": "' + b"a" * MAX_BYTES + b'"}', "too_large"),
         ({"x": 1, "at": "yesterday"}, "bad_time"),
         ({"x": 1, "at": None}, "bad_time"),
         ({"x": 1, "at": [2020]}, "bad_time"),

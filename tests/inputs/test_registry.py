@@ -10,12 +10,12 @@ import pytest
 import trustme
 from confluent_kafka.schema_registry import Schema, SchemaReference, header_schema_id_serializer
 
-from streamdrift.core.loans import hash_ids
+from streamdrift.config.loading import read_config
+from streamdrift.core.values.loans import hash_ids
 from streamdrift.errors import InputError
-from streamdrift.inputs.config_file import read_config
-from streamdrift.inputs.messages import avro
-from streamdrift.inputs.messages.registry import RegistryError
-from streamdrift.service.check import check_model
+from streamdrift.inputs.formats import avro
+from streamdrift.inputs.formats.registry import RegistryError
+from streamdrift.monitor.check import check_model
 from tests.inputs.test_messages import BASE, GOOD, bins, decode
 from tests.servers.process import free_port
 from tests.servers.registry import failure, running_registry
@@ -166,7 +166,7 @@ def test_a_broken_message_is_counted_by_reason_and_harms_no_neighbour(registry):
         ("not_avro", good[:5] + b"\x09"),
         ("not_avro", good[:5] + b"\0\2" + huge),
         ("not_json", good[:3]),
-        ("too_large", good + b"\0" * avro.MOST_BYTES),
+        ("too_large", good + b"\0" * avro.MAX_BYTES),
         ("too_deep", registry.frame(record(more=["null", "Score"])) + b"\2" * 900_000),
         ("not_object", registry.frame('"int"') + b"\2"),
         ("unknown_schema", (999).to_bytes(5) + good[5:]),
@@ -230,7 +230,7 @@ def test_an_outage_pauses_scores_and_labels_and_rejects_nothing(registry, tmp_pa
     assert "/moved" not in registry.asked
 
     registry.answer = None
-    status, health = rig.settle(), rig.pipeline.snapshot.health
+    status, health = rig.settle(), rig.model_loop.snapshot.health
     assert (status["events_total"], health.totals["labels_total"]) == (7, 5)
     assert (health.rejected, status["problems"]) == ({}, [])
 

@@ -9,14 +9,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.core.baseline.scorecard import Attribute
+from streamdrift.core.schema.scorecard import Attribute
 from streamdrift.errors import InputError
-from streamdrift.inputs.files.reading import Reading
-from streamdrift.inputs.scorecard_file import (
-    read_scorecard,
-    scorecard_from_dict,
-    scorecard_from_table,
-)
+from streamdrift.inputs.files.options import ReadOptions
+from streamdrift.inputs.scorecards import read_scorecard, scorecard_from_dict, scorecard_from_table
 
 EXPORTS = Path(__file__).parent / "scorecards"
 with gzip.open(EXPORTS / "book.csv.gz", "rt", encoding="utf-8") as file:
@@ -25,7 +21,7 @@ INF = math.inf
 
 
 def exported(name):
-    return {each.name: each for each in read_scorecard(EXPORTS / name, Reading())}
+    return {each.name: each for each in read_scorecard(EXPORTS / name, ReadOptions())}
 
 
 def table(*bins, columns=("variable", "bin", "points"), above=()):
@@ -170,7 +166,7 @@ def test_toad_scores_a_missing_number_as_minus_one_and_a_missing_category_as_els
 
 
 def test_tables_and_dicts_in_memory_equal_the_files():
-    expected = read_scorecard(EXPORTS / "toad.csv", Reading())
+    expected = read_scorecard(EXPORTS / "toad.csv", ReadOptions())
     frame = pl.read_csv(EXPORTS / "toad.csv", null_values="nan")
     assert scorecard_from_table(frame, "card") == expected
     assert scorecard_from_dict(json.loads((EXPORTS / "toad.json").read_bytes()), "card") == expected
@@ -235,7 +231,7 @@ def test_a_spreadsheet_with_merged_names_and_decimal_commas(tmp_path):
     path.write_text(
         "Card 7;;\nFeature;Attribute;Score\nIntercept;;600\nzone;1,2;-1,5\n;3,400;2,25\n"
     )
-    (zone,) = read_scorecard(path, Reading())
+    (zone,) = read_scorecard(path, ReadOptions())
     assert zone.attributes == (
         Attribute(-1.5, values=("1", "2")),
         Attribute(2.25, values=("3", "400")),
@@ -296,7 +292,7 @@ def test_a_file_that_is_no_scorecard_is_refused(tmp_path, name, content, message
     if content:
         (tmp_path / name).write_text(content, "cp1252")
     with pytest.raises(InputError, match=message) as caught:
-        read_scorecard(tmp_path / name, Reading())
+        read_scorecard(tmp_path / name, ReadOptions())
     assert name in str(caught.value)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import streamdrift as sd
 from streamdrift.inputs.files import text
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.inputs.files.tables import read_tables
 from tests.support.exports import ROLES, loans
 
@@ -104,4 +104,4 @@ def test_the_limit_on_columns_is_named_and_a_long_header_within_it_is_read(saved
 
     with pytest.raises(sd.InputError, match="over 20,000 columns"):
         sd.build_baseline(wide(30_000, "column"))
-    assert read_tables([wide(200, "x" * 1000)], Reading()).shape == (1, 200)
+    assert read_tables([wide(200, "x" * 1000)], ReadOptions()).shape == (1, 200)

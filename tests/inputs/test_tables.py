@@ -12,9 +12,9 @@ from streamdrift.demo.book import loans
 from streamdrift.errors import InputError
 from streamdrift.inputs.files import cells
 from streamdrift.inputs.files.as_messages import read_events
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.inputs.files.tables import read_tables
-from streamdrift.inputs.messages.decoding import Decoder
+from streamdrift.inputs.formats.decoding import EventDecoder
 from tests.support.build import frozen, reference
 from tests.support.rig import NOW, model
 
@@ -27,7 +27,7 @@ def read(tmp_path):
         paths = [tmp_path / f"{at}-{name}" for at in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_tables(paths, Reading(**reading))
+        return read_tables(paths, ReadOptions(**reading))
 
     return read
 
@@ -43,7 +43,7 @@ def test_every_format_gives_the_same_baseline(tmp_path):
     for path in list(tmp_path.iterdir()):
         path.with_name(path.name + ".gz").write_bytes(gzip.compress(path.read_bytes()))
     for path in tmp_path.iterdir():
-        assert frozen(read_tables([path], Reading())).baseline == frozen(book).baseline, path
+        assert frozen(read_tables([path], ReadOptions())).baseline == frozen(book).baseline, path
 
 
 @pytest.mark.parametrize(
@@ -178,20 +178,20 @@ def test_a_files_rows_as_messages_mean_what_the_cells_meant(tmp_path, name):
     )
     path = tmp_path / name
     getattr(table, f"write_{path.suffix[1:]}")(path)
-    base = reference(read_tables([path], Reading()), categorical=["code"], time="day")
-    with read_events([path], Reading()) as (count, messages):
+    base = reference(read_tables([path], ReadOptions()), categorical=["code"], time="day")
+    with read_events([path], ReadOptions()) as (count, messages):
         sent = list(messages)
-    decoded = Decoder(base, model(base).config).decode(sent, np.full(count, NOW), NOW)
-    counts = base.grid.count(decoded.batch)
-    assert counts.cells.tolist() == base.profile.counts.cells.tolist()
+    decoded = EventDecoder(base, model(base).config).decode(sent, np.full(count, NOW), NOW)
+    counts = base.layout.count(decoded.batch)
+    assert counts.cells.tolist() == base.distribution.counts.cells.tolist()
     assert measure(base, "all", counts).by_feature["psi"].tolist() == [0] * 5
 
 
 def test_public_exports_read_as_they_are(data):
-    quarter = read_tables([data / "hmeq" / "HMEQPERF_1_Q1.csv"], Reading())
+    quarter = read_tables([data / "hmeq" / "HMEQPERF_1_Q1.csv"], ReadOptions())
     assert cells.numbers(quarter["BAD"]).mean() == pytest.approx(0.107, abs=0.0005)
     taiwan = frozen(
-        read_tables([data / "taiwan" / "taiwan_credit.csv.gz"], Reading()), label="DEFAULT"
+        read_tables([data / "taiwan" / "taiwan_credit.csv.gz"], ReadOptions()), label="DEFAULT"
     )
     assert taiwan.skipped == {"ID": "row numbers or ids"}
     assert sum(taiwan.baseline.features[0].bad.counts) / 30_000 == 0.2212

@@ -14,9 +14,9 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamdrift as sd
-from streamdrift.api.model import load
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import fingerprint
+from streamdrift.models import load
 from streamdrift.outputs.routes import Routes
 from tests.servers.registry import running_registry
 from tests.support.framing import record, serialized
@@ -134,7 +134,7 @@ def folder(tmp_path):
 
 
 def assert_sound(rig):
-    snapshot = rig.pipeline.snapshot
+    snapshot = rig.model_loop.snapshot
     assert not snapshot.health.totals.get("errors_total"), snapshot.health.problems
     routes = Routes(lambda: [snapshot], lambda: True)
     scrape, status, page = (
@@ -183,11 +183,11 @@ def test_every_fuzzed_message_is_counted_once_or_rejected(folder, size, caplog):
             rig.settle()
             assert_sound(rig)
 
-    health, window = rig.pipeline.snapshot.health, rig.pipeline.snapshot.windows[0]
+    health, window = rig.model_loop.snapshot.health, rig.model_loop.snapshot.windows[0]
     counted = health.totals["events_total"], health.totals["labels_total"]
     assert sum(counted) + sum(health.rejected.values()) == sent + sent // 10
     assert sent / 10 < counted[0] < sent * 0.9
-    assert len(set(window.profile.counts.cells.sum(axis=1))) == 1
+    assert len(set(window.distribution.counts.cells.sum(axis=1))) == 1
     assert "SECRET" not in caplog.text
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from streamdrift.api.baseline import save_baseline
-from streamdrift.api.model import load
 from streamdrift.errors import InputError
 from streamdrift.inputs import baseline_file
-from streamdrift.inputs.messages import avro, frames
+from streamdrift.inputs.formats import avro, frames
+from streamdrift.models import load
+from streamdrift.offline.baseline import save_baseline
 from tests.servers.registry import running_registry
 from tests.support.build import frozen, reference
 from tests.support.framing import record
@@ -77,11 +77,11 @@ def test_distinct_categories_ids_and_field_names_leave_memory_flat(capped, tmp_p
     assert last[1] - resident < 20  # the test's own topic takes 8 bytes a message
 
 
-def fates(folder, start, repeated, times, end, url):
+def outcome_codes(folder, start, repeated, times, end, url):
     rig = Rig(folder, BASE, schema_registry={"url": url})
     rig.send([start + repeated * times + end] * 3 + [{"x": 1}])
     status = rig.drain()
-    assert not rig.pipeline.snapshot.health.totals["errors_total"]
+    assert not rig.model_loop.snapshot.health.totals["errors_total"]
     return status["events_total"] - 1, [key for key, n in status["rejected_total"].items() if n]
 
 
@@ -92,23 +92,23 @@ MILLION = b"\x80\x89\x7a"  # in Avro
 @pytest.mark.parametrize(
     ("allowance", "parts", "reason"),
     [
-        (50, (b'{"y": [', b"{},", frames.MOST_BYTES // 3, b"1]}"), "too_large"),
-        (50, (b'{"y": ', b"[", frames.MOST_BYTES - 9, b""), "too_deep"),
-        (50, (b"", b'{"x":', frames.MOST_BYTES // 5, b""), "too_deep"),
-        (50, (b"\0\0\0\0\1", b"\2", avro.MOST_BYTES + 1, b""), "too_large"),
+        (50, (b'{"y": [', b"{},", frames.MAX_BYTES // 3, b"1]}"), "too_large"),
+        (50, (b'{"y": ', b"[", frames.MAX_BYTES - 9, b""), "too_deep"),
+        (50, (b"", b'{"x":', frames.MAX_BYTES // 5, b""), "too_deep"),
+        (50, (b"\0\0\0\0\1", b"\2", avro.MAX_BYTES + 1, b""), "too_large"),
         (50, (b"\0\0\0\0\1", b"\xfe", 8, b"\x7f"), "not_avro"),
         # The costliest that are within the limits.
-        (300, (b'{"x": [', b"{},", frames.MOST_BYTES // 3 - 9, b"1]}"), None),
+        (300, (b'{"x": [', b"{},", frames.MAX_BYTES // 3 - 9, b"1]}"), None),
         (300, (b"\0\0\0\0\1" + MILLION, b"\1", 10**6, b"\0"), None),
-        (100, (b'{"x": "', b"9", frames.MOST_BYTES - 99, b'%"}'), None),
-        (100, (b'{"c": "', b"9", frames.MOST_BYTES - 99, b'"}'), None),
+        (100, (b'{"x": "', b"9", frames.MAX_BYTES - 99, b'%"}'), None),
+        (100, (b'{"c": "', b"9", frames.MAX_BYTES - 99, b'"}'), None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_huge_message_takes_bounded_memory(capped, tmp_path, allowance, parts, reason):
     with running_registry() as registry:
         registry.frame(FLAGS)
-        found = capped(allowance, fates, tmp_path, *parts, registry.url)
+        found = capped(allowance, outcome_codes, tmp_path, *parts, registry.url)
     assert found == ((0, [reason]) if reason else (3, []))
 
 
@@ -153,7 +153,7 @@ def test_a_config_or_baseline_past_a_limit_is_refused(
 def test_a_huge_baseline_file_is_not_read(capped, tmp_path):
     save_baseline(BASE.baseline, tmp_path / "b.json")
     with (tmp_path / "b.json").open("ab") as file:
-        file.truncate(baseline_file.MOST_BYTES + 1)
+        file.truncate(baseline_file.MAX_BYTES + 1)
     (tmp_path / "c.yaml").write_text(config_of())
     with pytest.raises(InputError, match="over 256 MiB"):
         capped(50, load, tmp_path / "c.yaml")

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from streamdrift.config.fields import Address
-from streamdrift.outputs.http import MOST_CONNECTIONS, MOST_REQUEST_BYTES, listen, serving
+from streamdrift.outputs.http import MAX_CONNECTIONS, MAX_REQUEST_BYTES, listen, serving
 from streamdrift.outputs.routes import Routes
 from tests.support.build import reference
 from tests.support.commands import fetch
@@ -19,7 +19,7 @@ def served(tmp_path):
     rig.turning = True
     with (
         listen(Address("127.0.0.1", 0)) as listener,
-        serving(listener, Routes(lambda: [rig.pipeline.snapshot], lambda: rig.turning)),
+        serving(listener, Routes(lambda: [rig.model_loop.snapshot], lambda: rig.turning)),
     ):
         yield rig, listener.getsockname()[1]
 
@@ -78,7 +78,7 @@ def test_only_reading_known_paths_is_allowed(served):
 def test_any_number_of_stuck_clients_block_neither_scrapes_nor_ingest(served, request_bytes):
     rig, port = served
     with ExitStack() as stack:
-        for _ in range(MOST_CONNECTIONS + 20):
+        for _ in range(MAX_CONNECTIONS + 20):
             connection = stack.enter_context(socket.socket())
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
             connection.connect(("127.0.0.1", port))
@@ -91,7 +91,7 @@ def test_any_number_of_stuck_clients_block_neither_scrapes_nor_ingest(served, re
 @pytest.mark.parametrize(
     ("request_bytes", "status"),
     [
-        (b"GET /" + b"a" * MOST_REQUEST_BYTES, b"431"),
+        (b"GET /" + b"a" * MAX_REQUEST_BYTES, b"431"),
         (b"POST / HTTP/1.1\r\nContent-Length: 1000000000\r\n\r\n", b"413"),
         (b"\xff\x00 nonsense\r\n\r\n", b"400"),
         (b"GET /?model=%ff&window=%00 HTTP/1.1\r\n\r\n", b"200"),

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamdrift.core.alerts.rules import TIERS
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE, OF_COHORT, PREFIX
 from streamdrift.outputs.prometheus.exposition import Exposition
 from streamdrift.outputs.prometheus.metrics import FEATURES_WITH_BINS, exposition
@@ -29,7 +29,7 @@ def rig(tmp_path):
 
 
 def samples(rig):
-    families = text_string_to_metric_families(exposition([rig.pipeline.snapshot]).decode())
+    families = text_string_to_metric_families(exposition([rig.model_loop.snapshot]).decode())
     listed = [sample for family in families for sample in family.samples]
     found = {(s.name.removeprefix(PREFIX), frozenset(s.labels.items())): s.value for s in listed}
     assert len(found) == len(listed)
@@ -64,7 +64,7 @@ def test_undefined_statistics_are_left_out(rig):
 
 
 def test_an_excluded_features_series_go_and_its_counts_stay(rig):
-    rig.restart(Reference.of(BASE.baseline, BASE.fingerprint, exclude=["c"]))
+    rig.restart(CompiledBaseline.of(BASE.baseline, BASE.fingerprint, exclude=["c"]))
     rig.tick()
     assert {dict(labels).get("feature") for _, labels in samples(rig)} == {None, ODD, "pd"}
     assert (rig.events()["1h"], rig.status["events_total"]) == (2, 0)
@@ -84,7 +84,7 @@ def test_bins_add_up_to_the_window_and_its_psi(rig):
 
 def test_promtool_finds_nothing_to_complain_of(rig, program):
     command = [program("promtool"), "check", "metrics"]
-    done = subprocess.run(command, input=exposition([rig.pipeline.snapshot]), capture_output=True)
+    done = subprocess.run(command, input=exposition([rig.model_loop.snapshot]), capture_output=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
 
 
@@ -119,7 +119,7 @@ def test_only_so_many_features_have_bin_series(tmp_path):
 
 
 def test_a_writer_that_is_used_again_drops_and_adds_series(rig):
-    writer, before = Exposition(), rig.pipeline.snapshot
+    writer, before = Exposition(), rig.model_loop.snapshot
     after = replace(before, model="other\n0.0", windows=before.windows[1:])
     for snapshots in ([before], [after], [before, after], [before]):
         assert exposition(snapshots, writer) == exposition(snapshots)

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 
 from streamdrift.core.outcomes.predictions import UNLABELLED
-from streamdrift.outputs.page.views import status_page
+from streamdrift.outputs.html.views import status_page
 from streamdrift.outputs.prometheus.catalogue import OF_COHORT, PREFIX
 from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.outputs.status import status_json
@@ -69,7 +69,7 @@ def test_promtool_accepts_a_cohorts_gauges(rig, program):
 
 
 def test_without_a_cohort_the_diagnosis_is_undetermined(rig):
-    found = gauges(rig.pipeline.snapshot)
+    found = gauges(rig.model_loop.snapshot)
     assert (found["diagnosis", "undetermined"], found["diagnosis", "concept"]) == (1, 0)
     assert (("cohort_auc",) in found, rig.status["cohorts"]) == (False, [])
 

@@ -10,8 +10,8 @@ import yaml
 
 from docs.generate import pages
 from grafana.generate import FOLDER, dashboards
+from streamdrift.config.loading import read_config
 from streamdrift.config.root import Config
-from streamdrift.inputs.config_file import read_config
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE, PREFIX
 from streamdrift.outputs.prometheus.rules import rule_file
 from streamdrift.outputs.runbook import RUNBOOK

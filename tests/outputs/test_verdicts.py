@@ -10,8 +10,8 @@ import pytest
 
 import streamdrift as sd
 from benchmarks.diagnosis import SLOPES, book
-from streamdrift.core.times import DAY, HOUR, MINUTE
-from streamdrift.outputs.page.views import status_page
+from streamdrift.core.values.times import DAY, HOUR, MINUTE
+from streamdrift.outputs.html.views import status_page
 from streamdrift.outputs.prometheus.metrics import exposition
 from tests.support import build
 from tests.support.modes import as_messages, command
@@ -136,14 +136,14 @@ def events(at, size=3000, **drift):
 
 def cards(rig):
     """The colour, the headline and the whole text of each card in the page's verdict."""
-    page = unescape(status_page([rig.pipeline.served_snapshot()], None, None))
+    page = unescape(status_page([rig.model_loop.served_snapshot()], None, None))
     found = re.findall(r'<article class="finding (\w+).*?<h2>(.*?)</h2>(.*?)</article>', page, re.S)
     assert ('<i class="dot ok"' in page) == ([colour for colour, *_ in found] == ["ok"])
     return found
 
 
 def diagnosed(rig):
-    text = exposition([rig.pipeline.snapshot]).decode()
+    text = exposition([rig.model_loop.snapshot]).decode()
     return set(re.findall(r'_diagnosis\{kind="(\w+)",model="m"\} 1', text)) - {"undetermined"}
 
 
@@ -198,7 +198,7 @@ def test_a_feed_that_breaks_today_comes_first_and_leaves_an_old_cohort_its_diagn
     assert diagnosed(rig) >= {"data_fault", "concept"}
     order = "Fix the feed first. Then retrain the model."
     assert status["diagnosis"]["action"].startswith(order)
-    page = status_page([rig.pipeline.snapshot], None, None)
+    page = status_page([rig.model_loop.snapshot], None, None)
     actions = re.findall(r"What to do.</strong> ([^<]*)", page)
     assert len(actions) >= 3
     assert all(each.startswith((order, "Check the feed before")) for each in actions)
@@ -212,4 +212,4 @@ def test_a_cohort_that_was_scored_on_a_broken_feed_says_so_after_the_feed_is_fix
     status = rig.settle()
     assert "data_fault" in status["cohorts"][0]["diagnosis"]["kinds"]
     assert "data_fault" not in diagnosed(rig)
-    assert "Retrain" not in status_page([rig.pipeline.snapshot], None, None)
+    assert "Retrain" not in status_page([rig.model_loop.snapshot], None, None)

@@ -8,19 +8,19 @@ import pytest
 
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
-from streamdrift.core.times import DAY
-from streamdrift.store import schema
-from streamdrift.store.book import open_books
+from streamdrift.core.values.times import DAY
+from streamdrift.store import tables
 from streamdrift.store.database import Database
-from streamdrift.store.feed import Feed
+from streamdrift.store.labels import LabelStore
 from streamdrift.store.lease import Lease
-from streamdrift.store.offsets import ConflictError, Move
-from streamdrift.store.stream import Advance, Stream
+from streamdrift.store.offsets import ConflictError, OffsetCommit
+from streamdrift.store.panes import Checkpoint, PaneStore
+from streamdrift.store.predictions import open_prediction_stores
 from tests.support.build import batch, outcomes, reference
 
 COLUMNS = {"x": [0.1, 0.2, 0.7], "loan": ["a", "b", "c"], "bad": [0, 0, 1]}
 BASE = reference(COLUMNS, score="x", id="loan", label="bad")
-ROWS = Predictions.of(BASE, batch(BASE.grid, COLUMNS), np.array([5, 6, 7]))
+ROWS = Predictions.of(BASE, batch(BASE.layout, COLUMNS), np.array([5, 6, 7]))
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def labels(first, stop):
 
 
 def move(offset):
-    return Move("t", "id", {0: offset} if offset else {}, {0: offset + 1})
+    return OffsetCommit("t", "id", {0: offset} if offset else {}, {0: offset + 1})
 
 
 def same(one, other):
@@ -49,12 +49,12 @@ def same(one, other):
 
 
 def test_labels_keep_their_order_and_a_trickle_shares_chunks(database, name):
-    feed = Feed(database, name, "bad", "fields", 1)
+    feed = LabelStore(database, name, "bad", "fields", 1)
     for offset in range(30):
         feed.commit(move(offset), labels(100 * offset, 100 * offset + 100), today=7)
     with pytest.raises(ConflictError):
         feed.commit(move(3), labels(0, 5), today=7)
-    feed = Feed(database, name, "bad", "fields", 2)
+    feed = LabelStore(database, name, "bad", "fields", 2)
     (piece,) = feed.labels.pieces()
     assert (piece.last, feed.offsets("t"), feed.heard().sent_ms) == (3, {"id": {0: 30}}, 3008)
     assert same(feed.labels.read(piece), labels(0, 3000))
@@ -66,12 +66,12 @@ def test_labels_keep_their_order_and_a_trickle_shares_chunks(database, name):
 def test_a_day_is_overwritten_until_it_is_final_and_then_kept_as_history(database, name):
     def stored():
         with stream.view() as view:
-            return {day: each.fates.tolist() for day, each in view.outcomes(0, 9)}
+            return {day: each.outcome_codes.tolist() for day, each in view.outcomes(0, 9)}
 
-    stream = Stream(database, name, "old", "{}", [DAY])
-    stream.commit(Advance(**vars(move(0)), predictions=[(1, ROWS), (2, ROWS), (1, ROWS)]))
-    Stream(database, name, "new", "{}", [DAY])
-    _, book = open_books(database, name, "new")
+    stream = PaneStore(database, name, "old", "{}", [DAY])
+    stream.commit(Checkpoint(**vars(move(0)), predictions=[(1, ROWS), (2, ROWS), (1, ROWS)]))
+    PaneStore(database, name, "new", "{}", [DAY])
+    _, book = open_prediction_stores(database, name, "new")
     assert same(book.predictions.read(book.predictions.pieces()[0]), Predictions.join([ROWS] * 2))
 
     once, term = outcomes(BASE, COLUMNS), Lease(database, name).term
@@ -79,20 +79,20 @@ def test_a_day_is_overwritten_until_it_is_final_and_then_kept_as_history(databas
     book.close(term, [1], last_mature_day=2)
     book.overwrite(term, {1: once + once, 2: once + once}, 90, now_ms=6)
     assert (stored(), book.joined()) == ({1: [2, 1, 0, 0], 2: [4, 2, 0, 0]}, {1: None, 2: 5})
-    stream.commit(Advance(**vars(move(1)), oldest={DAY: 3}))
+    stream.commit(Checkpoint(**vars(move(1)), oldest={DAY: 3}))
     book.close(term, [2], last_mature_day=2)
-    assert (list(stored()), len(open_books(database, name, "new"))) == ([2], 1)
+    assert (list(stored()), len(open_prediction_stores(database, name, "new"))) == ([2], 1)
 
 
 def test_version_1_can_be_read_as_it_is_and_gains_the_tables_that_it_lacks(database, name):
-    stream = Stream(database, name, "f", "{}", [DAY])
-    stream.commit(Advance(**vars(move(0))))
+    stream = PaneStore(database, name, "f", "{}", [DAY])
+    stream.commit(Checkpoint(**vars(move(0))))
     with database.write() as connection:
-        for table in reversed(list(schema.metadata.tables.values())[6:]):
+        for table in reversed(list(tables.metadata.tables.values())[6:]):
             table.drop(connection)
-        connection.execute(schema.format_version.update().values(version=1))
+        connection.execute(tables.format_version.update().values(version=1))
     with stream.view() as view:
         assert (database.verify(), list(view.outcomes(0, 9))) == (1, [])
     database.set_up()
-    stream.commit(Advance(**vars(move(1)), predictions=[(1, ROWS)]))
-    assert (database.verify(), stream.offsets("t")) == (schema.VERSION, {"id": {0: 2}})
+    stream.commit(Checkpoint(**vars(move(1)), predictions=[(1, ROWS)]))
+    assert (database.verify(), stream.offsets("t")) == (tables.VERSION, {"id": {0: 2}})

@@ -7,12 +7,12 @@ import pytest
 
 from streamdrift.config.state import Server
 from streamdrift.core.outcomes.labels import Labels
-from streamdrift.store import engines, schema
+from streamdrift.store import engines, tables
 from streamdrift.store.database import Database, StoreError
-from streamdrift.store.feed import Feed
-from streamdrift.store.lease import DeposedError, Lease
-from streamdrift.store.offsets import Move
-from streamdrift.store.stream import Advance, Stream, raise_version
+from streamdrift.store.labels import LabelStore
+from streamdrift.store.lease import Lease, LeaseLostError
+from streamdrift.store.offsets import OffsetCommit
+from streamdrift.store.panes import Checkpoint, PaneStore, raise_version
 from tests.servers.postgres import PASSWORD
 from tests.support.rig import expire_leases
 
@@ -34,8 +34,8 @@ def database(connect):
 def test_replicas_that_start_together_make_one_of_everything(connect):
     def start(database):
         database.set_up()
-        Stream(database, "m", "f", "{}", [1000])
-        return Feed(database, "m", "bad", "fields", 0).id, Lease(database, "m").term
+        PaneStore(database, "m", "f", "{}", [1000])
+        return LabelStore(database, "m", "bad", "fields", 0).id, Lease(database, "m").term
 
     with ThreadPoolExecutor(6) as pool:
         feeds, terms = zip(*pool.map(start, [connect() for _ in range(6)]), strict=True)
@@ -63,9 +63,9 @@ def test_work_of_an_earlier_term_is_refused_even_if_the_lease_has_come_back(data
     for each in (second, first):
         expire_leases(database)
         each.renew()
-        with pytest.raises(DeposedError), old.write():
+        with pytest.raises(LeaseLostError), old.write():
             pass
-    Stream(database, "m", "f", "{}", [1000]).remember(first.term, {})
+    PaneStore(database, "m", "f", "{}", [1000]).remember(first.term, {})
 
 
 def test_an_unfit_holder_keeps_the_lease_only_until_a_fit_replica_wants_it(database):
@@ -82,26 +82,26 @@ def test_a_frozen_writer_loses_its_lock_and_its_changes(connect, monkeypatch):
     monkeypatch.setattr(engines, "FROZEN_S", 2)
     frozen, other = connect(), connect()
     other.set_up()
-    stream = Stream(other, "m", "f", "{}", [1000])
+    stream = PaneStore(other, "m", "f", "{}", [1000])
     with pytest.raises(StoreError), frozen.write() as connection:
         raise_version(connection, 1)
-        stream.commit(Advance("t", "id", {}, {0: 5}))
+        stream.commit(Checkpoint("t", "id", {}, {0: 5}))
     with frozen.read() as connection:
-        assert connection.execute(schema.streams.select()).one().version == 1
+        assert connection.execute(tables.streams.select()).one().version == 1
 
 
 def test_a_size_is_partial_for_as_long_as_any_replica_leaves_it_out(database):
-    old, new = (Stream(database, "m", "f", "{}", sizes) for sizes in ([1], [1, 2]))
+    old, new = (PaneStore(database, "m", "f", "{}", sizes) for sizes in ([1], [1, 2]))
     for partition, (stream, time) in enumerate([(new, 10), (old, 20), (new, 30)]):
-        stream.commit(Advance("t", "id", {}, {partition: 1}, newest_ms=time, arrived_ms=1))
+        stream.commit(Checkpoint("t", "id", {}, {partition: 1}, newest_ms=time, arrived_ms=1))
     with new.view() as view:
         assert [view.partial_until_ms(size) for size in (1, 2)] == [None, 20]
 
 
 def test_a_replica_with_the_old_label_fields_cannot_use_up_the_labels(database):
-    old, new = (Feed(database, "m", "bad", fields, 0) for fields in ("misnamed", "mended"))
+    old, new = (LabelStore(database, "m", "bad", fields, 0) for fields in ("misnamed", "mended"))
     with pytest.raises(StoreError, match="same config"):
-        old.commit(Move("t", "id", {}, {0: 9}), Labels.none(), 0)
+        old.commit(OffsetCommit("t", "id", {}, {0: 9}), Labels.none(), 0)
     assert new.offsets("t") == {}
 
 
@@ -134,7 +134,7 @@ def test_a_file_is_claimed_once_under_any_name_but_may_be_read(tmp_path):
             first.set_up()
             with pytest.raises(StoreError, match="Another monitor is using"):
                 second.claim()
-            assert second.verify() == schema.VERSION
+            assert second.verify() == tables.VERSION
         second.claim()
 
 
@@ -144,4 +144,4 @@ def test_an_empty_schema_beside_other_tables_will_do(postgres):
         connection.exec_driver_sql("CREATE TABLE customers (name text); CREATE SCHEMA drift")
     with closing(Database.at(Server.parse(f"{url}?options=-csearch_path%3Ddrift"))) as ours:
         ours.set_up()
-        assert ours.verify() == schema.VERSION
+        assert ours.verify() == tables.VERSION

@@ -7,13 +7,13 @@ from contextlib import closing
 
 import pytest
 
-from streamdrift.core.counting.panes import Pane
+from streamdrift.core.histogram.panes import Pane
 from streamdrift.store.database import Database, StoreError
 from streamdrift.store.offsets import ConflictError
-from streamdrift.store.stream import Advance, Progress, Stream
+from streamdrift.store.panes import Checkpoint, PaneStore, StreamProgress
 from tests.support.build import batch, reference
 
-GRID = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).grid
+GRID = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).layout
 ONE = GRID.count(batch(GRID, {"x": [1.25], "c": ["b"]}))
 
 
@@ -24,7 +24,7 @@ def open_stream(url):
     def open_stream(fingerprint="f", sizes=(1000,)):
         opened.append(Database.at(url))
         opened[-1].set_up()
-        return Stream(opened[-1], model, fingerprint, "{}", sizes)
+        return PaneStore(opened[-1], model, fingerprint, "{}", sizes)
 
     yield open_stream
     for database in opened:
@@ -32,7 +32,9 @@ def open_stream(url):
 
 
 def advance(before, after, indices=(), **rest):
-    return Advance("t", "id", before, after, [Pane(1000, index, ONE) for index in indices], **rest)
+    return Checkpoint(
+        "t", "id", before, after, [Pane(1000, index, ONE) for index in indices], **rest
+    )
 
 
 def events(stream):
@@ -48,7 +50,7 @@ def test_counts_add_and_outlive_the_connection(open_stream):
     assert reopened.offsets("t") == {"id": {0: 2**40, 1: 3}}
     with reopened.view() as view:
         first, _ = view.counts(1000, 0, 9)
-        assert view.progress == Progress(newest_ms=2500, advanced_ms=10, arrived_ms=20)
+        assert view.progress == StreamProgress(newest_ms=2500, advanced_ms=10, arrived_ms=20)
         assert view.versions(1000, 0, 9) == [(1, 2), (2, 1)]
     for part in ("cells", "sums", "squares"):
         assert getattr(first, part).tolist() == (2 * getattr(ONE, part)).tolist()
@@ -69,7 +71,7 @@ def test_a_failure_part_way_changes_nothing(open_stream):
 
     stream = open_stream()
     with pytest.raises(MemoryError):
-        stream.commit(Advance("t", "id", {}, {0: 5}, failing()))
+        stream.commit(Checkpoint("t", "id", {}, {0: 5}, failing()))
     assert (events(stream), stream.offsets("t")) == ([], {})
 
 

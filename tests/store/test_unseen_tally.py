@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from streamdrift.core.counting.panes import Pane
 from streamdrift.core.drift.window import measure
-from streamdrift.core.times import DAY, MINUTE
-from streamdrift.store import schema
+from streamdrift.core.histogram.panes import Pane
+from streamdrift.core.values.times import DAY, MINUTE
+from streamdrift.store import tables
 from streamdrift.store.codec import unpack_tally
 from streamdrift.store.database import Database
-from streamdrift.store.stream import Advance, Stream
+from streamdrift.store.panes import Checkpoint, PaneStore
 from streamdrift.store.unseen_tally import MAX_TALLIED_CATEGORIES
 from tests.support.build import batch, reference
 from tests.support.rig import stored_panes
@@ -29,12 +29,12 @@ def database(url):
 
 
 def commit(database, index, columns, oldest=None):
-    """Each commit has a new `Stream`, as after a restart or from another replica."""
-    counts = BASE.grid.count(batch(BASE.grid, columns))
+    """Each commit has a new `PaneStore`, as after a restart or from another replica."""
+    counts = BASE.layout.count(batch(BASE.layout, columns))
     panes = [Pane(size, index, counts) for size in SIZES]
-    stream = Stream(database, "m", "f", "{}", SIZES)
+    stream = PaneStore(database, "m", "f", "{}", SIZES)
     offsets = stream.offsets("t").get("id", {})
-    stream.commit(Advance("t", "id", offsets, {0: offsets.get(0, 0) + 1}, panes, oldest=oldest))
+    stream.commit(Checkpoint("t", "id", offsets, {0: offsets.get(0, 0) + 1}, panes, oldest=oldest))
 
 
 def stored_names(database):
@@ -44,14 +44,14 @@ def stored_names(database):
 
 def named(database, first, last):
     panes = stored_panes(database)
-    counts = sum((panes[MINUTE, at] for at in range(first, last + 1)), BASE.grid.empty())
+    counts = sum((panes[MINUTE, at] for at in range(first, last + 1)), BASE.layout.empty())
     return measure(BASE, "w", counts).unseen_names(1)
 
 
 def tallies(database):
     with database.read() as connection:
         return list(
-            map(unpack_tally, connection.scalars(sa.select(schema.unseen_tallies.c.entries)))
+            map(unpack_tally, connection.scalars(sa.select(tables.unseen_tallies.c.entries)))
         )
 
 

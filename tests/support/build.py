@@ -5,64 +5,66 @@ import hashlib
 import numpy as np
 import polars as pl
 
-from streamdrift.api.baseline import build_baseline
 from streamdrift.core.alerts.appraisal import appraise, judge_inputs
 from streamdrift.core.alerts.cohort_tiers import look
 from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
-from streamdrift.core.baseline.recipe import Recipe
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.baseline.options import BaselineOptions
 from streamdrift.core.drift.window import measure
-from streamdrift.core.loans import hash_ids
-from streamdrift.core.outcomes.cohort import assess
-from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.cohort import measure_cohort
+from streamdrift.core.outcomes.counts import OutcomeCounts
 from streamdrift.core.outcomes.predictions import Predictions
-from streamdrift.core.times import DAY, HOUR
+from streamdrift.core.values.loans import hash_ids
+from streamdrift.core.values.times import DAY, HOUR
 from streamdrift.inputs.files import cells
+from streamdrift.offline.baseline import build_baseline
 
 
-def frozen(columns, **recipe):
-    return build_baseline(pl.DataFrame(columns, strict=False), Recipe(**recipe))
+def frozen(columns, **options):
+    return build_baseline(pl.DataFrame(columns, strict=False), BaselineOptions(**options))
 
 
-def reference(columns, **recipe):
-    baseline = frozen(columns, **recipe).baseline
-    return Reference.of(baseline, hashlib.sha256(repr(baseline).encode()).hexdigest())
+def reference(columns, **options):
+    baseline = frozen(columns, **options).baseline
+    return CompiledBaseline.of(baseline, hashlib.sha256(repr(baseline).encode()).hexdigest())
 
 
-def batch(grid, columns):
+def batch(layout, columns):
     table = pl.DataFrame(columns, strict=False)
-    numbers = [cells.numbers(table[each.name]) for each in grid.numeric]
-    categories = [table[each.name].to_list() for each in grid.categorical]
+    numbers = [cells.numbers(table[each.name]) for each in layout.numeric]
+    categories = [table[each.name].to_list() for each in layout.categorical]
     loans = hash_ids(table["loan"].to_list() if "loan" in table else [None] * table.height)
-    return grid.batch(np.array(numbers).reshape(len(numbers), table.height), categories, loans)
+    return layout.batch(np.array(numbers).reshape(len(numbers), table.height), categories, loans)
 
 
 def window(base, columns):
-    return measure(base, "all", base.grid.count(batch(base.grid, columns)))
+    return measure(base, "all", base.layout.count(batch(base.layout, columns)))
 
 
 def outcomes(base, columns):
     """The column `bad` holds each prediction's fate."""
-    events = batch(base.grid, columns)
+    events = batch(base.layout, columns)
     predictions = Predictions.of(base, events, np.zeros(len(events), np.int64))
-    return Outcomes.of(base, predictions, np.asarray(columns["bad"]).astype(np.uint8))
+    return OutcomeCounts.of(base, predictions, np.asarray(columns["bad"]).astype(np.uint8))
 
 
 def cohort(base, columns, start_ms=None, end_ms=None):
-    return assess(base, "all", outcomes(base, columns), start_ms, end_ms)
+    return measure_cohort(base, "all", outcomes(base, columns), start_ms, end_ms)
 
 
 def appraised(base, cohort, window, rulebook=None):
     """The cohort with its alerts and diagnosis, as a period of a file gets them."""
     rulebook = rulebook or compile_rules(base, TIERS, default_rules({"1h": HOUR, "1d": DAY}))
-    input_alerts = judge_inputs(base, rulebook, {"1h": HOUR, "1d": DAY}, window.profile.counts)
+    input_alerts = judge_inputs(base, rulebook, {"1h": HOUR, "1d": DAY}, window.distribution.counts)
     return appraise(base, cohort, look(base, rulebook, cohort), input_alerts)
 
 
-def statistics(before, after, **recipe):
+def statistics(before, after, **options):
     """Every statistic of one feature, and its bins as (baseline count, count) by label."""
-    base = reference({"x": before}, features=["x"], **recipe)
+    base = reference({"x": before}, features=["x"], **options)
     measured = window(base, {"x": after})
-    counts = zip(base.profile.bins[0].tolist(), measured.profile.bins[0].tolist(), strict=True)
-    bins = dict(zip(base.grid.labels[0], counts, strict=True))
+    counts = zip(
+        base.distribution.bins[0].tolist(), measured.distribution.bins[0].tolist(), strict=True
+    )
+    bins = dict(zip(base.layout.labels[0], counts, strict=True))
     return {name: values[0] for name, values in measured.by_feature.items()} | {"bins": bins}

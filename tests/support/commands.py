@@ -9,8 +9,8 @@ import urllib.request
 
 import yaml
 
-from streamdrift.api.model import load
-from streamdrift.service.monitor import running
+from streamdrift.models import load
+from streamdrift.monitor.supervisor import running
 from tests.servers.process import end, free_port, listening, wait_for
 
 COMMAND = (sys.executable, "-m", "streamdrift")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from streamdrift.inputs.files.as_messages import read_events
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.options import ReadOptions
 
 ROLES = {"id": "loan_id", "time": "at", "score": "pd"}
 
@@ -26,5 +26,5 @@ def loans(size=40):
 
 def produced(path, time=None):
     """The events that `produce` would send."""
-    with read_events([path], Reading(), time) as (_, messages):
+    with read_events([path], ReadOptions(), time) as (_, messages):
         return list(map(json.loads, messages))

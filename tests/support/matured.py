@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.diagnosis import SLOPES, book
 from streamdrift.core.alerts.cohort_tiers import look
 from streamdrift.core.alerts.tiers import worst_first
-from streamdrift.core.times import DAY
+from streamdrift.core.values.times import DAY
 from tests.support import build
 
 ODD = "<img src=x onerror=window.ran=1>[red]地区"
@@ -26,7 +26,7 @@ LABELLED = build.reference(loans(seed=0), score="score", label="bad")
 
 def with_cohorts(rig, *books):
     """The rig's snapshot, with a cohort of 30 days for each book, a day apart."""
-    snapshot = rig.pipeline.snapshot
+    snapshot = rig.model_loop.snapshot
     *earlier, cohort = (
         build.cohort(rig.base, rows, SEPTEMBER + day * DAY, SEPTEMBER + (day + 30) * DAY)
         for day, rows in enumerate(books)

@@ -6,8 +6,8 @@ import polars as pl
 import yaml
 from typer.testing import CliRunner
 
-from streamdrift.api.model import load
 from streamdrift.cli.main import app
+from streamdrift.models import load
 from tests.support.rig import Rig
 
 

@@ -66,7 +66,7 @@ def fate(loan, time, labels, horizon=None, complete_from=None):
     return "good" if len(earlier) < len(own) else silent
 
 
-def fates_by_day(predictions, labels, horizon=None, complete_from=None):
+def outcome_codes_by_day(predictions, labels, horizon=None, complete_from=None):
     """For each UTC day, how many (loan, time) are good, bad, unlabelled and in default."""
     own, days = {}, {}
     for label in labels:

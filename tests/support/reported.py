@@ -2,8 +2,8 @@
 
 from datetime import date
 
-from streamdrift.api.report import Scope, report
 from streamdrift.config.root import Config
+from streamdrift.offline.report import ReportOptions, report
 from tests.support.rig import NOW, model
 
 
@@ -12,5 +12,5 @@ def reported_unseen(folder, base, feature):
     watched = model(base)
     kafka = {"bootstrap_servers": "unused"}
     config = Config(version=1, kafka=kafka, models=[watched.config], state=folder / "state.db")
-    (review,) = report(config, [watched], Scope("year", date.min, date.max, NOW))
+    (review,) = report(config, [watched], ReportOptions("year", date.min, date.max, NOW))
     return [each.unseen_names(base.rows[feature]) for each in review.windows]

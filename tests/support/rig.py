@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from streamdrift.api.model import Model
-from streamdrift.api.rulebook import rulebook
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
+from streamdrift.config.rulebook import rulebook
 from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
+from streamdrift.models import ConfiguredModel
+from streamdrift.monitor.label_loop import PAUSE_INTERVALS
+from streamdrift.monitor.model_loop import ModelLoop
 from streamdrift.outputs.status import status_json
-from streamdrift.service.label_loop import PAUSE_INTERVALS
-from streamdrift.service.pipeline import Pipeline
-from streamdrift.store import codec, schema
+from streamdrift.store import codec, tables
 from streamdrift.store.database import Database
 
 NOW = 1_800_000_000_000  # 2027-01-15T08:00:00Z
@@ -25,7 +25,7 @@ INTERVAL = 1000
 def model(base, **settings):
     config = ModelConfig(**{"name": "m", "topic": "t", "baseline": "unused", **settings})
     whole = Config(version=1, kafka={"bootstrap_servers": "unused"}, models=[config])
-    return Model(config, base, rulebook(whole, config, base))
+    return ConfiguredModel(config, base, rulebook(whole, config, base))
 
 
 class MemoryClient:
@@ -53,8 +53,8 @@ class MemoryClient:
             taken = self.logs[partition][at : at + self.poll_size]
             self.positions[partition] += len(taken)
             records += taken
-        stamps = np.array([stamp for _, stamp in records], dtype=np.int64)
-        return Records([value for value, _ in records], stamps, dict(self.positions))
+        timestamps = np.array([stamp for _, stamp in records], dtype=np.int64)
+        return Records([value for value, _ in records], timestamps, dict(self.positions))
 
     def peek(self, topic, partition, offsets, limit):
         """Offer no landmarks, so that tests may put any messages under stored offsets."""
@@ -96,7 +96,7 @@ class Rig:
             MemoryClient(self.label_logs, self.client.poll_size) for _ in range(3)
         ]
         connect = iter([self.client, *self.label_clients]).__next__
-        self.pipeline = Pipeline(
+        self.model_loop = ModelLoop(
             started, connect, self.database, INTERVAL, lambda: self.now, self.join
         )
 
@@ -114,18 +114,18 @@ class Rig:
         return self.status
 
     def step(self):
-        for loop in (*self.pipeline.label_loops, self.pipeline):
+        for loop in (*self.model_loop.label_loops, self.model_loop):
             loop.step()
 
     def settle(self):
         """Take in both topics, and wait out the pause and the join that follow."""
         self.drain()
-        for loop in self.pipeline.label_loops:
+        for loop in self.model_loop.label_loops:
             while loop.status.health.lag_messages != 0:
                 self.tick()
         for _ in range(PAUSE_INTERVALS + 2):
             self.tick()
-            while any(loop.joining for loop in self.pipeline.label_loops):
+            while any(loop.joining for loop in self.model_loop.label_loops):
                 self.step()
         return self.tick()
 
@@ -136,11 +136,11 @@ class Rig:
 
     @property
     def status(self):
-        return json.loads(status_json([self.pipeline.snapshot]))["models"][0]
+        return json.loads(status_json([self.model_loop.snapshot]))["models"][0]
 
     def alerts(self, mildest="info"):
         """The tier of each alert, by feature, metric and window."""
-        snapshot = self.pipeline.snapshot
+        snapshot = self.model_loop.snapshot
         level = snapshot.rulebook.tiers.index(mildest) + 1 if mildest != "info" else 0
         return {
             (a.feature, a.metric, a.window): a.tier for a in snapshot.alerts if a.level >= level
@@ -152,7 +152,7 @@ class Rig:
             self.tick(after_ms)
         self.send(table_events(pl.DataFrame(columns)))
         while any(at < len(self.client.logs[p]) for p, at in self.client.positions.items()):
-            self.pipeline.step()
+            self.model_loop.step()
         self.tick()
 
     def events(self):
@@ -161,14 +161,16 @@ class Rig:
 
 def expire_leases(database):
     with database.write() as connection:
-        connection.execute(schema.leases.update().values(expires_ms=0))
+        connection.execute(tables.leases.update().values(expires_ms=0))
 
 
-def stored_fates(database):
+def stored_outcome_codes(database):
     """By stream and day: the predictions that are good, bad, unlabelled and in default."""
     with database.read() as connection:
-        rows = connection.execute(sa.select(schema.outcomes))
-        return {(r.stream, r.day): codec.unpack_outcomes(r.counts).fates.tolist() for r in rows}
+        rows = connection.execute(sa.select(tables.outcomes))
+        return {
+            (r.stream, r.day): codec.unpack_outcomes(r.counts).outcome_codes.tolist() for r in rows
+        }
 
 
 def stored_rows(database, table):
@@ -178,5 +180,5 @@ def stored_rows(database, table):
 
 def stored_panes(database):
     with database.read() as connection:
-        rows = connection.execute(sa.select(schema.panes))
+        rows = connection.execute(sa.select(tables.panes))
         return {(row.size_ms, row.pane): codec.unpack_pane(row.counts) for row in rows}

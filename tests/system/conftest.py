@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamdrift.api.baseline import save_baseline
+from streamdrift.offline.baseline import save_baseline
 from tests.support.build import frozen
 from tests.support.fixtures import postgres  # noqa: F401
 

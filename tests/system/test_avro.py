@@ -6,10 +6,10 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.schema_registry import header_schema_id_serializer
 
-from streamdrift.api.baseline import save_baseline
 from streamdrift.config.kafka import KafkaConfig
 from streamdrift.inputs.kafka.choose import client_for
-from streamdrift.service.check import check_model
+from streamdrift.monitor.check import check_model
+from streamdrift.offline.baseline import save_baseline
 from tests.servers.process import wait_for
 from tests.servers.registry import failure, running_registry
 from tests.support.build import frozen, reference

@@ -6,7 +6,7 @@ import pytest
 
 from streamdrift.config.state import Server
 from streamdrift.store.database import StoreError
-from streamdrift.store.lease import DeposedError
+from streamdrift.store.lease import LeaseLostError
 from tests.servers.postgres import running_postgres
 from tests.servers.process import wait_for
 from tests.support.build import reference
@@ -67,7 +67,7 @@ def test_nothing_that_was_remembered_from_lost_commits_is_used(tmp_path, servers
 
     def renewed():
         try:
-            rig.pipeline.lease.renew()
+            rig.model_loop.lease.renew()
         except StoreError:
             return False
         return True
@@ -82,13 +82,13 @@ def test_nothing_that_was_remembered_from_lost_commits_is_used(tmp_path, servers
         rig.feed({"x": [None] * 900})
         for _ in range(90):
             rig.tick()
-        alerts, old_term = rig.alerts(), rig.pipeline.lease.term
+        alerts, old_term = rig.alerts(), rig.model_loop.lease.term
         assert alerts and rig.events() == {"1d": 1000}
 
         primary.stop()
         standby.promote()
         wait_for(renewed)
-        with pytest.raises(DeposedError), old_term.write():
+        with pytest.raises(LeaseLostError), old_term.write():
             pass
         # Another replica reads the lost messages again, and more, before this one looks.
         rig.send([{"x": None}] * 100)

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.api.baseline import save_baseline
-from streamdrift.core.times import DAY
+from streamdrift.core.values.times import DAY
 from streamdrift.inputs.files.as_messages import table_events
+from streamdrift.offline.baseline import save_baseline
 from streamdrift.store.database import Database
-from streamdrift.store.schema import label_chunks, prediction_chunks
+from streamdrift.store.tables import label_chunks, prediction_chunks
 from tests.servers.process import wait_for
 from tests.support import oracle
 from tests.support.build import frozen
 from tests.support.commands import Monitor, fetch, streamdrift
-from tests.support.rig import stored_fates, stored_rows
+from tests.support.rig import stored_outcome_codes, stored_rows
 
 
 @pytest.fixture
@@ -76,8 +76,10 @@ def test_the_join_equals_brute_force_across_kill_9(folder, topics, topic, outcom
 
         topics.send(outcomes, [{"loan": "SECRET", "on": now, "y": "SECRET"}, b'{"SECRET'])
         monitor.until(lambda s: s["rejected_total"]["label_unknown_value"])
-        expected = oracle.fates_by_day(predictions, labels, 10 * DAY)
-        wait_for(lambda: stored_fates(database) == {(1, d): each for d, each in expected.items()})
+        expected = oracle.outcome_codes_by_day(predictions, labels, 10 * DAY)
+        wait_for(
+            lambda: stored_outcome_codes(database) == {(1, d): each for d, each in expected.items()}
+        )
         assert interrupted
         assert kept() == [len(predictions), len(labels)]
         monitor.until(lambda s: s["cohorts"])

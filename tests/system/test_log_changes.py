@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from confluent_kafka import Producer
 
-from streamdrift.api.baseline import save_baseline
-from streamdrift.service.monitor import clock_ms
-from streamdrift.store import schema
+from streamdrift.monitor.supervisor import clock_ms
+from streamdrift.offline.baseline import save_baseline
+from streamdrift.store import tables
 from streamdrift.store.database import Database
 from tests.servers.broker import running_broker
 from tests.support.build import frozen
@@ -53,12 +53,12 @@ def events_and_gaps(monitor):
 
 def change_offsets(folder, **values):
     with closing(Database.at(folder / "state.db")) as database, database.write() as connection:
-        connection.execute(schema.offsets.update().values(**values))
+        connection.execute(tables.offsets.update().values(**values))
 
 
 def stored_labels(path):
     with closing(Database.at(path)) as database, database.read() as connection:
-        return connection.execute(schema.feeds.select()).one().labels
+        return connection.execute(tables.feeds.select()).one().labels
 
 
 @contextmanager

@@ -11,9 +11,9 @@ import polars as pl
 import pytest
 
 from grafana.generate import dashboards
-from streamdrift.api.baseline import save_baseline
 from streamdrift.demo.script import MODEL
 from streamdrift.inputs.files.as_messages import table_events
+from streamdrift.offline.baseline import save_baseline
 from tests.servers.alerting import COLLIDING_LABELS, running_stack
 from tests.servers.process import end, wait_for
 from tests.support.build import frozen

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from streamdrift.core.times import DAY
+from streamdrift.core.values.times import DAY
 from streamdrift.inputs.baseline_file import read_baseline
-from streamdrift.store import schema
+from streamdrift.store import tables
 from streamdrift.store.database import Database
 from tests.servers.broker import running_broker
 from tests.servers.process import wait_for
@@ -193,7 +193,7 @@ def test_one_models_trouble_does_not_keep_the_others_from_starting(folder, topic
         monitor.counted(10, model=2)
     topics.delete(doomed)
     with closing(Database.at(folder / "state.db")) as database, database.write() as connection:
-        connection.execute(schema.panes.update().filter_by(stream=3).values(counts=b"damaged"))
+        connection.execute(tables.panes.update().filter_by(stream=3).values(counts=b"damaged"))
     topics.send(topic, [EVENT] * 10)
     with monitor.embedded():
         assert monitor.counted(20)["problems"] == []

@@ -8,13 +8,13 @@ import pytest
 import yaml
 from confluent_kafka import ConsumerGroupTopicPartitions
 
-from streamdrift.api.model import load_config
 from streamdrift.config.kafka import KafkaConfig
 from streamdrift.errors import StreamdriftError
 from streamdrift.inputs.kafka import group
 from streamdrift.inputs.kafka.choose import client_for
+from streamdrift.models import load_config
+from streamdrift.monitor.consumers import EventConsumer
 from streamdrift.outputs.prometheus.rules import rule_file
-from streamdrift.service.workers import EventWorker
 from tests.servers.alerting import running_stack
 from tests.servers.process import wait_for
 from tests.support.commands import QUICK_GROUP, Monitor, streamdrift
@@ -70,7 +70,7 @@ def test_a_replica_follows_its_topic_and_fails_without_a_rebalance(
     with replica(1, client_name).embedded() as monitor:
         before = wait_for(lambda: members(topics, f"{topic}.m"))
         with monkeypatch.context() as patch:
-            patch.setattr(EventWorker, "_hold", unavailable)
+            patch.setattr(EventConsumer, "_hold", unavailable)
             topics.send(topic, [EVENT] * 30)
             monitor.until(lambda s: s["errors_total"] > 1)
         monitor.counted(30)
@@ -93,7 +93,8 @@ def test_a_member_that_is_not_asked_gives_up_its_share(topics, topic, client_nam
     kafka = client_for(KafkaConfig(bootstrap_servers=topics.address, client=client_name), topic)
     with ExitStack() as stack:
         stuck, other = (
-            stack.enter_context(closing(group.Member(partial(kafka.sit, topic)))) for _ in range(2)
+            stack.enter_context(closing(group.GroupMember(partial(kafka.subscribe, topic))))
+            for _ in range(2)
         )
         wait_for(lambda: all([stuck.share(), other.share()]))
         assert wait_for(lambda: other.share() == {0, 1, 2})

@@ -9,10 +9,10 @@ from functools import partial
 import pytest
 
 from streamdrift.config.kafka import KafkaConfig
+from streamdrift.config.loading import read_config
 from streamdrift.errors import InputError, StreamdriftError
-from streamdrift.inputs.config_file import read_config
 from streamdrift.inputs.kafka.choose import client_for
-from streamdrift.inputs.kafka.group import Member
+from streamdrift.inputs.kafka.group import GroupMember
 from tests.servers.postgres import PASSWORD as DATABASE_PASSWORD
 from tests.servers.process import wait_for
 from tests.servers.secured import KEY_PASSWORD, PASSWORD, running_secured_broker
@@ -107,7 +107,7 @@ def test_a_group_that_is_denied_is_told(secured, client_name):
             return str(error)
 
     kafka = client(secured, client_name, LOGIN, group="theirs")
-    with closing(Member(partial(kafka.sit, "scores"))) as member:
+    with closing(GroupMember(partial(kafka.subscribe, "scores"))) as member:
         assert "access is denied" in wait_for(refusal)
 
 

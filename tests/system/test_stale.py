@@ -5,11 +5,11 @@ import json
 import numpy as np
 import psycopg
 
-from streamdrift.api.baseline import save_baseline
-from streamdrift.api.model import load
 from streamdrift.config.state import Server
-from streamdrift.core.times import MINUTE
-from streamdrift.service.monitor import clock_ms, running
+from streamdrift.core.values.times import MINUTE
+from streamdrift.models import load
+from streamdrift.monitor.supervisor import clock_ms, running
+from streamdrift.offline.baseline import save_baseline
 from tests.servers.process import wait_for
 from tests.support.build import frozen
 from tests.support.commands import Monitor, fetch

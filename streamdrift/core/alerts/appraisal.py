@@ -8,15 +8,15 @@ from streamdrift.core.alerts.diagnosis import WIDEST_DOUBT, Diagnosis, diagnose,
 from streamdrift.core.alerts.findings import SMALLEST_SHIFT
 from streamdrift.core.alerts.rules import Rulebook, for_periods
 from streamdrift.core.alerts.tiers import Alert, Judge
-from streamdrift.core.counting.counts import Counts
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.drift.window import measure
+from streamdrift.core.histogram.summary import Summary
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.outcomes.shifts import Effect
 
 
 @dataclass(frozen=True)
-class Appraisal:
+class CohortResult:
     cohort: Cohort
     diagnosis: Diagnosis  # from the cohort's own inputs and outcomes
     alerts: tuple[Alert, ...]  # worst first
@@ -44,7 +44,7 @@ def allowing_for_delay(cohort: Cohort) -> Cohort:
 
 
 def judge_inputs(
-    reference: Reference, rulebook: Rulebook, windows_ms: Mapping[str, int], counts: Counts
+    reference: CompiledBaseline, rulebook: Rulebook, windows_ms: Mapping[str, int], counts: Summary
 ) -> tuple[Alert, ...]:
     """Judge the events of a rolling cohort's own days once, as `report` judges a period."""
     window = measure(reference, "inputs", counts)
@@ -53,14 +53,19 @@ def judge_inputs(
 
 
 def appraise(
-    reference: Reference, cohort: Cohort, alerts: Sequence[Alert], input_alerts: Sequence[Alert]
-) -> Appraisal:
+    reference: CompiledBaseline,
+    cohort: Cohort,
+    alerts: Sequence[Alert],
+    input_alerts: Sequence[Alert],
+) -> CohortResult:
     """Diagnose a cohort from its alerts, and from those on the events of its own days."""
-    return Appraisal(cohort, diagnose(reference, cohort, [*input_alerts, *alerts]), tuple(alerts))
+    return CohortResult(
+        cohort, diagnose(reference, cohort, [*input_alerts, *alerts]), tuple(alerts)
+    )
 
 
 def diagnose_model(
-    reference: Reference, rolling: Appraisal | None, alerts: Sequence[Alert]
+    reference: CompiledBaseline, rolling: CohortResult | None, alerts: Sequence[Alert]
 ) -> Diagnosis:
     """Diagnose a running model from today's alerts and its newest cohort.
 

@@ -1,6 +1,6 @@
 """Raising, holding and clearing the alerts of a cohort.
 
-Its `Memory` is kept under the window name COHORT. The cohort is None until a day has matured.
+Its `ScopeState` is kept under the window name COHORT. The cohort is None until a day has matured.
 """
 
 import math
@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from streamdrift.core.alerts.evidence import CLEARING_LEVEL, HOLDING_LEVEL
-from streamdrift.core.alerts.findings import SMALLEST_SHIFT, Finding, candidates
+from streamdrift.core.alerts.findings import SMALLEST_SHIFT, DriftTest, drift_tests
 from streamdrift.core.alerts.rules import COHORT, FINDINGS, KIND_OF, Rulebook
-from streamdrift.core.alerts.tiers import Alert, Episode, Memory, worst_first
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.drift.significance import FALSE_ALARMS, HOLDING_ALPHA
+from streamdrift.core.alerts.tiers import ActiveAlert, Alert, ScopeState, worst_first
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.cohort import Cohort
+from streamdrift.core.stats.significance import FALSE_ALARMS, HOLDING_ALPHA
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,11 @@ class _Test:
         )
 
 
-def _tests(reference: Reference, rulebook: Rulebook, cohort: Cohort | None) -> Iterator[_Test]:
+def _tests(
+    reference: CompiledBaseline, rulebook: Rulebook, cohort: Cohort | None
+) -> Iterator[_Test]:
     row = reference.score_row
-    findings = candidates(cohort) if cohort else []
+    findings = drift_tests(cohort) if cohort else []
     for metric, limits in rulebook.limits.get(COHORT, {}).items():
         for_ms = int(limits.for_ms[row])
         for tier, threshold in zip(rulebook.tiers, limits.thresholds[:, row].tolist(), strict=True):
@@ -57,7 +59,7 @@ def _tests(reference: Reference, rulebook: Rulebook, cohort: Cohort | None) -> I
                 yield _on_figure(test, cohort, bool(limits.significant[row])) if cohort else test
 
 
-def _on_findings(test: _Test, findings: list[Finding]) -> _Test:
+def _on_findings(test: _Test, findings: list[DriftTest]) -> _Test:
     if not findings:
         return test
     worst = max(findings, key=lambda each: (each.found, abs(each.size)))
@@ -73,8 +75,12 @@ def _on_figure(test: _Test, cohort: Cohort, significant: bool) -> _Test:
 
 
 def decide(
-    reference: Reference, rulebook: Rulebook, cohort: Cohort | None, memory: Memory, now_ms: int
-) -> Memory:
+    reference: CompiledBaseline,
+    rulebook: Rulebook,
+    cohort: Cohort | None,
+    memory: ScopeState,
+    now_ms: int,
+) -> ScopeState:
     """Take one look. Calm is counted in matured time, so an outage of labels clears nothing."""
     end_ms = cohort.end_ms if cohort and cohort.end_ms is not None else memory.judged_ms
     length_ms = end_ms - cohort.start_ms if cohort and cohort.start_ms is not None else 0
@@ -94,22 +100,22 @@ def decide(
             episodes.append(replace(episode, value=test.value, calm_ms=0))
         elif not test.gone and 2 * (calm_ms := episode.calm_ms + matured_ms) < length_ms:
             episodes.append(replace(episode, value=test.value, calm_ms=calm_ms))
-    return Memory(tuple(episodes), judged_ms=end_ms)
+    return ScopeState(tuple(episodes), judged_ms=end_ms)
 
 
-def due(reference: Reference, rulebook: Rulebook, memory: Memory) -> list[int]:
+def due(reference: CompiledBaseline, rulebook: Rulebook, memory: ScopeState) -> list[int]:
     """When each episode that is waiting will have waited long enough."""
     waits = {test.metric: test.for_ms for test in _tests(reference, rulebook, None)}
     return [each.since_ms + waits[each.metric] for each in memory.episodes if not each.raised]
 
 
-def _begin(reference: Reference, test: _Test, now_ms: int) -> Episode:
+def _begin(reference: CompiledBaseline, test: _Test, now_ms: int) -> ActiveAlert:
     score = str(reference.baseline.score)
-    return Episode(score, test.metric, test.tier, test.kind, test.value, now_ms)
+    return ActiveAlert(score, test.metric, test.tier, test.kind, test.value, now_ms)
 
 
 def alerts(
-    reference: Reference, rulebook: Rulebook, cohort: Cohort | None, memory: Memory
+    reference: CompiledBaseline, rulebook: Rulebook, cohort: Cohort | None, memory: ScopeState
 ) -> tuple[Alert, ...]:
     """Each rule's highest raised tier, worst first. Their feature is the score."""
     raised = {(e.metric, e.kind, e.tier): e for e in memory.episodes if e.raised}
@@ -132,8 +138,8 @@ def alerts(
     return worst_first(highest.values())
 
 
-def look(reference: Reference, rulebook: Rulebook, cohort: Cohort) -> tuple[Alert, ...]:
+def look(reference: CompiledBaseline, rulebook: Rulebook, cohort: Cohort) -> tuple[Alert, ...]:
     """The rules that the cohort meets, without waiting out any `for`."""
     met = (test for test in _tests(reference, rulebook, cohort) if test.met)
     episodes = (replace(_begin(reference, test, 0), raised=True) for test in met)
-    return alerts(reference, rulebook, cohort, Memory(tuple(episodes)))
+    return alerts(reference, rulebook, cohort, ScopeState(tuple(episodes)))

@@ -8,16 +8,16 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from streamdrift.core.alerts.findings import candidates
+from streamdrift.core.alerts.findings import drift_tests
 from streamdrift.core.alerts.rules import FINDINGS
 from streamdrift.core.alerts.tiers import Alert
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.outcomes.cohort import FEWEST_FOR_RESIDUALS, Cohort
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.outcomes.cohort import MIN_FOR_RESIDUALS, Cohort
 from streamdrift.errors import listing
 
 DIAGNOSES = ("data_fault", "covariate", "prior", "concept", "undetermined")
 WIDEST_DOUBT = 0.4  # in log-odds: a prior shift this large must be ruled out to call it none
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ class Diagnosis:
     action: str
 
 
-def diagnose(reference: Reference, cohort: Cohort | None, alerts: Sequence[Alert]) -> Diagnosis:
+def diagnose(
+    reference: CompiledBaseline, cohort: Cohort | None, alerts: Sequence[Alert]
+) -> Diagnosis:
     """Name the kinds of drift that these alerts and the cohort's outcomes show.
 
     Every alert that needs action puts its kind in the diagnosis, so the two never disagree.
@@ -61,18 +63,18 @@ def diagnose(reference: Reference, cohort: Cohort | None, alerts: Sequence[Alert
 
 
 def _features(alerts: Sequence[Alert]) -> str:
-    return listing(dict.fromkeys(alert.feature for alert in alerts), MOST_NAMED)
+    return listing(dict.fromkeys(alert.feature for alert in alerts), MAX_NAMED)
 
 
 def _outcome_evidence(
-    reference: Reference, cohort: Cohort | None, kind: str, alerts: Sequence[Alert]
+    reference: CompiledBaseline, cohort: Cohort | None, kind: str, alerts: Sequence[Alert]
 ) -> list[str]:
     """Say what the cohort shows of prior or concept drift, or else why such an alert stands."""
     found = _describe(reference, cohort, kind) if cohort else []
     return found or [explain_outcome(reference, cohort, a) for a in alerts if a.kind == kind]
 
 
-def explain_outcome(reference: Reference, cohort: Cohort | None, alert: Alert) -> str:
+def explain_outcome(reference: CompiledBaseline, cohort: Cohort | None, alert: Alert) -> str:
     """Say in whole sentences what an alert on a cohort rests on."""
     if alert.metric == "bad_rate_excess":
         return f"The bad rate is {alert.value:.0%} higher than these scores should give."
@@ -87,9 +89,9 @@ def _largest_plausible(cohort: Cohort) -> float:
     return abs(level.size) + 2 * level.error
 
 
-def _describe(reference: Reference, cohort: Cohort, kind: str) -> list[str]:
+def _describe(reference: CompiledBaseline, cohort: Cohort, kind: str) -> list[str]:
     """What was found of prior or of concept drift, if anything."""
-    found = [each for each in candidates(cohort) if each.found and each.kind == kind]
+    found = [each for each in drift_tests(cohort) if each.found and each.kind == kind]
     sizes = {each.metric: each.size for each in reversed(found)}
     lines = []
     if (level := sizes.get("intercept_shift")) is not None:
@@ -98,15 +100,17 @@ def _describe(reference: Reference, cohort: Cohort, kind: str) -> list[str]:
     if (slope := sizes.get("slope_shift")) is not None:
         way = "rises" if slope > -1 else "no longer rises but falls"
         lines.append(f"Risk {way} with the score, {abs(1 + slope):.0%} as steeply as before.")
-    if names := [reference.grid.features[each.row].name for each in found if each.row is not None]:
+    if names := [
+        reference.layout.features[each.row].name for each in found if each.row is not None
+    ]:
         lines.append(
-            f"At the same score, risk now depends differently on {listing(names, MOST_NAMED)}: "
+            f"At the same score, risk now depends differently on {listing(names, MAX_NAMED)}: "
             f"by up to {sizes['residual_shift']:.2f} in log-odds."
         )
     return lines
 
 
-def _context(reference: Reference, cohort: Cohort) -> list[str]:
+def _context(reference: CompiledBaseline, cohort: Cohort) -> list[str]:
     figures = cohort.overall
     lines = [
         f"The {words} is {figures[f'cohort_{name}']:{form}}, against "
@@ -118,8 +122,8 @@ def _context(reference: Reference, cohort: Cohort) -> list[str]:
     unchecked = "Features were not checked for changes that the score cannot show"
     if reference.banded_bins is None:
         lines.append(f"{unchecked}: make the baseline again with this release.")
-    elif figures["bad_loans"] < FEWEST_FOR_RESIDUALS:
-        lines.append(f"{unchecked}: that takes {FEWEST_FOR_RESIDUALS} bad loans.")
+    elif figures["bad_loans"] < MIN_FOR_RESIDUALS:
+        lines.append(f"{unchecked}: that takes {MIN_FOR_RESIDUALS} bad loans.")
     return lines
 
 
@@ -134,7 +138,7 @@ def outcome_action(cohort: Cohort | None, kinds: Collection[str]) -> str | None:
     return f"Recalibrate{change}, and review the cut-offs."
 
 
-def _action(reference: Reference, cohort: Cohort | None, kinds: Sequence[str]) -> str:
+def _action(reference: CompiledBaseline, cohort: Cohort | None, kinds: Sequence[str]) -> str:
     """The one that comes first: each of these makes those after it pointless for now."""
     if cohort and cohort.suspect:
         return "Fix the labels or the horizon first. These outcomes say nothing about the model."
@@ -147,6 +151,6 @@ def _action(reference: Reference, cohort: Cohort | None, kinds: Sequence[str]) -
         return f"{holds}Review the features named, and reweight or retrain if the shift lasts."
     if "undetermined" not in kinds:
         return "None. The model performs as expected."
-    if reference.yardstick is None:
+    if reference.expectation is None:
         return "Make the baseline with --score and --label."
     return "Wait for more outcomes, or judge a longer period."

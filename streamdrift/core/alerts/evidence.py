@@ -5,26 +5,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamdrift.core.alerts.rules import Limits
-from streamdrift.core.arrays import Floats, Ints, Mask
-from streamdrift.core.counting.grid import INVALID, MISSING, Grid
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.alerts.rules import RuleLimits
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.drift.scans import SCANS
-from streamdrift.core.drift.significance import (
-    FEWEST_FAULTS,
+from streamdrift.core.drift.window import PREDICTION, Window
+from streamdrift.core.histogram.layout import INVALID_CELL, MISSING_CELL, HistogramLayout
+from streamdrift.core.stats.distribution import ks_pvalue, psi_by_bin
+from streamdrift.core.stats.significance import (
     HOLDING_ALPHA,
+    MIN_FAULTS,
     GTest,
     mean_pvalue,
     surplus,
 )
-from streamdrift.core.drift.statistics import ks_pvalue, psi_by_bin
-from streamdrift.core.drift.window import PREDICTION, Window
+from streamdrift.core.values.arrays import Floats, Ints, Mask
 
 SHARES = ("missing_shift", "missing_ratio", "invalid_ratio", "unseen_ratio")
 
 HOLDING_LEVEL = 0.8  # of the threshold
 CLEARING_LEVEL = 0.5
-FEWEST_TO_CLEAR = 30  # events; with fewer, a low value may be luck, and an alert waits its time
+MIN_TO_CLEAR = 30  # events; with fewer, a low value may be luck, and an alert waits its time
 _STILL_FAULTY_ALPHA = 1e-5
 
 # Given alpha and the thresholds whose noise is to be ruled out, which changes are significant.
@@ -46,10 +46,10 @@ def values_of(window: Window, metric: str) -> Floats:
 
 
 def weigh(
-    reference: Reference,
+    reference: CompiledBaseline,
     window: Window,
     metric: str,
-    limits: Limits,
+    limits: RuleLimits,
     alpha: float,
     level: float = 1,
 ) -> Evidence:
@@ -71,24 +71,26 @@ def weigh(
         test = _test(reference, window, PREDICTION.get(metric, metric))
         met &= test(alpha, thresholds * level) | ~limits.significant
         holds &= test(HOLDING_ALPHA, np.zeros(thresholds.shape)) | ~limits.significant
-    gone = ~beyond(lingering, CLEARING_LEVEL) & (window.profile.counts.events >= FEWEST_TO_CLEAR)
+    gone = ~beyond(lingering, CLEARING_LEVEL) & (window.distribution.counts.events >= MIN_TO_CLEAR)
     return Evidence(values, met, holds, gone)
 
 
-def _test(reference: Reference, window: Window, metric: str) -> _Test:
-    grid, now, then = reference.grid, window.profile, reference.profile
+def _test(reference: CompiledBaseline, window: Window, metric: str) -> _Test:
+    layout, now, then = reference.layout, window.distribution, reference.distribution
 
     def on_counts(counts: Ints, expected: Ints) -> GTest:
         return GTest.of(counts * now.weight, expected * then.weight)
 
     def on_numeric_rows(figures: Floats) -> Floats:
-        return grid.spread(grid.numeric_rows, figures)
+        return layout.spread(layout.numeric_rows, figures)
 
     if metric in ("psi", "tail_psi"):
         if metric == "psi":
             test = on_counts(now.bins, reference.expected_bins)
         else:
-            test = on_counts(*(grid.spread(grid.numeric_rows, s.tail_bins, 0) for s in (now, then)))
+            test = on_counts(
+                *(layout.spread(layout.numeric_rows, s.tail_bins, 0) for s in (now, then))
+            )
         return lambda alpha, thresholds: test.rejects(alpha, thresholds / 4)
 
     if metric == "points_shift":
@@ -106,42 +108,43 @@ def _test(reference: Reference, window: Window, metric: str) -> _Test:
     if metric in ("mean", "mean_shift"):
         pvalues = on_numeric_rows(mean_pvalue(now, then))
     else:
-        ks = window.by_feature["ks"][grid.numeric_rows]
+        ks = window.by_feature["ks"][layout.numeric_rows]
         pvalues = on_numeric_rows(ks_pvalue(ks, now.size * now.weight, then.size * then.weight))
     return lambda alpha, _: pvalues < alpha
 
 
-def share_cells(grid: Grid, metric: str) -> Mask:
-    chosen = np.zeros((len(grid.features), grid.width), dtype=bool)
-    chosen[:, MISSING] = metric.startswith("missing")
-    chosen[:, INVALID] = metric in ("missing_shift", "invalid_ratio")
-    chosen[grid.categorical_rows, grid.unseen_cell] = metric == "unseen_ratio"
+def share_cells(layout: HistogramLayout, metric: str) -> Mask:
+    chosen = np.zeros((len(layout.features), layout.width), dtype=bool)
+    chosen[:, MISSING_CELL] = metric.startswith("missing")
+    chosen[:, INVALID_CELL] = metric in ("missing_shift", "invalid_ratio")
+    chosen[layout.categorical_rows, layout.unseen_cell] = metric == "unseen_ratio"
     return chosen
 
 
-def share_sides(reference: Reference, cells: Ints, metric: str) -> Ints:
+def share_sides(reference: CompiledBaseline, cells: Ints, metric: str) -> Ints:
     """For each feature, the other events and those that the share counts."""
-    chosen = (cells * share_cells(reference.grid, metric)).sum(axis=1)
+    chosen = (cells * share_cells(reference.layout, metric)).sum(axis=1)
     return np.stack([cells.sum(axis=1) - chosen, chosen], axis=1)
 
 
 def share_test(
-    reference: Reference, metric: str, counts: Ints, weight: Floats | float, usual: Ints
+    reference: CompiledBaseline, metric: str, counts: Ints, weight: Floats | float, usual: Ints
 ) -> Callable[[float], Mask]:
     more = surplus(counts, usual)
-    enough = (np.abs(more) if metric == "missing_shift" else more) >= FEWEST_FAULTS
-    test = GTest.of(counts * weight, usual * reference.profile.weight)
+    enough = (np.abs(more) if metric == "missing_shift" else more) >= MIN_FAULTS
+    test = GTest.of(counts * weight, usual * reference.distribution.weight)
     return lambda alpha: test.rejects(alpha) & enough
 
 
-def fault_shares(reference: Reference, window: Window) -> Floats:
+def fault_shares(reference: CompiledBaseline, window: Window) -> Floats:
     """The share of each feature's PSI that is left when all its sound values are pooled.
 
     The terms of the faulty bins alone would understate it: when a feed goes wholly null, the
     bins that it has emptied carry most of the sum.
     """
     now, then = (
-        reference.grid.faults(side.counts.cells) for side in (window.profile, reference.profile)
+        reference.layout.faults(side.counts.cells)
+        for side in (window.distribution, reference.distribution)
     )
     psi = window.by_feature["psi"]
     shares: Floats = psi_by_bin(now, then).sum(axis=1) / np.where(psi > 0, psi, 1)
@@ -149,20 +152,20 @@ def fault_shares(reference: Reference, window: Window) -> Floats:
 
 
 def while_faulty(
-    evidence: Evidence, faulty: Mask, reference: Reference, latest: Window
+    evidence: Evidence, faulty: Mask, reference: CompiledBaseline, latest: Window
 ) -> Evidence:
     """Count a PSI that comes of a fault only while the `latest` window still shows the fault.
 
     Otherwise a mended feed would stay critical for as long as the longest window remembers it,
     and the next break would raise nothing new.
     """
-    side = latest.profile
-    counts = reference.grid.faults(side.counts.cells)
-    test = GTest.of(counts * side.weight, reference.expected_faults * reference.profile.weight)
-    mended = faulty & ~test.rejects(HOLDING_ALPHA)
+    side = latest.distribution
+    counts = reference.layout.faults(side.counts.cells)
+    test = GTest.of(counts * side.weight, reference.expected_faults * reference.distribution.weight)
+    recovered = faulty & ~test.rejects(HOLDING_ALPHA)
     return Evidence(
         values=evidence.values,
         met=evidence.met & (~faulty | test.rejects(_STILL_FAULTY_ALPHA)),
-        holds=evidence.holds & ~mended,
-        gone=evidence.gone | (mended & (side.counts.events >= FEWEST_TO_CLEAR)),
+        holds=evidence.holds & ~recovered,
+        gone=evidence.gone | (recovered & (side.counts.events >= MIN_TO_CLEAR)),
     )

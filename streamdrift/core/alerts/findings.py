@@ -13,7 +13,7 @@ RESIDUAL_ALPHA = 0.002  # over all features
 
 
 @dataclass(frozen=True)
-class Finding:
+class DriftTest:
     kind: str
     metric: str
     row: int | None  # of the feature, for a residual shift
@@ -26,10 +26,10 @@ class Finding:
         return abs(self.size) > SMALLEST_SHIFT and self.pvalue < self.alpha
 
 
-def candidates(cohort: Cohort) -> list[Finding]:
+def drift_tests(cohort: Cohort) -> list[DriftTest]:
     """Every sign of prior or concept drift that could be tested, found or not."""
     listed = [
-        Finding(kind, metric, None, effect.size, effect.pvalue, THREE_ERRORS / cohort.looks)
+        DriftTest(kind, metric, None, effect.size, effect.pvalue, THREE_ERRORS / cohort.looks)
         for kind, metric in (("prior", "intercept_shift"), ("concept", "slope_shift"))
         if (effect := cohort.effects.get(metric)) and not np.isnan(effect.size)
     ]
@@ -38,5 +38,5 @@ def candidates(cohort: Cohort) -> list[Finding]:
     alpha = RESIDUAL_ALPHA / cohort.looks
     for row in rows:
         size, pvalue = float(sizes[row]), float(pvalues[row]) * len(rows)
-        listed.append(Finding("concept", "residual_shift", row, size, pvalue, alpha))
+        listed.append(DriftTest("concept", "residual_shift", row, size, pvalue, alpha))
     return listed

@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints, Mask
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.drift.scans import SCANS
 from streamdrift.core.drift.window import PREDICTION
-from streamdrift.core.times import DAY
+from streamdrift.core.values.arrays import Floats, Ints, Mask
+from streamdrift.core.values.times import DAY
 
 TIERS = ("info", "warning", "critical")
 MILD_TIER = "info"  # the one tier that needs no action
@@ -85,26 +85,26 @@ def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def watchable(reference: Reference, metric: str) -> dict[str, int]:
+def watchable(reference: CompiledBaseline, metric: str) -> dict[str, int]:
     """The features that have this metric, with their rows. Excluded ones are among them."""
-    grid = reference.grid
+    layout = reference.layout
     if metric in COHORT_METRICS and reference.baseline.label is None:
         rows: list[int] = []
     elif metric in _OF_THE_MODEL:
         rows = [] if reference.score_row is None else [reference.score_row]
     elif metric == "points_shift":
-        rows = np.flatnonzero(np.isfinite(grid.points).any(axis=1)).tolist()
+        rows = np.flatnonzero(np.isfinite(layout.points).any(axis=1)).tolist()
     elif metric == "unseen_ratio":
-        rows = grid.categorical_rows.tolist()
+        rows = layout.categorical_rows.tolist()
     elif KIND_OF[metric] == "data_fault" or metric in ("psi", "recent_psi", "chi2_pvalue"):
-        rows = list(range(len(grid.features)))
+        rows = list(range(len(layout.features)))
     else:
-        rows = grid.numeric_rows.tolist()
-    return {grid.features[row].name: row for row in rows}
+        rows = layout.numeric_rows.tolist()
+    return {layout.features[row].name: row for row in rows}
 
 
 @dataclass(frozen=True)
-class Limits:
+class RuleLimits:
     """What the rules ask of one metric in one window. The last axis is features."""
 
     thresholds: Floats  # a row for each tier; NaN where there is none
@@ -117,7 +117,7 @@ class Limits:
 class Rulebook:
     tiers: Sequence[str]  # mildest first
     rules: Sequence[Rule]
-    limits: Mapping[str, Mapping[str, Limits]]  # by window, then metric
+    limits: Mapping[str, Mapping[str, RuleLimits]]  # by window, then metric
 
 
 def for_periods(
@@ -135,7 +135,9 @@ def for_periods(
     return replace(rulebook, limits=dict.fromkeys(names, limits) | of_cohorts)
 
 
-def compile_rules(reference: Reference, tiers: Sequence[str], rules: Sequence[Rule]) -> Rulebook:
+def compile_rules(
+    reference: CompiledBaseline, tiers: Sequence[str], rules: Sequence[Rule]
+) -> Rulebook:
     """For each metric, feature and window, the last rule that matches wins whole."""
     winners: dict[tuple[str, str], Ints] = {}
     for number, rule in enumerate(rules):
@@ -146,16 +148,16 @@ def compile_rules(reference: Reference, tiers: Sequence[str], rules: Sequence[Ru
             and any(matches(name, pattern) for pattern in rule.features)
         ]
         for window in rule.windows:
-            nobody = np.full(len(reference.grid.features), -1)
+            nobody = np.full(len(reference.layout.features), -1)
             winners.setdefault((window, rule.metric), nobody)[rows] = number
 
     padded = [*rules, Rule("", {}, ())]  # the last answers for -1
     thresholds = np.array([[r.thresholds.get(tier, np.nan) for r in padded] for tier in tiers])
     significant = np.array([rule.significant for rule in padded])
     for_ms = np.array([rule.for_ms for rule in padded])
-    limits: dict[str, dict[str, Limits]] = {}
+    limits: dict[str, dict[str, RuleLimits]] = {}
     for (window, metric), won in winners.items():
         if not np.isnan(thresholds[:, won]).all():
-            made = Limits(thresholds[:, won], significant[won], for_ms[won], won)
+            made = RuleLimits(thresholds[:, won], significant[won], for_ms[won], won)
             limits.setdefault(window, {})[metric] = made
     return Rulebook(tiers, rules, limits)

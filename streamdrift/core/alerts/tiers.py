@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from streamdrift.core.alerts.evidence import (
-    FEWEST_TO_CLEAR,
+    MIN_TO_CLEAR,
     SHARES,
     Evidence,
     fault_shares,
@@ -15,12 +15,12 @@ from streamdrift.core.alerts.evidence import (
     weigh,
     while_faulty,
 )
-from streamdrift.core.alerts.rules import KIND_OF, MILD_TIER, Limits, Rulebook
-from streamdrift.core.arrays import Mask
-from streamdrift.core.drift.reference import Reference
+from streamdrift.core.alerts.rules import KIND_OF, MILD_TIER, Rulebook, RuleLimits
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.drift.scans import SCANS, onset
-from streamdrift.core.drift.significance import alpha
 from streamdrift.core.drift.window import Timeline, Window
+from streamdrift.core.stats.significance import alpha
+from streamdrift.core.values.arrays import Mask
 
 Place = tuple[int, int]  # a tier, and a feature's row
 
@@ -29,7 +29,7 @@ _NEAR_ALPHA = 5000  # times the test's own
 
 
 @dataclass(frozen=True)
-class Episode:
+class ActiveAlert:
     """One tier of one rule, from when it was first met. This is a stored format."""
 
     feature: str
@@ -44,10 +44,10 @@ class Episode:
 
 
 @dataclass(frozen=True)
-class Memory:
+class ScopeState:
     """What one window's next decision needs of the last. This is a stored format."""
 
-    episodes: tuple[Episode, ...] = ()
+    episodes: tuple[ActiveAlert, ...] = ()
     version: int = 0  # of the counts last judged
     judged_ms: int = 0
 
@@ -85,21 +85,21 @@ def worst_first(alerts: Iterable[Alert]) -> tuple[Alert, ...]:
 
 
 class Judge:
-    def __init__(self, reference: Reference, rulebook: Rulebook, interval_ms: int) -> None:
+    def __init__(self, reference: CompiledBaseline, rulebook: Rulebook, interval_ms: int) -> None:
         self.reference, self.rulebook, self.interval_ms = reference, rulebook, interval_ms
 
-    def still_ruled(self, window: str, memory: Memory) -> Memory:
+    def still_ruled(self, window: str, memory: ScopeState) -> ScopeState:
         """Without the episodes whose rule, tier or feature has gone."""
         kept = (each for each in memory.episodes if not math.isnan(self._threshold(window, each)))
         return replace(memory, episodes=tuple(kept))
 
-    def _threshold(self, window: str, episode: Episode) -> float:
+    def _threshold(self, window: str, episode: ActiveAlert) -> float:
         limits = self.rulebook.limits.get(window, {}).get(episode.metric)
         if limits is None or episode.tier not in self.rulebook.tiers:
             return math.nan
         return float(limits.thresholds[self._place(episode)])
 
-    def _place(self, episode: Episode) -> Place:
+    def _place(self, episode: ActiveAlert) -> Place:
         return self.rulebook.tiers.index(episode.tier), self.reference.rows[episode.feature]
 
     def decide(
@@ -107,9 +107,9 @@ class Judge:
         window: Window,
         shortest: Callable[[], Window],
         length_ms: int,
-        memory: Memory,
+        memory: ScopeState,
         now_ms: int,
-    ) -> Memory:
+    ) -> ScopeState:
         """Take one look. Only a window that has gained events can start or clear an episode."""
         timeline = window.timeline
         if timeline is None:
@@ -117,7 +117,7 @@ class Judge:
         fresh = timeline.version > memory.version
         # A gap in the feed is not time with data, and a stray event is only a little.
         longest_step = max(timeline.span.size_ms, self.interval_ms)
-        fullness = min(1, window.profile.counts.events / FEWEST_TO_CLEAR)
+        fullness = min(1, window.distribution.counts.events / MIN_TO_CLEAR)
         elapsed = round(min(max(now_ms - memory.judged_ms, 0), longest_step) * fullness)
         level = self.alpha(length_ms)
 
@@ -147,17 +147,17 @@ class Judge:
                         episodes.append(replace(episode, calm_ms=calm_ms))
         if not fresh:
             return replace(memory, episodes=tuple(episodes))
-        return Memory(tuple(episodes), timeline.version, now_ms)
+        return ScopeState(tuple(episodes), timeline.version, now_ms)
 
-    def at_once(self, window: Window) -> Memory:
+    def at_once(self, window: Window) -> ScopeState:
         """The only look that a period gets. Nothing waits, and nothing is held over."""
         level, episodes = self.alpha(0), []
         for metric, limits in self.rulebook.limits.get(window.name, {}).items():
             evidence = weigh(self.reference, window, metric, limits, level)
             faulty = self._faulty(window, metric, {})
             for tier, row in np.argwhere(evidence.met).tolist():
-                episode = Episode(
-                    feature=self.reference.grid.features[row].name,
+                episode = ActiveAlert(
+                    feature=self.reference.layout.features[row].name,
                     metric=metric,
                     tier=self.rulebook.tiers[tier],
                     kind="data_fault" if faulty[row] else KIND_OF[metric],
@@ -166,19 +166,19 @@ class Judge:
                     raised=True,
                 )
                 episodes.append(episode)
-        return Memory(tuple(episodes))
+        return ScopeState(tuple(episodes))
 
     def alpha(self, length_ms: int) -> float:
         return alpha(max(len(self.reference.reported), 1), length_ms / self.interval_ms)
 
-    def opened(self, memory: Memory, metric: str) -> Mask:
+    def opened(self, memory: ScopeState, metric: str) -> Mask:
         """By tier and feature, whether there is an episode."""
         mask = np.zeros((len(self.rulebook.tiers), len(self.reference.rows)), dtype=bool)
         for episode in memory.episodes:
             mask[self._place(episode)] |= episode.metric == metric
         return mask
 
-    def near(self, window: Window, length_ms: int, memory: Memory) -> bool:
+    def near(self, window: Window, length_ms: int, memory: ScopeState) -> bool:
         """Whether a rule on a shift, though not met, may have been met a little earlier."""
         level = self.alpha(length_ms) * _NEAR_ALPHA
         return any(
@@ -190,21 +190,25 @@ class Judge:
             if metric not in (*SCANS, *SHARES)
         )
 
-    def due(self, window: str, memory: Memory) -> list[int]:
+    def due(self, window: str, memory: ScopeState) -> list[int]:
         """When each episode that is waiting will have waited long enough."""
         limits, rows = self.rulebook.limits[window], self.reference.rows
         waiting = (each for each in memory.episodes if not each.raised)
         return [e.since_ms + int(limits[e.metric].for_ms[rows[e.feature]]) for e in waiting]
 
-    def _begin(self, timeline: Timeline, metric: str, place: Place, now_ms: int) -> Episode:
+    def _begin(self, timeline: Timeline, metric: str, place: Place, now_ms: int) -> ActiveAlert:
         tier, row = place
-        feature, began_ms = self.reference.grid.features[row].name, None
+        feature, began_ms = self.reference.layout.features[row].name, None
         if metric in SCANS:
-            began_ms = timeline.span.start_of(onset(self.reference, timeline.briefs, metric, row))
+            began_ms = timeline.span.start_of(
+                onset(self.reference, timeline.binned_panes, metric, row)
+            )
         tier_name = self.rulebook.tiers[tier]
-        return Episode(feature, metric, tier_name, KIND_OF[metric], 0, now_ms, began_ms=began_ms)
+        return ActiveAlert(
+            feature, metric, tier_name, KIND_OF[metric], 0, now_ms, began_ms=began_ms
+        )
 
-    def _faulty(self, window: Window, metric: str, known: Mapping[Place, Episode]) -> Mask:
+    def _faulty(self, window: Window, metric: str, known: Mapping[Place, ActiveAlert]) -> Mask:
         """The features whose PSI comes mostly of a fault.
 
         A change of kind is a new page, so it takes less to stay a fault than to become one.
@@ -216,15 +220,15 @@ class Judge:
         return fault_shares(self.reference, window) > enough
 
     def alerts(
-        self, windows: Sequence[Window], memories: Mapping[str, Memory]
+        self, windows: Sequence[Window], memories: Mapping[str, ScopeState]
     ) -> tuple[Alert, ...]:
         """The raised alerts, worst first."""
         listed = [
-            a for each in windows for a in self._alerts(each, memories.get(each.name, Memory()))
+            a for each in windows for a in self._alerts(each, memories.get(each.name, ScopeState()))
         ]
         return worst_first(listed)
 
-    def _alerts(self, window: Window, memory: Memory) -> Iterator[Alert]:
+    def _alerts(self, window: Window, memory: ScopeState) -> Iterator[Alert]:
         raised = sorted((each for each in memory.episodes if each.raised), key=self._place)
         for episode in {(each.feature, each.metric): each for each in raised}.values():
             tier, row = self._place(episode)
@@ -244,8 +248,8 @@ class Judge:
 
 
 def _wait(
-    episode: Episode, evidence: Evidence, limits: Limits, place: Place, now_ms: int
-) -> list[Episode]:
+    episode: ActiveAlert, evidence: Evidence, limits: RuleLimits, place: Place, now_ms: int
+) -> list[ActiveAlert]:
     """An episode that is not yet raised ends as soon as its rule is not met."""
     if not evidence.met[place]:
         return []

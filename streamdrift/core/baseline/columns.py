@@ -9,12 +9,12 @@ from typing import Literal
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.loans import Hashes
-from streamdrift.core.values import UNREADABLE, category
+from streamdrift.core.values.arrays import Floats, Ints
+from streamdrift.core.values.loans import Hashes
+from streamdrift.core.values.parsing import INVALID_CATEGORY, category
 
-MOST_CATEGORIES = 100_000
-MOST_GUESSED_CATEGORIES = 1000
+MAX_CATEGORIES = 100_000
+MAX_GUESSED_CATEGORIES = 1000
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _date = re.compile(
@@ -28,7 +28,7 @@ _date = re.compile(
 
 
 @dataclass(frozen=True)
-class Levels:
+class DistinctValues:
     """A column's distinct values, and each row's position among them."""
 
     values: Sequence[object]
@@ -44,7 +44,7 @@ class Levels:
         rows: Counter[str] = Counter()
         counts = np.bincount(self.codes, minlength=len(self.values)).tolist()
         for name, count in zip(self.names, counts, strict=True):
-            if count and name not in (None, UNREADABLE):
+            if count and name not in (None, INVALID_CATEGORY):
                 rows[str(name)] += count
         return rows
 
@@ -55,7 +55,7 @@ class Column:
 
     name: str
     read_numbers: Callable[[], Floats]
-    levels: Callable[[], Levels]  # stops short of the last row once past MOST_CATEGORIES
+    levels: Callable[[], DistinctValues]  # stops short of the last row once past MAX_CATEGORIES
     loans: Callable[[], Hashes]
     typed_as_categories: bool = False  # by the table itself, as a pandas `category` is
 
@@ -90,10 +90,10 @@ def _kind_of_text(column: Column) -> Literal["categorical"] | Skipped:
     frequency = column.levels().frequency
     if not frequency:
         return Skipped("lists or objects")
-    common = frequency.most_common(MOST_GUESSED_CATEGORIES)
+    common = frequency.most_common(MAX_GUESSED_CATEGORIES)
     if sum(rows if _date(name) else -rows for name, rows in common) > 0:
         return Skipped("dates")
-    if len(frequency) > min(MOST_GUESSED_CATEGORIES, max(10, frequency.total() // 2)):
+    if len(frequency) > min(MAX_GUESSED_CATEGORIES, max(10, frequency.total() // 2)):
         return Skipped("free text or ids")
     return "categorical"
 

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints
 from streamdrift.core.baseline.column_names import Hint, hint_of
 from streamdrift.core.baseline.columns import Column
 from streamdrift.core.baseline.loan_rows import LoanRows
-from streamdrift.core.privacy import MIN_LOANS_TO_NAME
+from streamdrift.core.values.arrays import Floats, Ints
+from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME
 
 MIN_VALUES = 20  # with fewer, a column is taken for a set of codes
 MIN_VALUES_BY_COUNTS = 60  # where the counts are the only evidence

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints, Mask
-from streamdrift.core.baseline.columns import Levels
-from streamdrift.core.loans import NO_ID, Hashes
+from streamdrift.core.baseline.columns import DistinctValues
+from streamdrift.core.values.arrays import Floats, Ints, Mask
+from streamdrift.core.values.loans import NO_ID, Hashes
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class LoanRows:
         numbers[anonymous] = numbers.max() + 1 + np.arange(anonymous.size)
         return cls(numbers, is_panel=ids.size >= 1.5 * loans)
 
-    def by_category(self, levels: Levels) -> dict[str, int]:
+    def by_category(self, levels: DistinctValues) -> dict[str, int]:
         """Distinct loans by category, without the missing and the invalid."""
         if self.loan_of_row is None:
             return levels.frequency

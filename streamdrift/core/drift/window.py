@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats
-from streamdrift.core.counting.counts import Counts
-from streamdrift.core.counting.panes import Span
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.drift.scans import SCANS, Brief, Scan, scan
-from streamdrift.core.drift.statistics import Profile, drift, profile, psi_by_bin
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.drift.scans import SCANS, BinnedPane, Scan, scan
+from streamdrift.core.histogram.panes import PaneRange
+from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.stats.distribution import Distribution, distribution, drift, psi_by_bin
+from streamdrift.core.values.arrays import Floats
 
 # The score's own statistics, under the names that they have as the model's.
 PREDICTION = {"prediction_mean": "mean", "prediction_shift": "mean_shift"}
@@ -21,9 +21,11 @@ PREDICTION = {"prediction_mean": "mean", "prediction_shift": "mean_shift"}
 class Timeline:
     """Where a window stands in a stream."""
 
-    span: Span
-    briefs: tuple[Brief, ...]  # oldest first: the window's panes, and earlier ones for the trend
-    oldest: int  # the pane from which `briefs` are complete
+    span: PaneRange
+    binned_panes: tuple[
+        BinnedPane, ...
+    ]  # oldest first: the window's panes, and earlier ones for the trend
+    oldest: int  # the pane from which `binned_panes` are complete
     version: int = 0  # rises whenever the window gains an event
     partial: bool = False
     scanned: bool = True
@@ -42,7 +44,7 @@ class Period:
 class Window:
     name: str
     timeline: Timeline | None  # None for a period, and until a stream's first event
-    profile: Profile
+    distribution: Distribution
     bin_psi: Floats
     scans: Mapping[str, Scan]
     by_feature: Mapping[str, Floats]  # by metric; NaN where undefined
@@ -59,22 +61,26 @@ class Window:
         """Events by new category, most frequent first, for those that may be shown."""
         events = {
             each.name: each.events
-            for (at, _), each in self.profile.counts.unseen.items()
+            for (at, _), each in self.distribution.counts.unseen.items()
             if at == row and each.name and each.may_be_named
         }
         return {name: events[name] for name in sorted(events, key=lambda n: (-events[n], n))}
 
 
 def measure(
-    reference: Reference, name: str, counts: Counts, timeline: Timeline | None = None
+    reference: CompiledBaseline, name: str, counts: Summary, timeline: Timeline | None = None
 ) -> Window:
-    window = profile(reference.grid, counts)
-    by_feature = drift(reference.grid, window, reference.profile)
-    scans = scan(reference, timeline.span, timeline.briefs) if timeline and timeline.scanned else {}
+    window = distribution(reference.layout, counts)
+    by_feature = drift(reference.layout, window, reference.distribution)
+    scans = (
+        scan(reference, timeline.span, timeline.binned_panes)
+        if timeline and timeline.scanned
+        else {}
+    )
     for metric in SCANS:
         by_feature[metric] = scans[metric].value if scans else np.full(len(counts.cells), np.nan)
-    score, yardstick = reference.score_row, reference.yardstick
-    bad_rate, auc = yardstick.expect(counts.cells[score]) if yardstick else (math.nan, math.nan)
+    score, expectation = reference.score_row, reference.expectation
+    bad_rate, auc = expectation.expect(counts.cells[score]) if expectation else (math.nan, math.nan)
     overall = {
         "window_events": counts.events,
         **{
@@ -84,5 +90,5 @@ def measure(
         "expected_bad_rate": bad_rate,
         "expected_auc": auc,
     }
-    bin_psi = psi_by_bin(window.bins, reference.profile.bins)
+    bin_psi = psi_by_bin(window.bins, reference.distribution.bins)
     return Window(name, timeline, window, bin_psi, scans, by_feature, overall)

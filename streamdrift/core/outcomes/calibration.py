@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from streamdrift.core.arrays import Floats
-from streamdrift.core.baseline.schema import Direction
-from streamdrift.core.drift.statistics import undefined_is_nan
-from streamdrift.core.outcomes.sample import Sample
-from streamdrift.core.outcomes.scale import Scale, band_rates
+from streamdrift.core.baseline.score_bands import ScoreBands, band_rates
+from streamdrift.core.outcomes.sample import LabelledSample
+from streamdrift.core.schema.baseline import Direction
+from streamdrift.core.stats.distribution import undefined_is_nan
+from streamdrift.core.values.arrays import Floats
 
 _SUREST = 1e-6  # a stated probability of 0 or 1 would make one surprise infinitely significant
 
@@ -48,14 +48,19 @@ def hosmer_lemeshow(rows: Floats, bad: Floats, predicted: Floats) -> tuple[float
 
 @undefined_is_nan
 def calibrate(
-    scale: Scale, higher_is: Direction | None, now: Sample, then: Sample | None
+    score_bands: ScoreBands,
+    higher_is: Direction | None,
+    now: LabelledSample,
+    then: LabelledSample | None,
 ) -> tuple[tuple[Band, ...], tuple[float, float]]:
     """The bands that hold loans, safest first, and the Hosmer-Lemeshow statistic and p-value."""
-    good, bad = scale.by_band(now.cells)[:, :-1]
-    good_then, bad_then = scale.by_band(then.cells)[:, :-1] if then else np.zeros((2, bad.size))
+    good, bad = score_bands.by_band(now.cells)[:, :-1]
+    good_then, bad_then = (
+        score_bands.by_band(then.cells)[:, :-1] if then else np.zeros((2, bad.size))
+    )
     rows, rows_then, weight = good + bad, good_then + bad_then, np.full(bad.size, now.weight)
-    if scale.is_probability and higher_is:
-        mean = scale.by_band(now.sums.sum(axis=0))[:-1] / rows
+    if score_bands.is_probability and higher_is:
+        mean = score_bands.by_band(now.sums.sum(axis=0))[:-1] / rows
         predicted = mean if higher_is == "bad" else 1 - mean
     else:
         predicted = np.where(rows_then > 0, band_rates(bad_then, rows_then), np.nan)
@@ -65,5 +70,5 @@ def calibrate(
     columns = (bad / rows, bad_then / rows_then, predicted)
     table = np.array([*columns, jeffreys_pvalue(*tested), binomial_pvalue(*tested)]).T.tolist()
     order = np.flatnonzero(rows)[:: -1 if higher_is == "good" else 1].tolist()
-    bands = (Band(scale.labels[at], int(rows[at]), int(bad[at]), *table[at]) for at in order)
+    bands = (Band(score_bands.labels[at], int(rows[at]), int(bad[at]), *table[at]) for at in order)
     return tuple(bands), hosmer_lemeshow(*tested)

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamdrift.core.alerts.rules import COHORT
-from streamdrift.core.arrays import Floats
-from streamdrift.core.baseline.schema import Direction
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.outcomes import ranking
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.calibration import Band, calibrate
-from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.outcomes.counts import OutcomeCounts
 from streamdrift.core.outcomes.performance import (
     FIGURES,
     expected_figures,
@@ -21,11 +18,14 @@ from streamdrift.core.outcomes.performance import (
     standard_errors,
 )
 from streamdrift.core.outcomes.predictions import BAD
-from streamdrift.core.outcomes.sample import Sample
+from streamdrift.core.outcomes.sample import LabelledSample
 from streamdrift.core.outcomes.shifts import Effect, level_and_slope, residual_shifts
+from streamdrift.core.schema.baseline import Direction
+from streamdrift.core.stats import ranking
+from streamdrift.core.values.arrays import Floats
 
-FEWEST_LOANS = 30  # good and bad each, on each side, before anything is tested
-FEWEST_FOR_RESIDUALS = 400  # bad loans in the cohort
+MIN_LOANS = 30  # good and bad each, on each side, before anything is tested
+MIN_FOR_RESIDUALS = 400  # bad loans in the cohort
 FULL_COVERAGE = 0.9
 MIN_LATE_LOANS = 20  # that default after the horizon, before the horizon is doubted
 ROLLING_LOOKS = (
@@ -41,7 +41,7 @@ class Cohort:
     name: str
     start_ms: int | None
     end_ms: int | None
-    outcomes: Outcomes
+    outcomes: OutcomeCounts
     overall: Mapping[str, float]
     by_feature: Mapping[str, Floats]
     bands: tuple[Band, ...]  # safest first
@@ -56,19 +56,25 @@ class Cohort:
         return ROLLING_LOOKS if self.name == COHORT else 1
 
 
-def assess(
-    reference: Reference, name: str, outcomes: Outcomes, start_ms: int | None, end_ms: int | None
+def measure_cohort(
+    reference: CompiledBaseline,
+    name: str,
+    outcomes: OutcomeCounts,
+    start_ms: int | None,
+    end_ms: int | None,
 ) -> Cohort:
-    scale, yardstick = reference.scale, reference.yardstick
-    now, then = Sample.of(outcomes), Sample.of_baseline(reference)
+    score_bands, expectation = reference.score_bands, reference.expectation
+    now, then = LabelledSample.of(outcomes), LabelledSample.of_baseline(reference)
     higher_is = reference.baseline.higher_is or _learned_direction(reference, now)
-    scored = bool(scale and now.cells[:, scale.ordinary].any())
+    scored = bool(score_bands and now.cells[:, score_bands.ordinary].any())
     sides = {
-        "cohort": figures(scale, higher_is, now.cells, now.sums, now.squares),
-        "cohort_expected": expected_figures(yardstick, now) if yardstick and scored else {},
-        "baseline": figures(scale, higher_is, then.cells, then.sums, then.squares) if then else {},
+        "cohort": figures(score_bands, higher_is, now.cells, now.sums, now.squares),
+        "cohort_expected": expected_figures(expectation, now) if expectation and scored else {},
+        "baseline": figures(score_bands, higher_is, then.cells, then.sums, then.squares)
+        if then
+        else {},
     }
-    good, bad, unlabelled, in_default = outcomes.fates.tolist()
+    good, bad, unlabelled, in_default = outcomes.outcome_codes.tolist()
     overall = {
         "labelled": good + bad,
         "unlabelled": unlabelled,
@@ -81,12 +87,12 @@ def assess(
     excess = _ratio(overall["cohort_bad_rate"], overall["cohort_expected_bad_rate"]) - 1
     drop = overall["cohort_expected_auc"] - overall["cohort_auc"]
 
-    nothing, undefined = np.full(len(reference.grid.features), np.nan), (math.nan, math.nan)
-    bands, fit = calibrate(scale, higher_is, now, then) if scale else ((), undefined)
+    nothing, undefined = np.full(len(reference.layout.features), np.nan), (math.nan, math.nan)
+    bands, fit = calibrate(score_bands, higher_is, now, then) if score_bands else ((), undefined)
     curves, interval = {}, undefined
     for side, sample in (("cohort", now), ("baseline", then)):
-        if scale and sample and not math.isnan(overall[f"{side}_auc"]):
-            ranked = scale.ranked(sample.cells, higher_is)
+        if score_bands and sample and not math.isnan(overall[f"{side}_auc"]):
+            ranked = score_bands.ranked(sample.cells, higher_is)
             curves[side] = ranking.roc(*ranked[:, ranked.any(axis=0)])
             if sample is now:
                 variance = ranking.auc_variance(*ranked) / now.weight
@@ -95,20 +101,22 @@ def assess(
     effects, residuals = {}, (nothing, nothing)
     suspicion = _missed_defaults(outcomes, excess) or _suspicion(overall)
     untested = suspicion or _why_untested(reference, now, then, scored)
-    if yardstick and then and not untested:
-        errors = standard_errors(yardstick, now, then)
-        level, slope = level_and_slope(yardstick.scale, now, then)
+    if expectation and then and not untested:
+        errors = standard_errors(expectation, now, then)
+        level, slope = level_and_slope(expectation.score_bands, now, then)
         effects = {
             "bad_rate_excess": Effect.one_sided(excess, errors[0]),
             "auc_drop": Effect.one_sided(drop, errors[1]),
             "intercept_shift": level,
             "slope_shift": slope,
         }
-        if then.banded_bins is not None and now.loans[1] >= FEWEST_FOR_RESIDUALS:
+        if then.banded_bins is not None and now.loans[1] >= MIN_FOR_RESIDUALS:
             tested = np.zeros(nothing.size, dtype=bool)
             tested[list(reference.reported.values())] = True
             tested[reference.score_row] = False
-            residuals = tuple(np.where(tested, residual_shifts(yardstick.scale, now, then), np.nan))
+            residuals = tuple(
+                np.where(tested, residual_shifts(expectation.score_bands, now, then), np.nan)
+            )
     overall |= {
         "cohort_auc_low": interval[0],
         "cohort_auc_high": interval[1],
@@ -145,18 +153,22 @@ def _ratio(over: float, under: float) -> float:
     return over / under if under else math.nan
 
 
-def _learned_direction(reference: Reference, now: Sample) -> Direction | None:
-    area = ranking.auc(*reference.scale.ranked(now.cells, "bad")) if reference.scale else math.nan
+def _learned_direction(reference: CompiledBaseline, now: LabelledSample) -> Direction | None:
+    area = (
+        ranking.auc(*reference.score_bands.ranked(now.cells, "bad"))
+        if reference.score_bands
+        else math.nan
+    )
     return None if math.isnan(area) else "bad" if area >= 0.5 else "good"
 
 
-def _missed_defaults(outcomes: Outcomes, bad_rate_excess: float) -> str | None:
+def _missed_defaults(outcomes: OutcomeCounts, bad_rate_excess: float) -> str | None:
     """Say so if the defaults come just too late to count, and the cohort is short of them.
 
     At an even pace, a tenth of the horizon more would bring a tenth more defaults, and a whole
     horizon as many again.
     """
-    bad, (just_after, later) = int(outcomes.fates[BAD]), outcomes.late.tolist()
+    bad, (just_after, later) = int(outcomes.outcome_codes[BAD]), outcomes.late.tolist()
     late = just_after + later
     if late * outcomes.late_loans.share_of(late) < MIN_LATE_LOANS or bad_rate_excess > -0.1:
         return None
@@ -177,39 +189,37 @@ def _suspicion(overall: Mapping[str, float]) -> str | None:
     bad, expected = overall["bad"], overall["baseline_bad_rate"] * overall["labelled"]
     if expected >= _MANY_BAD and bad < expected / 10:
         return f"The labels look incomplete: {bad:,} are bad, where {expected:,.0f} would be usual."
-    if bad >= FEWEST_LOANS and bad > 5 * expected and overall["label_coverage_ratio"] < 0.25:
+    if bad >= MIN_LOANS and bad > 5 * expected and overall["label_coverage_ratio"] < 0.25:
         return "The labels look like those of defaulted loans alone. If so, set if_absent to good."
     return None
 
 
 def _why_untested(
-    reference: Reference, now: Sample, then: Sample | None, scored: bool
+    reference: CompiledBaseline, now: LabelledSample, then: LabelledSample | None, scored: bool
 ) -> str | None:
-    if reference.scale is None or then is None:
-        lacks = "score" if then else "labels" if reference.scale else "score and no labels"
+    if reference.score_bands is None or then is None:
+        lacks = "score" if then else "labels" if reference.score_bands else "score and no labels"
         return f"The baseline has no {lacks}, so there is no expectation to judge outcomes by."
     for whose, sample in (("baseline", then), ("cohort", now)):
         for kind, loans in zip(("bad", "good"), sample.loans.tolist()[::-1], strict=True):
-            if loans < FEWEST_LOANS:
-                return (
-                    f"It takes {FEWEST_LOANS} {kind} loans to judge, and the {whose} has {loans}."
-                )
+            if loans < MIN_LOANS:
+                return f"It takes {MIN_LOANS} {kind} loans to judge, and the {whose} has {loans}."
     return None if scored else "No labelled loan has a usable score."
 
 
 def _notes(
-    reference: Reference, overall: Mapping[str, float], higher_is: Direction | None
+    reference: CompiledBaseline, overall: Mapping[str, float], higher_is: Direction | None
 ) -> Iterator[str]:
     baseline, labelled, bad = reference.baseline, overall["labelled"], overall["bad"]
     if not labelled:
         yield "No prediction has an outcome yet."
-    elif reference.scale is None:
+    elif reference.score_bands is None:
         yield "There is no AUC or calibration: the baseline was made without --score."
     elif bad in (0, labelled):
         yield f"There is no AUC: every labelled loan is {'bad' if bad else 'good'}."
     elif math.isnan(overall["cohort_auc"]):
         yield "There is no AUC: it takes a good and a bad loan with a usable score."
-    elif not reference.scale.is_probability:
+    elif not reference.score_bands.is_probability:
         yield (
             "The score is not a probability, so there is no Brier score or mean residual, and "
             "bands are tested against the baseline's bad rates."

@@ -5,28 +5,28 @@ from typing import Self
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.loans import Loans
+from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.predictions import (
     BAD,
     BAD_JUST_AFTER,
     BAD_LATER,
     GOOD,
-    Fates,
+    OutcomeCodes,
     Predictions,
 )
+from streamdrift.core.values.arrays import Floats, Ints
+from streamdrift.core.values.loans import DistinctLoans
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class OutcomeCounts:
     """Every field is an array or a sketch of loans.
 
-    After `fates`, only predictions that turned out good or bad are counted.
+    After `outcome_codes`, only predictions that turned out good or bad are counted.
     """
 
-    fates: Ints  # predictions by fate
-    bad_loans: Loans
+    outcome_codes: Ints  # predictions by fate
+    bad_loans: DistinctLoans
     cells: Ints  # good and bad x the score's cells
     sums: Floats  # of the scores in those cells, held to 0..1: only probabilities use them
     squares: Floats  # of the same scores, for good and bad
@@ -34,34 +34,42 @@ class Outcomes:
     banded_bins: Ints  # features x score bands x bins, good and bad together
     # The good predictions whose loan defaulted just after the horizon, and later; and those loans.
     late: Ints
-    late_loans: Loans
+    late_loans: DistinctLoans
 
     @classmethod
-    def of(cls, reference: Reference, predictions: Predictions, fates: Fates) -> Self:
-        grid, scale = reference.grid, reference.scale
-        late = np.array([fates == BAD_JUST_AFTER, fates == BAD_LATER])
-        fates = np.where(late.any(axis=0), GOOD, fates)
-        known, bad = np.flatnonzero((fates == GOOD) | (fates == BAD)), np.flatnonzero(fates == BAD)
-        sides, cells = fates[known].astype(np.int64), predictions.score_cells[known]
-        slots = sides * grid.width + cells
+    def of(
+        cls, reference: CompiledBaseline, predictions: Predictions, outcome_codes: OutcomeCodes
+    ) -> Self:
+        layout, score_bands = reference.layout, reference.score_bands
+        late = np.array([outcome_codes == BAD_JUST_AFTER, outcome_codes == BAD_LATER])
+        outcome_codes = np.where(late.any(axis=0), GOOD, outcome_codes)
+        known, bad = (
+            np.flatnonzero((outcome_codes == GOOD) | (outcome_codes == BAD)),
+            np.flatnonzero(outcome_codes == BAD),
+        )
+        sides, cells = outcome_codes[known].astype(np.int64), predictions.score_cells[known]
+        slots = sides * layout.width + cells
         scores = np.nan_to_num(predictions.scores[known].astype(np.float64).clip(0, 1))
-        bins, bands = int(grid.bins.bin_of_cell.max()) + 1, len(scale.labels) + 1 if scale else 1
-        band_slots = scale.band_of_cell[cells] * bins if scale else 0
+        bins, bands = (
+            int(layout.bins.bin_of_cell.max()) + 1,
+            len(score_bands.labels) + 1 if score_bands else 1,
+        )
+        band_slots = score_bands.band_of_cell[cells] * bins if score_bands else 0
         banded = [
             np.bincount(row[known] + band_slots, None, bands * bins) for row in predictions.bins
         ]
         return cls(
-            fates=np.bincount(fates, minlength=4),
-            bad_loans=Loans.of(predictions.loans[bad]),
-            cells=np.bincount(slots, minlength=2 * grid.width).reshape(2, -1),
-            sums=np.bincount(slots, scores, 2 * grid.width).reshape(2, -1).astype(np.float64),
+            outcome_codes=np.bincount(outcome_codes, minlength=4),
+            bad_loans=DistinctLoans.of(predictions.loans[bad]),
+            cells=np.bincount(slots, minlength=2 * layout.width).reshape(2, -1),
+            sums=np.bincount(slots, scores, 2 * layout.width).reshape(2, -1).astype(np.float64),
             squares=np.bincount(sides, scores**2, 2).astype(np.float64),
             bad_bins=np.array([np.bincount(row[bad], minlength=bins) for row in predictions.bins]),
             banded_bins=np.array(banded).reshape(-1, bands, bins),
             late=late.sum(axis=1),
-            late_loans=Loans.of(predictions.loans[late.any(axis=0)]),
+            late_loans=DistinctLoans.of(predictions.loans[late.any(axis=0)]),
         )
 
-    def __add__(self, other: "Outcomes") -> "Outcomes":
+    def __add__(self, other: "OutcomeCounts") -> "OutcomeCounts":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Outcomes(*(ours + theirs for ours, theirs in pairs))
+        return OutcomeCounts(*(ours + theirs for ours, theirs in pairs))

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from streamdrift.core.arrays import Ints, Mask
-from streamdrift.core.loans import NO_ID, Hashes
 from streamdrift.core.outcomes.labels import Labels
+from streamdrift.core.outcomes.policy import OutcomePolicy
 from streamdrift.core.outcomes.predictions import (
     BAD,
     BAD_JUST_AFTER,
@@ -13,10 +12,11 @@ from streamdrift.core.outcomes.predictions import (
     IN_DEFAULT,
     JUST_AFTER_SHARE,
     UNLABELLED,
-    Fates,
+    OutcomeCodes,
 )
-from streamdrift.core.outcomes.terms import Terms
-from streamdrift.core.times import DAY
+from streamdrift.core.values.arrays import Ints, Mask
+from streamdrift.core.values.loans import NO_ID, Hashes
+from streamdrift.core.values.times import DAY
 
 
 def find(ordered: Hashes, loans: Hashes) -> tuple[Ints, Mask]:
@@ -27,36 +27,42 @@ def find(ordered: Hashes, loans: Hashes) -> tuple[Ints, Mask]:
     return at, found
 
 
-def apply_absence(terms: Terms, fates: Fates, absent: Mask, times: Ints) -> None:
+def apply_absence(
+    policy: OutcomePolicy, outcome_codes: OutcomeCodes, absent: Mask, times: Ints
+) -> None:
     """Apply `if_absent: good` in place to the predictions that are marked as having no label."""
-    if terms.complete_from_ms is not None:
-        fates[absent] = GOOD
-        fates[times < terms.complete_from_ms] = UNLABELLED  # or its defaults would be judged alone
+    if policy.complete_from_ms is not None:
+        outcome_codes[absent] = GOOD
+        outcome_codes[times < policy.complete_from_ms] = (
+            UNLABELLED  # or its defaults would be judged alone
+        )
 
 
-class Ledger:
+class LabelIndex:
     """Labels, indexed once and looked up many times."""
 
-    def __init__(self, labels: Labels, terms: Terms) -> None:
-        self._terms = terms
-        labels = labels.where(labels.times >= 0) if terms.dated else labels
+    def __init__(self, labels: Labels, policy: OutcomePolicy) -> None:
+        self._policy = policy
+        labels = labels.where(labels.times >= 0) if policy.dated else labels
         self.loans, loan = np.unique(labels.loans, return_inverse=True)
-        self._times, time = np.unique(labels.times * terms.dated, return_inverse=True)
+        self._times, time = np.unique(labels.times * policy.dated, return_inverse=True)
         # One number orders by loan and then by date, so that one search finds both.
         keys = loan * self._times.size + time
         newest_first = np.argsort(labels.sent, kind="stable")[::-1]
         self._keys, winners = np.unique(keys[newest_first], return_index=True)
         self._bads_before = np.append(0, labels.bad[newest_first[winners]].cumsum())
 
-    def fates(self, loans: Hashes, times: Ints) -> Fates:
-        fates = np.full(loans.size, UNLABELLED, np.uint8)
+    def outcome_codes(self, loans: Hashes, times: Ints) -> OutcomeCodes:
+        outcome_codes = np.full(loans.size, UNLABELLED, np.uint8)
         at, found = find(self.loans, loans)
-        if self._terms.dated:
-            fates[found] = self._by_date(at[found], times[found])
+        if self._policy.dated:
+            outcome_codes[found] = self._by_date(at[found], times[found])
         else:
-            fates[found] = np.where(self._any_bad(at[found], at[found] + 1), BAD, GOOD)
-        apply_absence(self._terms, fates, (fates == UNLABELLED) & (loans != NO_ID), times)
-        return fates
+            outcome_codes[found] = np.where(self._any_bad(at[found], at[found] + 1), BAD, GOOD)
+        apply_absence(
+            self._policy, outcome_codes, (outcome_codes == UNLABELLED) & (loans != NO_ID), times
+        )
+        return outcome_codes
 
     def _by_date(self, loan: Ints, times: Ints) -> Ints:
         def first_after(moments: Ints) -> Ints:
@@ -64,8 +70,8 @@ class Ledger:
 
         lowest = loan * self._times.size
         start, stop = (self._keys.searchsorted(key) for key in (lowest, lowest + self._times.size))
-        later, ends = first_after(times), self._terms.horizon_ends(times)
-        horizon_ms = self._terms.horizon.mean_days * DAY
+        later, ends = first_after(times), self._policy.horizon_ends(times)
+        horizon_ms = self._policy.horizon.mean_days * DAY
         just_after = ends + round(JUST_AFTER_SHARE * horizon_ms)
         tests = {
             IN_DEFAULT: self._any_bad(np.maximum(start, later - 1), later),

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from streamdrift.core.arrays import Columnar, Ints, Mask
-from streamdrift.core.baseline.schema import Label
-from streamdrift.core.loans import NO_ID, Hashes, hash_ids
-from streamdrift.core.outcomes.predictions import BAD, GOOD, UNLABELLED, Fates
-from streamdrift.core.times import ABSENT, day_start, instants, local_days
-from streamdrift.core.values import category
+from streamdrift.core.outcomes.predictions import BAD, GOOD, UNLABELLED, OutcomeCodes
+from streamdrift.core.schema.baseline import LabelDefinition
+from streamdrift.core.values.arrays import Columnar, Ints, Mask
+from streamdrift.core.values.loans import NO_ID, Hashes, hash_ids
+from streamdrift.core.values.parsing import category
+from streamdrift.core.values.times import ABSENT_TIME, day_start, instants, local_days
 
 LABEL_REJECTIONS = {
     "label_unreadable": "the label is not one whole JSON object or Avro record",
@@ -71,7 +71,7 @@ def meanings(good: Iterable[str], bad: Iterable[str]) -> dict[str | None, int]:
 
 
 def read_labels(
-    known: Label,
+    known: LabelDefinition,
     ids: Sequence[object],
     values: Sequence[object],
     dates: Sequence[object] | None,
@@ -83,40 +83,44 @@ def read_labels(
     meaning = meanings(known.good, known.bad)
     meant = (meaning.get(category(value), UNLABELLED) for value in values)
     times = None if dates is None else instants(dates, zone)
-    fates = np.fromiter(meant, np.uint8, len(ids))
+    outcome_codes = np.fromiter(meant, np.uint8, len(ids))
     loans, with_zeros = hash_ids(ids), hash_ids(ids, keep_zeros=True)
     padded = np.where(with_zeros == loans, np.uint64(NO_ID), with_zeros)
-    return usable_labels(loans, fates, times, zone, sent, latest_ms, padded)
+    return usable_labels(loans, outcome_codes, times, zone, sent, latest_ms, padded)
 
 
 def usable_labels(
     loans: Hashes,
-    fates: Fates,
+    outcome_codes: OutcomeCodes,
     dates: Ints | None,
     zone: tzinfo,
     sent: Ints | None = None,
     latest_ms: int = _YEAR_2200,
     padded: Hashes | None = None,
 ) -> tuple[Labels, Counter[str]]:
-    times = np.full(loans.size, ABSENT) if dates is None else _outcome_times(dates, zone, latest_ms)
+    times = (
+        np.full(loans.size, ABSENT_TIME)
+        if dates is None
+        else _outcome_times(dates, zone, latest_ms)
+    )
     rejected: Counter[str] = Counter()
     usable = np.ones(loans.size, dtype=bool)
     for reason, faulty in (
         ("label_no_id", loans == NO_ID),
-        ("label_unknown_value", fates == UNLABELLED),
+        ("label_unknown_value", outcome_codes == UNLABELLED),
         ("label_bad_time", (times < 0) & (dates is not None)),
     ):
         rejected[reason] = int((usable & faulty).sum())
         usable &= ~faulty
     sent = np.zeros_like(times) if sent is None else sent
     padded = np.zeros_like(loans) if padded is None else padded
-    labels = Labels(loans, times, fates == BAD, sent, padded)
+    labels = Labels(loans, times, outcome_codes == BAD, sent, padded)
     return labels.where(usable), +rejected
 
 
 def _outcome_times(dates: Ints, zone: tzinfo, latest_ms: int) -> Ints:
     """A bare date is the end of its day, so a score made that morning came before the outcome."""
-    times = np.where(dates > latest_ms, ABSENT, dates)
+    times = np.where(dates > latest_ms, ABSENT_TIME, dates)
     days, bare = local_days(times, zone)
     distinct, at = np.unique(days[bare], return_inverse=True)
     times[bare] = np.array([day_start(day + 1, zone) - 1 for day in distinct.tolist()])[at]

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamdrift.core.arrays import Ints
-from streamdrift.core.calendar import CalendarLength, month_numbers, month_starts
-from streamdrift.core.outcomes.terms import Terms
-from streamdrift.core.times import DAY, day_start, local_day
+from streamdrift.core.outcomes.policy import OutcomePolicy
+from streamdrift.core.values.arrays import Ints
+from streamdrift.core.values.calendar import CalendarLength, month_numbers, month_starts
+from streamdrift.core.values.times import DAY, day_start, local_day
 
 USUAL_COVERAGE = 0.95  # of earlier days'
 MAX_RUN_DAYS = 5  # a month whose scores span no more than this was scored in one run
@@ -37,21 +37,23 @@ def known_until(times: Ints) -> int:
     return int(last[np.append(np.diff(last) > _MAX_GAP, True).argmax()])
 
 
-def matures_at(terms: Terms, day: int) -> int:
+def matures_at(policy: OutcomePolicy, day: int) -> int:
     """Return when a day's end, its horizon and the grace have all passed."""
-    wait_days = int(terms.horizon.after(np.array(day))) - day + terms.grace_days
-    return max(day_start(day + 1, terms.zone) + wait_days * DAY, terms.last_report_end(day))
+    wait_days = int(policy.horizon.after(np.array(day))) - day + policy.grace_days
+    return max(day_start(day + 1, policy.zone) + wait_days * DAY, policy.last_report_end(day))
 
 
-def last_mature_day(terms: Terms, clock_ms: int, progress_ms: int) -> int:
+def last_mature_day(policy: OutcomePolicy, clock_ms: int, progress_ms: int) -> int:
     """Return the newest day that has matured by both the clock and the labels' progress."""
     now_ms = min(clock_ms, progress_ms)
-    today = local_day(now_ms, terms.zone)
-    days = range(today - terms.max_wait_days - 2, today)
-    return days.start - 1 + bisect_right(days, now_ms, key=lambda day: matures_at(terms, day))
+    today = local_day(now_ms, policy.zone)
+    days = range(today - policy.max_wait_days - 2, today)
+    return days.start - 1 + bisect_right(days, now_ms, key=lambda day: matures_at(policy, day))
 
 
-def judged_days(days: Sequence[MaturedDay], terms: Terms, now_ms: int) -> Sequence[MaturedDay]:
+def judged_days(
+    days: Sequence[MaturedDay], policy: OutcomePolicy, now_ms: int
+) -> Sequence[MaturedDay]:
     """Without the newest days, if they matured with clearly fewer labels than is usual.
 
     A backlog that stalls half-way has today's timestamps, and only its gaps give it away. Such
@@ -63,7 +65,7 @@ def judged_days(days: Sequence[MaturedDay], terms: Terms, now_ms: int) -> Sequen
         usual = labelled / max(predictions, 1)
         noise = math.sqrt(size * usual * (1 - usual) * (1 + size / max(predictions, 1)))
         short = each.labelled < USUAL_COVERAGE * usual * size - 3 * noise
-        if not short or now_ms - (each.open_since_ms or 0) >= terms.grace_days * DAY:
+        if not short or now_ms - (each.open_since_ms or 0) >= policy.grace_days * DAY:
             labelled, predictions, judged = labelled + each.labelled, predictions + size, count
     return days[:judged]
 

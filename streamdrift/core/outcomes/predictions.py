@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamdrift.core.arrays import Columnar, Floats, Ints
-from streamdrift.core.counting.counts import Batch
-from streamdrift.core.counting.grid import Grid
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.loans import Hashes
-from streamdrift.core.times import local_days
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.histogram.layout import HistogramLayout
+from streamdrift.core.histogram.summary import EventBatch
+from streamdrift.core.values.arrays import Columnar, Floats, Ints
+from streamdrift.core.values.loans import Hashes
+from streamdrift.core.values.times import local_days
 
 # What became of a prediction.
 GOOD, BAD, UNLABELLED, IN_DEFAULT = range(4)
@@ -21,7 +21,7 @@ GOOD, BAD, UNLABELLED, IN_DEFAULT = range(4)
 # after the horizon had ended. They show whether the horizon misses the defaults that it is for.
 BAD_JUST_AFTER, BAD_LATER = 4, 5
 JUST_AFTER_SHARE = 0.1
-Fates = NDArray[np.uint8]
+OutcomeCodes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,15 @@ class Predictions(Columnar):
     bins: NDArray[np.uint8 | np.uint16]  # a row for each feature
 
     @classmethod
-    def of(cls, reference: Reference, batch: Batch, times: Ints) -> Self:
-        grid, row = reference.grid, reference.score_row
+    def of(cls, reference: CompiledBaseline, batch: EventBatch, times: Ints) -> Self:
+        layout, row = reference.layout, reference.score_row
         scores, cells = np.full(len(batch), np.nan, np.float32), np.zeros(len(batch), np.uint16)
         if row is not None:
-            at = int(grid.numeric_rows.searchsorted(row))
-            cells[:] = grid.upper[at].searchsorted(_sortable(batch.numbers[at]))
+            at = int(layout.numeric_rows.searchsorted(row))
+            cells[:] = layout.upper[at].searchsorted(_sortable(batch.numbers[at]))
             with np.errstate(over="ignore"):
-                scores[:] = np.where(grid.ordinary[at, cells], batch.numbers[at], np.nan)
-        return cls(batch.loans, times, scores, cells, _bins(grid, batch))
+                scores[:] = np.where(layout.ordinary[at, cells], batch.numbers[at], np.nan)
+        return cls(batch.loans, times, scores, cells, _bins(layout, batch))
 
     def by_day(self, zone: tzinfo) -> Iterator[tuple[int, Self]]:
         days, _ = local_days(self.times, zone)
@@ -55,13 +55,13 @@ def _sortable(numbers: Floats) -> Floats:
     return np.where(lowest, np.inf, numbers) if lowest.any() else numbers
 
 
-def _bins(grid: Grid, batch: Batch) -> NDArray[np.uint8 | np.uint16]:
+def _bins(layout: HistogramLayout, batch: EventBatch) -> NDArray[np.uint8 | np.uint16]:
     """Comparing with the dozen cuts at which the bin changes is far quicker than finding cells."""
-    table = grid.bins.bin_of_cell
+    table = layout.bins.bin_of_cell
     bins = np.empty((len(table), len(batch)), np.min_scalar_type(table.max()))
-    for row, cells in zip(grid.categorical_rows, batch.categories, strict=True):
+    for row, cells in zip(layout.categorical_rows, batch.categories, strict=True):
         table[row].astype(bins.dtype).take(cells, out=bins[row], mode="clip")
-    for row, upper, numbers in zip(grid.numeric_rows, grid.upper, batch.numbers, strict=True):
+    for row, upper, numbers in zip(layout.numeric_rows, layout.upper, batch.numbers, strict=True):
         ends = np.flatnonzero(np.diff(table[row], append=-2))[::-1]  # of runs of cells in one bin
         within = _sortable(numbers) <= upper[ends, None]  # never, for a missing value
         runs_above = within.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(ends.size))

@@ -13,9 +13,9 @@ from typing import Self
 
 import numpy as np
 
-from streamdrift.core.arrays import Ints, Mask
-from streamdrift.core.calendar import month_numbers, month_starts
-from streamdrift.core.times import local_days
+from streamdrift.core.values.arrays import Ints, Mask
+from streamdrift.core.values.calendar import month_numbers, month_starts
+from streamdrift.core.values.times import local_days
 
 SLACK_DAYS = 3  # weekends and holidays move a report this far from its usual day of the month
 MIN_SHARE_ON_REPORT = 0.9  # of a month's labels, for the month to count as one report

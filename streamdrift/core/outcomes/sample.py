@@ -5,16 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from streamdrift.core.arrays import Floats, Ints
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.outcomes.counts import Outcomes
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.outcomes.counts import OutcomeCounts
 from streamdrift.core.outcomes.predictions import BAD
+from streamdrift.core.values.arrays import Floats, Ints
 
 _ALL_DISTINCT = 0.93  # a share of distinct loans within three standard errors of the sketch from 1
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledSample:
     """In `cells`, `sums` and `bins`, the first axis is good and bad."""
 
     cells: Ints
@@ -25,9 +25,9 @@ class Sample:
     distinct: float  # bad loans per bad row
 
     @classmethod
-    def of(cls, outcomes: Outcomes) -> Self:
+    def of(cls, outcomes: OutcomeCounts) -> Self:
         bad, banded = outcomes.bad_bins, outcomes.banded_bins
-        distinct = outcomes.bad_loans.share_of(int(outcomes.fates[BAD]))
+        distinct = outcomes.bad_loans.share_of(int(outcomes.outcome_codes[BAD]))
         return cls(
             cells=outcomes.cells,
             sums=outcomes.sums,
@@ -38,18 +38,18 @@ class Sample:
         )
 
     @classmethod
-    def of_baseline(cls, reference: Reference) -> Self | None:
+    def of_baseline(cls, reference: CompiledBaseline) -> Self | None:
         if (sides := reference.labelled) is None:
             return None
-        grid, row = reference.grid, reference.score_row
+        layout, row = reference.layout, reference.score_row
         cells = np.array([side.cells[row or 0] for side in sides])
         sums, squares = np.zeros(cells.shape), 0.0
-        if reference.scale and reference.scale.is_probability:
-            at = grid.numeric_rows.searchsorted(row or 0)
-            anchor, offsets = grid.anchor[at] * grid.ordinary[at], [s.sums[at] for s in sides]
+        if reference.score_bands and reference.score_bands.is_probability:
+            at = layout.numeric_rows.searchsorted(row or 0)
+            anchor, offsets = layout.anchor[at] * layout.ordinary[at], [s.sums[at] for s in sides]
             sums = cells * anchor + offsets
             squares = (anchor * (sums + offsets)).sum() + sum(s.squares[at] for s in sides)
-        bins = np.array([grid.bins(side.cells) for side in sides])
+        bins = np.array([layout.bins(side.cells) for side in sides])
         distinct = (reference.baseline.bad_loans or cells[BAD].sum()) / cells[BAD].sum()
         return cls(cells, sums, squares, bins, reference.banded_bins, float(distinct))
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from streamdrift.core.arrays import Floats
-from streamdrift.core.drift.statistics import undefined_is_nan
-from streamdrift.core.outcomes.sample import Sample
-from streamdrift.core.outcomes.scale import Scale, band_rates
+from streamdrift.core.baseline.score_bands import ScoreBands, band_rates
+from streamdrift.core.outcomes.sample import LabelledSample
+from streamdrift.core.stats.distribution import undefined_is_nan
+from streamdrift.core.values.arrays import Floats
 
 _STRATUM = 0.25  # standard deviations wide
 _RIDGE = 1e-3  # keeps a stratum without bad loans from running off
-_MOST_STEPS = 50
+_MAX_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,17 @@ class Effect:
         return cls(size, error, float(special.ndtr(-np.divide(size, error))))
 
 
-def level_and_slope(scale: Scale, now: Sample, then: Sample) -> tuple[Effect, Effect]:
+def level_and_slope(
+    score_bands: ScoreBands, now: LabelledSample, then: LabelledSample
+) -> tuple[Effect, Effect]:
     """The d and g of: logit P(bad | stratum j) = a(j) in the baseline, a(j) + d + g z(j) now.
 
     z is the baseline's log-odds, centred and smoothed. Unsmoothed, a stratum that was high by
     chance would fall back in any later sample, and that reads as a flatter slope.
     """
-    counts, ranks = _strata(np.array([s.cells[:, scale.ordinary] * s.weight for s in (then, now)]))
+    counts, ranks = _strata(
+        np.array([s.cells[:, score_bands.ordinary] * s.weight for s in (then, now)])
+    )
     rows, bad = counts.sum(axis=1), counts[:, 1]
     pooled = bad.sum(axis=0) / rows.sum(axis=0)
     weights = pooled * (1 - pooled) * rows.prod(axis=0) / rows.sum(axis=0)
@@ -77,7 +81,7 @@ def _strata(counts: Floats) -> tuple[Floats, Floats]:
 def _logistic(design: Floats, rows: Floats, bad: Floats, start: Floats) -> tuple[Floats, Floats]:
     """Coefficients and their standard errors, by Newton's steps of one logit at most."""
     fitted = start.copy()
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         rate = special.expit(design @ fitted)
         information = design.T * (rows * rate * (1 - rate)) @ design + _RIDGE * np.eye(start.size)
         gradient = design.T @ (bad - rows * rate) - _RIDGE * (fitted - start)
@@ -89,7 +93,9 @@ def _logistic(design: Floats, rows: Floats, bad: Floats, start: Floats) -> tuple
 
 
 @undefined_is_nan
-def residual_shifts(scale: Scale, now: Sample, then: Sample) -> tuple[Floats, Floats]:
+def residual_shifts(
+    score_bands: ScoreBands, now: LabelledSample, then: LabelledSample
+) -> tuple[Floats, Floats]:
     """By feature, how much its bins' risk has moved with the score held fixed, and the p-value.
 
     Each side's bad loans are expected from its own rates by band, so that a new level or slope,
@@ -98,7 +104,7 @@ def residual_shifts(scale: Scale, now: Sample, then: Sample) -> tuple[Floats, Fl
     parts = []
     for side in (then, now):
         assert side.banded_bins is not None
-        good, bad = scale.by_band(side.cells)
+        good, bad = score_bands.by_band(side.cells)
         expected = (bad / np.maximum(good + bad, 1)) @ side.banded_bins
         parts.append(np.array([side.bins.sum(axis=0), side.bins[1], expected]) * side.weight)
     rows, observed, expected = np.stack(parts, axis=1)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from streamdrift.core.baseline.recipe import find_column
-from streamdrift.core.values import PRINTED_NUMBER
+from streamdrift.core.baseline.options import find_column
+from streamdrift.core.values.parsing import PRINTED_NUMBER
 from streamdrift.errors import InputError
-from streamdrift.inputs.files.dates import Dates
+from streamdrift.inputs.files.dates import DateReader
 from streamdrift.inputs.files.formats import DataFile, open_data
 from streamdrift.inputs.files.json_lines import objects, plain_series
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.inputs.files.spool import spooling
 from streamdrift.inputs.files.tables import data_name, is_pandas_index, read_chunks
 
@@ -23,10 +23,10 @@ _BATCH_EVENTS = 10_000
 
 @contextmanager
 def read_events(
-    paths: Sequence[Path], reading: Reading, time: str | None = None
+    paths: Sequence[Path], read_options: ReadOptions, time: str | None = None
 ) -> Iterator[tuple[int, Iterator[bytes]]]:
     """How many there are, and the messages. A faulty file fails here, before any is sent."""
-    messages = chain.from_iterable(_file_events(path, reading, time) for path in paths)
+    messages = chain.from_iterable(_file_events(path, read_options, time) for path in paths)
     count, keys = 0, []
     with spooling(list[bytes]) as spool:
         while some := list(islice(messages, _BATCH_EVENTS)):
@@ -37,19 +37,19 @@ def read_events(
         yield count, chain.from_iterable(map(spool.get, keys))
 
 
-def _file_events(path: Path, reading: Reading, time: str | None) -> Iterator[bytes]:
+def _file_events(path: Path, read_options: ReadOptions, time: str | None) -> Iterator[bytes]:
     untyped = not path.is_dir()
     if path.is_file() or path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         with open_data(path) as file:
             untyped = file.format in ("csv", "workbook")
             if file.format == "json":
-                yield from _json_events(file, reading, time)
+                yield from _json_events(file, read_options, time)
                 return
     dates = None
-    for chunk in read_chunks([path], reading):
+    for chunk in read_chunks([path], read_options):
         name = find_column("time", time, chunk.columns) if time else None
         if name:
-            dates = dates or Dates([path], name, reading)
+            dates = dates or DateReader([path], name, read_options)
             chunk = chunk.with_columns(dates.as_in_messages(chunk[name]))
         kept = [cells for cells in chunk if cells.name == name or not is_pandas_index(cells.name)]
         if untyped:
@@ -57,16 +57,16 @@ def _file_events(path: Path, reading: Reading, time: str | None) -> Iterator[byt
         yield from table_events(pl.DataFrame(list(map(_for_json, kept))))
 
 
-def _json_events(file: DataFile, reading: Reading, time: str | None) -> Iterator[bytes]:
+def _json_events(file: DataFile, read_options: ReadOptions, time: str | None) -> Iterator[bytes]:
     """Send each object as it is, nested fields included, but for the spelling of its time."""
-    source, dates = objects(file, reading), None
+    source, dates = objects(file, read_options), None
     while batch := list(islice(source, _BATCH_EVENTS)):
         if not time:
             yield from (line or json.dumps(document).encode() for line, document in batch)
             continue
         documents = [document for _, document in batch]
         name = find_column("time", time, list(dict.fromkeys(chain.from_iterable(documents))))
-        dates = dates or Dates([file.path], name, reading)
+        dates = dates or DateReader([file.path], name, read_options)
         spelled = dates.as_in_messages(plain_series(name, [each.get(name) for each in documents]))
         for document, moment in zip(documents, spelled, strict=True):
             yield json.dumps(document | {name: moment} if name in document else document).encode()

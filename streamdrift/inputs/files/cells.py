@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import polars as pl
 
-from streamdrift.core import values
-from streamdrift.core.arrays import Floats
-from streamdrift.core.baseline.columns import MOST_CATEGORIES, Column, Levels
-from streamdrift.core.loans import Hashes, hash_ids
+from streamdrift.core.baseline.columns import MAX_CATEGORIES, Column, DistinctValues
+from streamdrift.core.values import parsing
+from streamdrift.core.values.arrays import Floats
+from streamdrift.core.values.loans import Hashes, hash_ids
 from streamdrift.errors import InputError
 
 # Longer than any spelling of missing, and with a letter or colon: far too varied to try one by one.
@@ -28,13 +28,13 @@ def numbers(cells: pl.Series) -> Floats:
         return floats.to_numpy()
     result, odd = floats.to_numpy(writable=True), floats.is_null() & cells.is_not_null()
     text = cells.filter(odd)
-    spellings = levels(text.set(text.str.contains(_PLAINLY_TEXT), values.UNREADABLE))
-    meanings = np.array([values.number(spelling) for spelling in spellings.values])
+    spellings = levels(text.set(text.str.contains(_PLAINLY_TEXT), parsing.INVALID_CATEGORY))
+    meanings = np.array([parsing.number(spelling) for spelling in spellings.values])
     result[odd.to_numpy()] = meanings[spellings.codes]
     return result
 
 
-def levels(cells: pl.Series) -> Levels:
+def levels(cells: pl.Series) -> DistinctValues:
     """Its last value is None, whether or not a cell is empty."""
     cells = cells if cells.dtype == pl.Enum else _scalars(cells)
     if cells.dtype == pl.String:
@@ -48,7 +48,7 @@ def levels(cells: pl.Series) -> Levels:
         distinct = cells.unique().drop_nulls()
         positions = pl.int_range(len(distinct), eager=True)
         codes = cells.replace_strict(distinct, positions, default=None, return_dtype=pl.Int64)
-    return Levels([*distinct.to_list(), None], codes.fill_null(len(distinct)).to_numpy())
+    return DistinctValues([*distinct.to_list(), None], codes.fill_null(len(distinct)).to_numpy())
 
 
 def loans(cells: pl.Series) -> Hashes:
@@ -87,12 +87,12 @@ def column(
     )
 
 
-def _joined_levels(pieces: Iterable[pl.Series]) -> Levels:
+def _joined_levels(pieces: Iterable[pl.Series]) -> DistinctValues:
     known: dict[str | None, int] = {}
     codes = []
     for piece in map(levels, pieces):
         positions = np.array([known.setdefault(name, len(known)) for name in piece.names])
         codes.append(positions[piece.codes])
-        if len(known) > MOST_CATEGORIES + 2:  # besides missing and invalid
+        if len(known) > MAX_CATEGORIES + 2:  # besides missing and invalid
             break
-    return Levels(list(known), np.concatenate(codes))
+    return DistinctValues(list(known), np.concatenate(codes))

@@ -8,20 +8,22 @@ from typing import BinaryIO
 import polars as pl
 
 from streamdrift.inputs.files.formats import DataFile, missing_extra, reading_errors
-from streamdrift.inputs.files.reading import Reading, chunk_rows, only_needed, refuse_names
+from streamdrift.inputs.files.options import ReadOptions, chunk_rows, only_needed, refuse_names
 from streamdrift.inputs.files.typed import from_arrow, plain_table, with_categories
 
 
-def read_parquet(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_parquet(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     categories = _pandas_categories(file)
     table = pl.scan_parquet(_rewound(file))
     names = table.collect_schema().names()
     refuse_names(names, str(file.path))
     rows, done = table.select(pl.len()).collect().item(), 0
-    for chunk in only_needed(table, reading).collect_batches(chunk_size=chunk_rows(len(names))):
-        yield plain_table(with_categories(chunk, categories), reading)
+    for chunk in only_needed(table, read_options).collect_batches(
+        chunk_size=chunk_rows(len(names))
+    ):
+        yield plain_table(with_categories(chunk, categories), read_options)
         done += chunk.height
-        reading.progress(f"Reading {file.path.name}", done / max(rows, 1))
+        read_options.progress(f"Reading {file.path.name}", done / max(rows, 1))
 
 
 def _rewound(file: DataFile) -> BinaryIO:
@@ -38,12 +40,12 @@ def _pandas_categories(file: DataFile) -> list[str]:
         return [str(each["name"]) for each in columns if each["pandas_type"] == "categorical"]
 
 
-def read_arrow(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_arrow(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     for batch in _arrow_batches(file):
         refuse_names(batch.columns, str(file.path))
         for chunk in batch.iter_slices(chunk_rows(batch.width)):
-            yield plain_table(only_needed(chunk.lazy(), reading).collect(), reading)
-        reading.progress(f"Reading {file.path.name}", file.share_read())
+            yield plain_table(only_needed(chunk.lazy(), read_options).collect(), read_options)
+        read_options.progress(f"Reading {file.path.name}", file.share_read())
 
 
 def _arrow_batches(file: DataFile) -> Iterator[pl.DataFrame]:

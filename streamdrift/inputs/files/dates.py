@@ -8,12 +8,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from streamdrift.core import times
-from streamdrift.core.arrays import Ints
-from streamdrift.core.values import BLANKS
+from streamdrift.core.values import times
+from streamdrift.core.values.arrays import Ints
+from streamdrift.core.values.parsing import BLANKS
 from streamdrift.errors import InputError
 from streamdrift.inputs.files.cells import levels
-from streamdrift.inputs.files.reading import DateOrder, Reading
+from streamdrift.inputs.files.options import DateOrder, ReadOptions
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -114,17 +114,17 @@ def unreadable_dates(place: str, name: str, example: str) -> str:
     )
 
 
-class Dates:
+class DateReader:
     """Reads one column, chunk by chunk.
 
     Whether 03/04 is in March or April is settled by the column's other values. If the chunk in hand
     has none that does, the data are read again to find one.
     """
 
-    def __init__(self, data: Data, name: str, reading: Reading) -> None:
-        self._place, self._declared = f"{data_name(data)}, column {name!r}", reading.date_order
-        self._data, self._name, self._reading = data, name, reading
-        self._orders = [reading.date_order] if reading.date_order else list(_ORDERS)
+    def __init__(self, data: Data, name: str, read_options: ReadOptions) -> None:
+        self._place, self._declared = f"{data_name(data)}, column {name!r}", read_options.date_order
+        self._data, self._name, self._read_options = data, name, read_options
+        self._orders = [read_options.date_order] if read_options.date_order else list(_ORDERS)
 
     def instants(self, cells: pl.Series, zone: tzinfo) -> Ints:
         """`times.instant` of each cell. polars takes the usual cases, for speed."""
@@ -132,19 +132,21 @@ class Dates:
         fixed = _parsed(text.set(~text.str.contains(_ZONED), None), _ISO_WITH_ZONE)
         local, other_fixed = self._read(text.set(fixed.is_not_null(), None))
         found = fixed.fill_null(other_fixed).fill_null(_placed(local, zone))
-        result = found.fill_null(times.UNREADABLE).to_numpy(writable=True)
+        result = found.fill_null(times.UNREADABLE_TIME).to_numpy(writable=True)
         if found.has_nulls():
             left = found.is_null()
             rest = levels(local.filter(left).cast(pl.String).fill_null(text.filter(left)))
             read = np.array([times.instant(value, zone) for value in rest.values])
-            result[left.to_numpy()] = np.where(read < _LAST, read, times.UNREADABLE)[rest.codes]
+            result[left.to_numpy()] = np.where(read < _LAST, read, times.UNREADABLE_TIME)[
+                rest.codes
+            ]
         return result
 
     def as_in_messages(self, cells: pl.Series) -> pl.Series:
         """Write the times in ISO 8601. Epochs and unreadable cells stay as they are."""
         text = cells.cast(pl.String).str.strip_chars()
         filled = text.filter(~text.is_in(BLANKS)).head(1000)
-        unreadable = filled.filter(self.instants(filled, ZoneInfo("UTC")) == times.UNREADABLE)
+        unreadable = filled.filter(self.instants(filled, ZoneInfo("UTC")) == times.UNREADABLE_TIME)
         if len(filled) >= 10 and 2 * len(unreadable) > len(filled):
             raise InputError(
                 unreadable_dates(data_name(self._data), self._name, unreadable[0][:40])
@@ -168,7 +170,7 @@ class Dates:
     def _order(self, text: pl.Series) -> DateOrder:
         if self._declared or not (doubtful := self._narrow(text)):
             return self._orders[0]
-        for chunk in read_chunks(self._data, self._reading):
+        for chunk in read_chunks(self._data, self._read_options):
             self._narrow(chunk[self._name].cast(pl.String))
             if len(self._orders) == 1:
                 return self._orders[0]

@@ -14,10 +14,10 @@ import polars as pl
 from streamdrift.errors import InputError
 from streamdrift.inputs.files.header import find_header
 from streamdrift.inputs.files.legends import without_legends
-from streamdrift.inputs.files.numerals import Numerals
-from streamdrift.inputs.files.reading import Reading, refuse_names
+from streamdrift.inputs.files.numerals import NumberFormat
+from streamdrift.inputs.files.options import ReadOptions, refuse_names
 from streamdrift.inputs.files.stray_rows import EmptyRows, first_note_row
-from streamdrift.inputs.files.text import Text
+from streamdrift.inputs.files.text import TextReader
 from streamdrift.inputs.files.typed import without_missing_codes
 
 _OPENING_CHARACTERS = 4 << 20
@@ -26,7 +26,7 @@ _Schema = Mapping[str, type[pl.DataType]]
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _CsvLayout:
     separator: str
     header: list[str]
     header_line: int
@@ -36,16 +36,16 @@ class _Layout:
         return {name or f"Unnamed: {at}": pl.String for at, name in enumerate(self.header)}
 
 
-def read_delimited(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_delimited(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     """Cells as trimmed text or null, with numbers made plain. Amounts may come as floats."""
-    return without_legends((c for c in _chunks(text, reading) if c.height), text.place)
+    return without_legends((c for c in _chunks(text, read_options) if c.height), text.place)
 
 
-def _chunks(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
+def _chunks(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     opening = text.block()
     layout = _layout(opening[:_OPENING_CHARACTERS].decode(errors="ignore"), text.place)
-    numerals = Numerals(text.place, reading, layout.separator)
-    empty_rows = EmptyRows(text.place, reading)
+    numerals = NumberFormat(text.place, read_options, layout.separator)
+    empty_rows = EmptyRows(text.place, read_options)
     body = b"".join(opening.split(b"\n", layout.header_line)[layout.header_line :])
     raw = _cells(body, text, layout, layout.schema)
     _refuse_notes(raw, body, layout.header_line, layout, text.place)
@@ -55,7 +55,7 @@ def _chunks(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
     yield first
 
     schema = dict(layout.schema)
-    for cells in filter(reading.amounts, first):
+    for cells in filter(read_options.amounts, first):
         floats = raw[cells.name].cast(pl.Float64, strict=False)
         if floats.count() == raw[cells.name].count() and numerals.mark(cells.name) == "point":
             schema[cells.name] = pl.Float64
@@ -71,7 +71,7 @@ def _chunks(text: Text, reading: Reading) -> Iterator[pl.DataFrame]:
 
 
 def _refuse_notes(
-    rows: pl.DataFrame, block: bytes, lines_before: int, layout: _Layout, place: str
+    rows: pl.DataFrame, block: bytes, lines_before: int, layout: _CsvLayout, place: str
 ) -> None:
     """Refuse a row of notes, units or subtotals, with its line. It would be counted as a loan."""
     found = first_note_row(rows, opens_file=lines_before == layout.header_line)
@@ -93,11 +93,11 @@ def _is_blank_line(row: list[str], width: int) -> bool:
     return width > 1 and len(row) < width and not "".join(row).strip()
 
 
-def _layout(opening: str, place: str) -> _Layout:
+def _layout(opening: str, place: str) -> _CsvLayout:
     if re.match(r'\s*\[?\s*\{\s*"', opening):
         raise InputError(f"{place} holds JSON. Give it a name that ends in .json.")
     try:
-        layout = _Layout(*find_header(opening, place))
+        layout = _CsvLayout(*find_header(opening, place))
     except csv.Error as error:
         raise InputError(f"{place} cannot be read as CSV: {error}. Is a quote unclosed?") from None
     names = Counter(name or f"Unnamed: {at}" for at, name in enumerate(layout.header))
@@ -115,7 +115,7 @@ def _rows(frame: pl.DataFrame, empty_rows: EmptyRows) -> pl.DataFrame:
     return without_missing_codes(empty_rows.settled(frame))
 
 
-def _cells(block: bytes, text: Text, layout: _Layout, schema: _Schema) -> pl.DataFrame:
+def _cells(block: bytes, text: TextReader, layout: _CsvLayout, schema: _Schema) -> pl.DataFrame:
     frame = _parsed(block, layout, schema)
     if frame is None and schema != layout.schema:
         frame = _parsed(block, layout, layout.schema)
@@ -124,7 +124,7 @@ def _cells(block: bytes, text: Text, layout: _Layout, schema: _Schema) -> pl.Dat
     return frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
 
 
-def _parsed(block: bytes, layout: _Layout, schema: _Schema) -> pl.DataFrame | None:
+def _parsed(block: bytes, layout: _CsvLayout, schema: _Schema) -> pl.DataFrame | None:
     """polars is over ten times quicker than the csv module, but it pads a short row without a word
     and cannot name a bad line. Its result stands only if every separator is accounted for.
     """
@@ -143,7 +143,7 @@ def _parsed(block: bytes, layout: _Layout, schema: _Schema) -> pl.DataFrame | No
     return None
 
 
-def _checked_rows(block: bytes, text: Text, layout: _Layout) -> Iterator[list[str]]:
+def _checked_rows(block: bytes, text: TextReader, layout: _CsvLayout) -> Iterator[list[str]]:
     """If the block ends inside a quoted cell, this reads on to the end of that row."""
     width, lines = len(layout.header), io.StringIO(block.decode()).readlines()
     line = before = text.lines_read - len(lines)

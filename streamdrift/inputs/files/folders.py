@@ -8,11 +8,11 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from streamdrift.core.baseline.recipe import fold
+from streamdrift.core.baseline.options import fold
 from streamdrift.errors import InputError, listing
 from streamdrift.inputs.files.columnar import read_parquet, schema_of
 from streamdrift.inputs.files.formats import open_data, reading_errors
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.options import ReadOptions
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These tables keep replaced and deleted rows in their folder, and only their log says which count.
@@ -43,7 +43,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def read_folder(folder: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_folder(folder: Path, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     """Read every part with the columns of all parts, and with those that folder names give."""
     parts = parts_of(folder)
     columns = {part: _columns(part, folder) for part in parts}
@@ -52,8 +52,10 @@ def read_folder(folder: Path, reading: Reading) -> Iterator[pl.DataFrame]:
         spelling |= {fold(name): name for name in names if fold(name) not in spelling}
     everywhere = set.intersection(*(set(map(fold, names)) for names in columns.values()))
     if partial := [name for key, name in spelling.items() if key not in everywhere]:
-        reading.note(f"Some parts of {folder} lack {listing(partial)}, which is missing there.")
-    without_progress = replace(reading, progress=lambda task, share: None)
+        read_options.note(
+            f"Some parts of {folder} lack {listing(partial)}, which is missing there."
+        )
+    without_progress = replace(read_options, progress=lambda task, share: None)
     for done, part in enumerate(parts, start=1):
         present = set(map(fold, columns[part]))
         added = {name: None for key, name in spelling.items() if key not in present}
@@ -65,7 +67,7 @@ def read_folder(folder: Path, reading: Reading) -> Iterator[pl.DataFrame]:
                     for name, value in (_partition(part, folder) | added).items()
                     if fold(name) not in stored
                 )
-        reading.progress(f"Reading {folder.name}", done / len(parts))
+        read_options.progress(f"Reading {folder.name}", done / len(parts))
 
 
 def _columns(part: Path, folder: Path) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from streamdrift.core.values import BLANK_NUMBERS, number
+from streamdrift.core.values.parsing import BLANK_NUMBERS, number
 from streamdrift.errors import InputError
 
 _SEPARATORS = ("\t", ";", "|", ",")  # on a tie, the commas are decimal marks

@@ -10,14 +10,14 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from streamdrift.core import values
+from streamdrift.core.values import parsing
 from streamdrift.errors import InputError
 from streamdrift.inputs.files.formats import DataFile, reading_errors
-from streamdrift.inputs.files.reading import CHUNK_CELLS, MOST_COLUMNS, Reading
+from streamdrift.inputs.files.options import CHUNK_CELLS, MAX_COLUMNS, ReadOptions
 from streamdrift.inputs.files.spool import spooling
-from streamdrift.inputs.files.text import Text
+from streamdrift.inputs.files.text import TextReader
 from streamdrift.inputs.files.typed import without_missing_codes
-from streamdrift.inputs.messages.decoding import RejectedError, flatten, parse
+from streamdrift.inputs.formats.decoding import RejectedError, flatten, parse
 
 MAX_ARRAY_CHARACTERS = 128 << 20  # an array is parsed whole
 
@@ -34,15 +34,15 @@ def _object(line: bytes) -> dict[str, Any]:
     return parse(line)
 
 
-def objects(file: DataFile, reading: Reading) -> Iterator[Row]:
+def objects(file: DataFile, read_options: ReadOptions) -> Iterator[Row]:
     """Give the file's objects, and refuse a table that is written as one object."""
-    text = Text(file.content, reading.encoding, str(file.path))
+    text = TextReader(file.content, read_options.encoding, str(file.path))
     if text.first_character() == "[":
         yield from _array_objects(text)
         return
-    rows = _line_objects(_lines(text, file, reading), text.place)
+    rows = _line_objects(_lines(text, file, read_options), text.place)
     opening = list(islice(rows, 2))
-    if len(opening) == 1 and _is_whole_table(flatten(opening[0][1], reading.features_at)):
+    if len(opening) == 1 and _is_whole_table(flatten(opening[0][1], read_options.features_at)):
         raise InputError(
             f"{text.place} holds a whole table in one JSON object, as pandas' to_json() writes it "
             f"by default. {_FORMS}"
@@ -58,10 +58,10 @@ def _is_whole_table(document: dict[str, Any]) -> bool:
     return bool(cells) and all(isinstance(cell, list | dict) for cell in cells)
 
 
-def _lines(text: Text, file: DataFile, reading: Reading) -> Iterator[bytes]:
+def _lines(text: TextReader, file: DataFile, read_options: ReadOptions) -> Iterator[bytes]:
     while block := text.block():
         yield from block.splitlines()
-        reading.progress(f"Reading {file.path.name}", file.share_read())
+        read_options.progress(f"Reading {file.path.name}", file.share_read())
 
 
 def _line_objects(lines: Iterable[bytes], place: str) -> Iterator[Row]:
@@ -75,7 +75,7 @@ def _line_objects(lines: Iterable[bytes], place: str) -> Iterator[Row]:
             ) from None
 
 
-def _array_objects(text: Text) -> Iterator[Row]:
+def _array_objects(text: TextReader) -> Iterator[Row]:
     content = text.whole(MAX_ARRAY_CHARACTERS)
     if content is None:
         raise InputError(
@@ -105,8 +105,8 @@ def read_objects(
                 if list(fields) != list(names):
                     uniform &= len(held) == 1 and not keys
                     names |= dict.fromkeys(fields)
-            if len(names) > MOST_COLUMNS:
-                raise InputError(f"{place} has over {MOST_COLUMNS:,} different fields.")
+            if len(names) > MAX_COLUMNS:
+                raise InputError(f"{place} has over {MAX_COLUMNS:,} different fields.")
             if held and (document is None or 10 * len(held) * len(names) >= CHUNK_CELLS):
                 cells = zip(*(map(row.get, names) for row in held), strict=True)
                 with reading_errors(f"the field names of {place}", UnicodeError):
@@ -124,4 +124,4 @@ def plain_series(name: str, cells: Sequence[object]) -> pl.Series:
     kind = float if kinds == {int, float} else kinds.pop() if len(kinds) == 1 else object
     with suppress(KeyError, OverflowError, TypeError, UnicodeError):
         return pl.Series(name, cells, _KINDS[kind])
-    return pl.Series(name, list(map(values.category, cells)), pl.String)
+    return pl.Series(name, list(map(parsing.category, cells)), pl.String)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from streamdrift.core.arrays import Floats
-from streamdrift.core.values import number
+from streamdrift.core.values.arrays import Floats
+from streamdrift.core.values.parsing import number
 from streamdrift.errors import InputError
 
 _total = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|合计|总计|合計)\W?").fullmatch

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from streamdrift.core.baseline.recipe import fold
-from streamdrift.core.values import BLANK_NUMBERS
+from streamdrift.core.baseline.options import fold
+from streamdrift.core.values.parsing import BLANK_NUMBERS
 from streamdrift.errors import InputError
-from streamdrift.inputs.files.reading import Mark, Reading
+from streamdrift.inputs.files.options import DecimalMark, ReadOptions
 
 _SAMPLE_ROWS = 1000
 _CURRENCY = r"[$€£¥￥]"
@@ -23,37 +23,37 @@ def _pattern(decimal: str, group: str) -> str:
     return rf"^([-+\u2212]?{unsigned}|\({unsigned}\)|{digits}{decimal}\d+-)$"
 
 
-_PATTERNS: dict[Mark, str] = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
+_PATTERNS: dict[DecimalMark, str] = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
 
 
-class Numerals:
+class NumberFormat:
     """Only 1,234 and 1.234 can be read both ways. Their column decides, or else the whole file.
 
     A file comes in chunks, so the evidence is kept from one to the next.
     """
 
-    def __init__(self, place: str, reading: Reading, separator: str) -> None:
-        self._place, self._declared, self._separator = place, reading.decimal, separator
-        self._codes = set(map(fold, reading.verbatim))
-        self._holds_codes = reading.holds_codes
+    def __init__(self, place: str, read_options: ReadOptions, separator: str) -> None:
+        self._place, self._declared, self._separator = place, read_options.decimal, separator
+        self._codes = set(map(fold, read_options.verbatim))
+        self._holds_codes = read_options.holds_codes
         self._leaning: Counter[str] = Counter()  # by column, decimal commas less decimal points
         self._majority: Counter[str] = Counter()  # numbers less other text
-        self._relied_on: dict[str, Mark] = {}
+        self._relied_on: dict[str, DecimalMark] = {}
 
-    def mark(self, name: str) -> Mark:
+    def mark(self, name: str) -> DecimalMark:
         lean = self._leaning[name] or self._leaning.total()
         return self._declared or ("comma" if lean > 0 else "point")
 
     def plain(self, frame: pl.DataFrame) -> pl.DataFrame:
         texts = [c for c in frame if c.dtype == pl.String and fold(c.name) not in self._codes]
         # Matching every cell is slow, and as a rule there is nothing to rewrite.
-        dressed = {cells.name for cells in texts if _has_dressed(cells)}
-        self._codes |= {fold(name) for name in dressed if self._holds_codes(frame[name])}
+        formatted = {cells.name for cells in texts if _has_formatted(cells)}
+        self._codes |= {fold(name) for name in formatted if self._holds_codes(frame[name])}
         texts = [cells for cells in texts if fold(cells.name) not in self._codes]
-        dressed &= {cells.name for cells in texts}
+        formatted &= {cells.name for cells in texts}
         if self._majority and self._separator != ";":
-            texts = [c for c in texts if c.name in dressed or self.mark(c.name) == "comma"]
-        elif not dressed and self._separator != ";" and self._declared != "comma":
+            texts = [c for c in texts if c.name in formatted or self.mark(c.name) == "comma"]
+        elif not formatted and self._separator != ";" and self._declared != "comma":
             texts = [cells.head(_SAMPLE_ROWS) for cells in texts]
         fits = [(cells, fit) for cells in texts if (fit := self._weigh(cells))]
         rewritten = []
@@ -62,10 +62,10 @@ class Numerals:
             fancy = r"[^-\d.eE]|-$" if mark == "point" else r"[^-\d]|-$"
             chosen = (fit[mark] & cells.str.contains(fancy)).fill_null(False)
             if len(cells) == frame.height and chosen.any():
-                rewritten.append(_undress(cells, mark).zip_with(chosen, cells))
+                rewritten.append(_strip_formatting(cells, mark).zip_with(chosen, cells))
         return frame.with_columns(rewritten)
 
-    def _weigh(self, cells: pl.Series) -> dict[Mark, pl.Series]:
+    def _weigh(self, cells: pl.Series) -> dict[DecimalMark, pl.Series]:
         """Which cells are numbers by each mark, if most of the column is."""
         fit = {mark: cells.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
         filled = int((~cells.str.to_lowercase().is_in(BLANK_NUMBERS)).sum())
@@ -75,7 +75,7 @@ class Numerals:
         self._leaning[cells.name] += int(fit["comma"].sum()) - int(fit["point"].sum())
         return fit
 
-    def _settle(self, cells: pl.Series, fit: Mapping[Mark, pl.Series]) -> Mark:
+    def _settle(self, cells: pl.Series, fit: Mapping[DecimalMark, pl.Series]) -> DecimalMark:
         name, mark = cells.name, self.mark(cells.name)
         both_ways = cells.filter(fit["point"] & fit["comma"] & cells.str.contains("[.,]"))
         if not both_ways.is_empty():
@@ -94,20 +94,20 @@ class Numerals:
         )
 
 
-def is_dressed(cells: pl.Series) -> pl.Series:
+def is_formatted(cells: pl.Series) -> pl.Series:
     """Which cells are numbers that a program would not have printed so."""
     fits = cells.str.contains("|".join(_PATTERNS.values()))
     return fits & cells.cast(pl.Float64, strict=False).is_null()
 
 
-def _has_dressed(cells: pl.Series) -> bool:
+def _has_formatted(cells: pl.Series) -> bool:
     """Among thousands of different texts, a few dressed numbers would not make a numeric column."""
     distinct = cells.unique(maintain_order=True)
     others = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
-    return is_dressed(others.gather_every(len(others) // _SAMPLE_ROWS + 1)).any()
+    return is_formatted(others.gather_every(len(others) // _SAMPLE_ROWS + 1)).any()
 
 
-def _undress(cells: pl.Series, mark: Mark) -> pl.Series:
+def _strip_formatting(cells: pl.Series, mark: DecimalMark) -> pl.Series:
     group = "," if mark == "point" else "."
     return (
         cells.str.replace(r"^[(\u2212]", "-")

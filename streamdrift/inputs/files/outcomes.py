@@ -9,38 +9,38 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from streamdrift.core.arrays import Ints
-from streamdrift.core.baseline.recipe import find_column, fold, match_column
-from streamdrift.core.baseline.schema import Baseline
-from streamdrift.core.calendar import CalendarLength
-from streamdrift.core.history.events import NOT_JUDGED
-from streamdrift.core.loans import Hashes
-from streamdrift.core.outcomes.join import Ledger, apply_absence, find
+from streamdrift.core.baseline.options import find_column, fold, match_column
+from streamdrift.core.evaluation.rows import NOT_JUDGED
+from streamdrift.core.outcomes.join import LabelIndex, apply_absence, find
 from streamdrift.core.outcomes.labels import LABEL_REJECTIONS, Labels, meanings, usable_labels
 from streamdrift.core.outcomes.maturity import known_until, last_mature_day
-from streamdrift.core.outcomes.predictions import GOOD, UNLABELLED, Fates
+from streamdrift.core.outcomes.policy import OutcomePolicy
+from streamdrift.core.outcomes.predictions import GOOD, UNLABELLED, OutcomeCodes
 from streamdrift.core.outcomes.reporting import LabelDays
-from streamdrift.core.outcomes.terms import Terms
-from streamdrift.core.times import WIDEST_ZONE, date_of, day_start
-from streamdrift.core.values import BLANKS, category
+from streamdrift.core.schema.baseline import FrozenBaseline
+from streamdrift.core.values.arrays import Ints
+from streamdrift.core.values.calendar import CalendarLength
+from streamdrift.core.values.loans import Hashes
+from streamdrift.core.values.parsing import BLANKS, category
+from streamdrift.core.values.times import WIDEST_ZONE, date_of, day_start
 from streamdrift.errors import InputError, listing, suggest
 from streamdrift.inputs.files import cells
-from streamdrift.inputs.files.dates import Dates
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.dates import DateReader
+from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
 
 _NO_LIMIT = 2**62
 
 
 @dataclass(frozen=True)
-class Labelling:
+class LabelOptions:
     """Where the outcomes are, and on what terms they count."""
 
     now_ms: int
     data: Data | None = None  # if they are not in the rows
     columns: Mapping[str, str] = field(default_factory=dict)  # of `data`: id, label, label-time
     bad: Sequence[str] = ()  # if the baseline has no labels
-    terms: Terms = field(default_factory=Terms)
+    policy: OutcomePolicy = field(default_factory=OutcomePolicy)
     waits: bool = False  # whether undated labels, too, count only once their day has matured
     sheet: str | None = None
 
@@ -48,44 +48,46 @@ class Labelling:
 class FileOutcomes:
     def __init__(
         self,
-        labelling: Labelling,
-        baseline: Baseline,
+        labelling: LabelOptions,
+        baseline: FrozenBaseline,
         roles: Mapping[str, str],
-        reading: Reading,
+        read_options: ReadOptions,
         zone: tzinfo,
     ) -> None:
         """`roles` names the columns of the rows, and by default those of the labels' own file."""
-        self._known, self.terms = baseline.label, labelling.terms
+        self._known, self.policy = baseline.label, labelling.policy
         self._bad = [str(category(each)) for each in labelling.bad]
         self._unknown: Counter[str] = Counter()
         self._rejected: Counter[str] = Counter()
         self._seen: dict[str, None] = {}
         self._notes: list[str] = []
-        self._ledger: Ledger | None = None
+        self._label_index: LabelIndex | None = None
         self._too_recent = 0
         self._known_ms = labelling.now_ms
         self._latest_ms = labelling.now_ms + WIDEST_ZONE
         if labelling.data is not None:
             self._place = data_name(labelling.data)
             names = {"id": [roles.get("id"), baseline.id], "label": [roles.get("label")]}
-            labels = Labels.join(list(self._read(labelling, labelling.data, names, reading, zone)))
+            labels = Labels.join(
+                list(self._read(labelling, labelling.data, names, read_options, zone))
+            )
             if not len(labels):
                 problems = " ".join(self._unusable())
                 raise InputError(f"{self._place} has no usable label. {problems}".strip())
-            if self.terms.dated:
+            if self.policy.dated:
                 self._take_dates(labels)
-            self._open_ledger(labels)
+            self._open_label_index(labels)
         self._mature_ms = _NO_LIMIT
-        if labelling.waits or self.terms.dated:
-            self._last_day = last_mature_day(self.terms, labelling.now_ms, self._known_ms + 1)
+        if labelling.waits or self.policy.dated:
+            self._last_day = last_mature_day(self.policy, labelling.now_ms, self._known_ms + 1)
             self._mature_ms = day_start(self._last_day + 1, zone)
 
     def _read(
         self,
-        labelling: Labelling,
+        labelling: LabelOptions,
         data: Data,
         usual: Mapping[str, Sequence[str | None]],
-        reading: Reading,
+        read_options: ReadOptions,
         zone: tzinfo,
     ) -> Iterator[Labels]:
         given = labelling.columns
@@ -94,27 +96,31 @@ class FileOutcomes:
         for role in (role for role, names in choices.items() if not names):
             raise InputError(f"--labels: say which column is the {role}, with --{role}.")
         wanted = {fold(name) for names in choices.values() for name in names}
-        sheet = labelling.sheet or reading.sheet
-        reading = replace(
-            reading, features_at=None, sheet=sheet, needed=lambda n: fold(n) in wanted
+        sheet = labelling.sheet or read_options.sheet
+        read_options = replace(
+            read_options, features_at=None, sheet=sheet, needed=lambda n: fold(n) in wanted
         )
         columns: dict[str, str] = {}
-        for chunk in read_chunks(data, reading):
+        for chunk in read_chunks(data, read_options):
             if not columns:
                 columns = {r: self._column(r, names, chunk.columns) for r, names in choices.items()}
-                dates = Dates(data, columns.get("label-time", ""), reading)
-            ids, fates, times = chunk[columns["id"]], self._meant(chunk[columns["label"]]), None
+                dates = DateReader(data, columns.get("label-time", ""), read_options)
+            ids, outcome_codes, times = (
+                chunk[columns["id"]],
+                self._meant(chunk[columns["label"]]),
+                None,
+            )
             loans = cells.loans(ids)
-            if self.terms.dated:  # in a table of loans, a good one has no date of default
+            if self.policy.dated:  # in a table of loans, a good one has no date of default
                 spelled = chunk[columns["label-time"]]
                 blank = spelled.cast(pl.String).is_in(BLANKS).fill_null(True).to_numpy()
                 times = np.where(
-                    blank & (fates == GOOD), self._latest_ms, dates.instants(spelled, zone)
+                    blank & (outcome_codes == GOOD), self._latest_ms, dates.instants(spelled, zone)
                 )
-            filled = np.flatnonzero(fates != NOT_JUDGED)
+            filled = np.flatnonzero(outcome_codes != NOT_JUDGED)
             labels, rejected = usable_labels(
                 loans[filled],
-                fates[filled],
+                outcome_codes[filled],
                 None if times is None else times[filled],
                 zone,
                 latest_ms=self._latest_ms,
@@ -129,18 +135,18 @@ class FileOutcomes:
         except InputError as error:
             raise InputError(f"{self._place}: {error}") from None
 
-    def _open_ledger(self, labels: Labels) -> None:
-        self._ledger = ledger = Ledger(labels, self.terms)
-        self._unmatched = np.ones(ledger.loans.size, dtype=bool)
-        if labels.bad.all() and self.terms.complete_from_ms is None:
+    def _open_label_index(self, labels: Labels) -> None:
+        self._label_index = label_index = LabelIndex(labels, self.policy)
+        self._unmatched = np.ones(label_index.loans.size, dtype=bool)
+        if labels.bad.all() and self.policy.complete_from_ms is None:
             advice = "Every label is bad. If only defaults are listed, add --if-absent good."
-            if self.terms.dated:
+            if self.policy.dated:
                 raise InputError(f"{self._place}: {advice}")
             self._notes.append(advice)
-        if self.terms.dated or ledger.loans.size == len(labels):
+        if self.policy.dated or label_index.loans.size == len(labels):
             return
         both = np.intersect1d(labels.loans[labels.bad], labels.loans[~labels.bad]).size
-        if both and len(labels) > 2 * ledger.loans.size:
+        if both and len(labels) > 2 * label_index.loans.size:
             raise InputError(
                 f"{self._place} has many rows for each id, with different labels. If they are a "
                 "loan's outcomes over time, name the column of their dates with --label-time."
@@ -154,12 +160,12 @@ class FileOutcomes:
         if not len(dated):
             raise InputError(f"No label in {self._place} has a date.")
         self._known_ms = known_until(dated.times)
-        self.terms = self.terms.fitted_to(LabelDays.of(dated.times, dated.bad, self.terms.zone))
-        if self.terms.reports and not self.terms.horizon.in_months:
-            months = CalendarLength(self.terms.horizon.nearest_months, in_months=True)
+        self.policy = self.policy.fitted_to(LabelDays.of(dated.times, dated.bad, self.policy.zone))
+        if self.policy.reports and not self.policy.horizon.in_months:
+            months = CalendarLength(self.policy.horizon.nearest_months, in_months=True)
             self._notes.append(f"The outcomes are monthly, so the horizon is {months}.")
 
-    def _meant(self, column: pl.Series) -> Fates:
+    def _meant(self, column: pl.Series) -> OutcomeCodes:
         """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
         levels = cells.levels(column)
         if self._known:
@@ -171,27 +177,29 @@ class FileOutcomes:
         meaning[None] = NOT_JUDGED
         self._seen |= dict.fromkeys(islice(levels.frequency, 100))
         self._unknown.update({n: c for n, c in levels.frequency.items() if n not in meaning})
-        fates = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
-        return fates[levels.codes]
+        outcome_codes = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
+        return outcome_codes[levels.codes]
 
-    def fates(self, named: Mapping[str, pl.Series], loans: Hashes, times: Ints) -> Fates:
+    def outcome_codes(
+        self, named: Mapping[str, pl.Series], loans: Hashes, times: Ints
+    ) -> OutcomeCodes:
         """`named` holds the rows' column of each role that they have."""
         too_recent = times >= self._mature_ms
-        if self._ledger:
-            fates = self._ledger.fates(loans, times)
-            at, found = find(self._ledger.loans, loans)
+        if self._label_index:
+            outcome_codes = self._label_index.outcome_codes(loans, times)
+            at, found = find(self._label_index.loans, loans)
             self._unmatched[at[found]] = False
         elif "label" in named:
-            fates = self._meant(named["label"])
-            self._rejected["label_unknown_value"] += int((fates == UNLABELLED).sum())
-            empty = fates == NOT_JUDGED
-            fates[empty] = UNLABELLED
-            apply_absence(self.terms, fates, empty, times)
+            outcome_codes = self._meant(named["label"])
+            self._rejected["label_unknown_value"] += int((outcome_codes == UNLABELLED).sum())
+            empty = outcome_codes == NOT_JUDGED
+            outcome_codes[empty] = UNLABELLED
+            apply_absence(self.policy, outcome_codes, empty, times)
         else:
             return np.full(loans.size, NOT_JUDGED, np.uint8)
-        fates[too_recent] = NOT_JUDGED
+        outcome_codes[too_recent] = NOT_JUDGED
         self._too_recent += int(too_recent.sum())
-        return fates
+        return outcome_codes
 
     def finish(self) -> None:
         """Once every row has been given its fate."""
@@ -199,7 +207,7 @@ class FileOutcomes:
             raise InputError(
                 f"--bad: no label is {listing(absent)}. {suggest(absent[0], self._seen)}"
             )
-        if self._ledger and self._unmatched.all():
+        if self._label_index and self._unmatched.all():
             raise InputError(
                 f"No label in {self._place} matches a row. Do both files spell ids alike?"
             )
@@ -211,10 +219,10 @@ class FileOutcomes:
     @property
     def problems(self) -> list[str]:
         problems = [*self._notes, *self._unusable()]
-        if self._ledger and (unmatched := int(self._unmatched.sum())):
+        if self._label_index and (unmatched := int(self._unmatched.sum())):
             problems.append(f"{unmatched:,} of the ids in {self._place} match no row.")
         if self._too_recent:
-            wait_days = self.terms.horizon.mean_days + self.terms.grace_days
+            wait_days = self.policy.horizon.mean_days + self.policy.grace_days
             problems.append(
                 f"The outcomes of {self._too_recent:,} rows after {date_of(self._last_day)} are "
                 f"not judged: they take {wait_days} days to mature."

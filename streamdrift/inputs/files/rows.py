@@ -9,44 +9,48 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from streamdrift.core import times
-from streamdrift.core.arrays import Ints, Mask
-from streamdrift.core.baseline.freeze import refuse_few_loans
-from streamdrift.core.baseline.recipe import find_column, fold, match_column
-from streamdrift.core.counting.counts import Batch
-from streamdrift.core.drift.reference import Reference
-from streamdrift.core.history.events import Events
-from streamdrift.core.loans import Loans
-from streamdrift.core.results.review import Source
-from streamdrift.core.spelling import known_spellings, spelling_problem
+from streamdrift.core.baseline.build import refuse_few_loans
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.baseline.options import find_column, fold, match_column
+from streamdrift.core.baseline.spelling import known_spellings, spelling_problem
+from streamdrift.core.evaluation.rows import LabelledEvents
+from streamdrift.core.histogram.summary import EventBatch
+from streamdrift.core.report.review import InputTotals
+from streamdrift.core.values import times
+from streamdrift.core.values.arrays import Ints, Mask
+from streamdrift.core.values.loans import DistinctLoans
 from streamdrift.errors import InputError, nearest
 from streamdrift.inputs.files import cells
-from streamdrift.inputs.files.dates import AmbiguousDatesError, Dates, unreadable_dates
-from streamdrift.inputs.files.numerals import is_dressed
-from streamdrift.inputs.files.outcomes import FileOutcomes, Labelling
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.inputs.files.dates import AmbiguousDatesError, DateReader, unreadable_dates
+from streamdrift.inputs.files.numerals import is_formatted
+from streamdrift.inputs.files.options import ReadOptions
+from streamdrift.inputs.files.outcomes import FileOutcomes, LabelOptions
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 _MAX_NEW_VALUES = 1000  # of a feature, kept to be compared with the baseline's spelling
 
 
 @dataclass(frozen=True)
-class Selection:
+class RowSelection:
     """Which rows count, and how their times are read."""
 
     zone: tzinfo
     times: Literal["needed", "if readable"]
-    labelling: Labelling
+    labelling: LabelOptions
     roles: Mapping[str, str] = field(default_factory=dict)  # columns, if not the baseline's
     where: Mapping[str, Callable[[object], bool]] = field(default_factory=dict)
 
 
-class Rows:
+class FileEvents:
     """Read once. `source` then accounts for every row."""
 
     def __init__(
-        self, data: Data, reference: Reference, reading: Reading, selection: Selection
+        self,
+        data: Data,
+        reference: CompiledBaseline,
+        read_options: ReadOptions,
+        selection: RowSelection,
     ) -> None:
         self._data, self._reference, self._selection = data, reference, selection
         baseline, self._place = reference.baseline, data_name(data)
@@ -54,15 +58,15 @@ class Rows:
         roles = {"id": baseline.id, "time": baseline.time, "label": label, **selection.roles}
         self._roles = {role: name for role, name in roles.items() if name}
         self._outcomes = FileOutcomes(
-            selection.labelling, baseline, self._roles, reading, selection.zone
+            selection.labelling, baseline, self._roles, read_options, selection.zone
         )
-        self.terms = self._outcomes.terms  # fitted to the labels' dates
-        self.matured = self.terms.dated  # or else the outcomes may be incomplete
+        self.policy = self._outcomes.policy  # fitted to the labels' dates
+        self.matured = self.policy.dated  # or else the outcomes may be incomplete
         self._joined = selection.labelling.data is not None
         if self._joined:
             self._roles.pop("label", None)
-        self._reading = self._for_baseline(reading)
-        self._dates: Dates | None = None
+        self._read_options = self._for_baseline(read_options)
+        self._dates: DateReader | None = None
         self._problems: list[str] = []
         self._rows = self._filtered = self._timeless = 0
         self._example = self._example_cell = ""
@@ -70,18 +74,18 @@ class Rows:
         self._any_value = False
         self._new_values: dict[str, set[str]] = {}  # by feature: unseen or invalid
 
-    def _for_baseline(self, reading: Reading) -> Reading:
+    def _for_baseline(self, read_options: ReadOptions) -> ReadOptions:
         """A category such as $500 was kept as it stood, and so it must be again."""
-        grid, others = self._reference.grid, [*self._roles.values(), *self._selection.where]
+        layout, others = self._reference.layout, [*self._roles.values(), *self._selection.where]
         names = {
             each.name: pl.Series(known_spellings(each), dtype=pl.String)
-            for each in grid.categorical
+            for each in layout.categorical
         }
         spelled = set(map(fold, [*names, *others]))
-        needed = spelled | {fold(each.name) for each in grid.numeric}
+        needed = spelled | {fold(each.name) for each in layout.numeric}
         return replace(
-            reading,
-            verbatim=[name for name, known in names.items() if is_dressed(known).any()],
+            read_options,
+            verbatim=[name for name, known in names.items() if is_formatted(known).any()],
             needed=lambda name: fold(name) in needed,
             amounts=lambda column: fold(column.name) not in spelled,
             holds_codes=self._holds_rare_codes,
@@ -90,24 +94,26 @@ class Rows:
 
     def _holds_rare_codes(self, column: pl.Series) -> bool:
         """Whether a cell that looks like a formatted amount is a category that the baseline has."""
-        grid = self._reference.grid
-        for row, feature in enumerate(grid.categorical):
+        layout = self._reference.layout
+        for row, feature in enumerate(layout.categorical):
             if fold(feature.name) == fold(column.name):
                 distinct = column.drop_nulls().unique()
-                formatted = distinct.filter(is_dressed(distinct)).to_list()
-                return bool((grid.category_cells(row, formatted) != grid.unseen_cell[row]).any())
+                formatted = distinct.filter(is_formatted(distinct)).to_list()
+                return bool(
+                    (layout.category_cells(row, formatted) != layout.unseen_cell[row]).any()
+                )
         return False
 
-    def __iter__(self) -> Iterator[Events]:
+    def __iter__(self) -> Iterator[LabelledEvents]:
         columns: dict[str, str] = {}
-        loans = Loans()
-        for chunk in read_chunks(self._data, self._reading):
+        loans = DistinctLoans()
+        for chunk in read_chunks(self._data, self._read_options):
             if not self._rows:
                 columns, self._roles = self._features(chunk.columns), self._present(chunk.columns)
             wanted, instants = self._wanted(chunk), self._instants(chunk)
             self._filtered += int((~wanted).sum())
             if self._selection.times == "needed":
-                timeless = np.flatnonzero(wanted & (instants == times.UNREADABLE))
+                timeless = np.flatnonzero(wanted & (instants == times.UNREADABLE_TIME))
                 for at in timeless[: not self._timeless].tolist():
                     cell = str(chunk[self._roles["time"]][at] or "")[:40]
                     self._example = f"row {self._rows + at + 1:,}: {cell!r}"
@@ -120,11 +126,13 @@ class Rows:
             if chunk.height:
                 batch = self._batch(chunk, columns)
                 latest_ms = self._selection.labelling.now_ms + times.WIDEST_ZONE
-                self._dated += int((instants != times.UNREADABLE).sum())
+                self._dated += int((instants != times.UNREADABLE_TIME).sum())
                 self._future += int((instants > latest_ms).sum())
-                loans += Loans.of(batch.loans)
+                loans += DistinctLoans.of(batch.loans)
                 named = {role: chunk[name] for role, name in self._roles.items()}
-                yield Events(batch, instants, self._outcomes.fates(named, batch.loans, instants))
+                yield LabelledEvents(
+                    batch, instants, self._outcomes.outcome_codes(named, batch.loans, instants)
+                )
         if self._filtered == self._rows:
             raise InputError(f"No row of {self._place} matches the model's `where`.")
         if 2 * self._timeless > self._rows - self._filtered:
@@ -145,11 +153,11 @@ class Rows:
             columns[str(reference.baseline.score)] = find_column("score", score, names)
         if absent := [name for name in reference.reported if not columns[name]]:
             spare = [name for name in names if name not in columns.values()]
-            hints = ((name, nearest(name, spare)) for name in absent[:_MOST_NAMED])
+            hints = ((name, nearest(name, spare)) for name in absent[:_MAX_NAMED])
             listed = ", ".join(
                 f"{n!r} (nearest: {hint!r})" if hint else repr(n) for n, hint in hints
             )
-            more = f" and {len(absent) - _MOST_NAMED} more" if absent[_MOST_NAMED:] else ""
+            more = f" and {len(absent) - _MAX_NAMED} more" if absent[_MAX_NAMED:] else ""
             raise InputError(
                 f"{self._place} lacks the baseline's {listed}{more}. Rename the column, or exclude "
                 "the feature."
@@ -177,7 +185,7 @@ class Rows:
                 "--labels."
             )
         if time := found.get("time"):
-            self._dates = Dates(self._data, time, self._reading)
+            self._dates = DateReader(self._data, time, self._read_options)
         return {role: name for role, name in found.items() if name}
 
     def _wanted(self, chunk: pl.DataFrame) -> Mask:
@@ -201,33 +209,33 @@ class Rows:
                 if self._selection.times == "needed":
                     raise
                 self._dates = None
-        return np.full(chunk.height, times.UNREADABLE)
+        return np.full(chunk.height, times.UNREADABLE_TIME)
 
-    def _batch(self, chunk: pl.DataFrame, columns: Mapping[str, str]) -> Batch:
-        grid, nothing = self._reference.grid, pl.repeat(None, chunk.height, eager=True)
+    def _batch(self, chunk: pl.DataFrame, columns: Mapping[str, str]) -> EventBatch:
+        layout, nothing = self._reference.layout, pl.repeat(None, chunk.height, eager=True)
 
         def column(name: str | None) -> pl.Series:
             return chunk[name] if name else nothing
 
-        numbers = np.empty((len(grid.numeric), chunk.height))
-        for row, numeric in enumerate(grid.numeric):
+        numbers = np.empty((len(layout.numeric), chunk.height))
+        for row, numeric in enumerate(layout.numeric):
             numbers[row] = cells.numbers(column(columns.get(numeric.name)))
             if known_spellings(numeric) and (invalid := np.isinf(numbers[row])).any():
                 found = cells.levels(chunk[columns[numeric.name]].filter(invalid))
                 self._keep_new_values(numeric.name, found.frequency)
         self._any_value = self._any_value or bool(np.isfinite(numbers).any())
-        levels = [cells.levels(column(columns.get(each.name))) for each in grid.categorical]
+        levels = [cells.levels(column(columns.get(each.name))) for each in layout.categorical]
         categories = np.empty((len(levels), chunk.height), dtype=np.int64)
         for row, each in enumerate(levels):
-            cell_of_level = grid.category_cells(row, each.names)
+            cell_of_level = layout.category_cells(row, each.names)
             categories[row] = cell_of_level[each.codes]
-            unseen = np.flatnonzero(cell_of_level == grid.unseen_cell[row]).tolist()
+            unseen = np.flatnonzero(cell_of_level == layout.unseen_cell[row]).tolist()
             names = (str(each.names[at]) for at in unseen if each.frequency[str(each.names[at])])
-            self._keep_new_values(grid.categorical[row].name, names)
+            self._keep_new_values(layout.categorical[row].name, names)
             self._any_value = self._any_value or bool(each.frequency)
         ids = self._roles.get("id")
         loans = cells.loans(chunk[ids]) if ids else np.zeros(chunk.height, np.uint64)
-        return grid.batch_of_cells(
+        return layout.batch_of_cells(
             numbers, categories, lambda row, at: levels[row].names[levels[row].codes[at]], loans
         )
 
@@ -236,16 +244,16 @@ class Rows:
         kept.update(islice(names, _MAX_NEW_VALUES - len(kept)))
 
     def _spelling_problems(self) -> list[str]:
-        features, reported = self._reference.grid.features, self._reference.reported
+        features, reported = self._reference.layout.features, self._reference.reported
         problems = (
             spelling_problem(features[row], self._new_values[name])
             for name, row in reported.items()
             if self._new_values.get(name)
         )
-        return list(islice(filter(None, problems), _MOST_NAMED))
+        return list(islice(filter(None, problems), _MAX_NAMED))
 
     @property
-    def source(self) -> Source:
+    def source(self) -> InputTotals:
         problems = [
             *dict.fromkeys(self._problems),
             *self._spelling_problems(),
@@ -262,7 +270,7 @@ class Rows:
                 f"{self._timeless:,} of {self._rows:,} rows have no readable time, and are left "
                 f"out. The first is {self._example}."
             )
-        return Source(
+        return InputTotals(
             name=self._place,
             events=self._rows - self._filtered - self._timeless,
             rejected={"bad_time": self._timeless, **self._outcomes.rejected},

@@ -5,10 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from streamdrift.core.values import category
+from streamdrift.core.values.parsing import category
 from streamdrift.inputs.files.cells import levels
 from streamdrift.inputs.files.formats import DataFile, missing_extra, reading_errors
-from streamdrift.inputs.files.reading import Reading, chunk_rows, refuse_names
+from streamdrift.inputs.files.options import ReadOptions, chunk_rows, refuse_names
 from streamdrift.inputs.files.typed import plain_table
 
 KINDS = {
@@ -19,13 +19,15 @@ KINDS = {
 }
 
 
-def read_statistical(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_statistical(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     """A column whose values all have value labels is read as those labels, as categories."""
     try:
         import pyreadstat
     except ImportError:
         raise missing_extra(file.path, KINDS[file.format]) from None
-    encoding = None if reading.encoding == "utf-8" else reading.encoding  # as the file declares
+    encoding = (
+        None if read_options.encoding == "utf-8" else read_options.encoding
+    )  # as the file declares
     read = partial(
         getattr(pyreadstat, f"read_{file.format}"), output_format="polars", encoding=encoding
     )
@@ -40,12 +42,14 @@ def read_statistical(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]
         size, done = chunk_rows(len(metadata.column_names)), 0
         while True:
             file.content.seek(0)
-            chunk = plain_table(read(file.content, row_offset=done, row_limit=size)[0], reading)
+            chunk = plain_table(
+                read(file.content, row_offset=done, row_limit=size)[0], read_options
+            )
             if not done:  # an amount may have a label for a special code or two
                 labels = {n: known for n, known in labels.items() if _all_in(chunk[n], known)}
             yield chunk.with_columns(_labelled(chunk[n], known) for n, known in labels.items())
             done += chunk.height
-            reading.progress(f"Reading {file.path.name}", file.share_read())
+            read_options.progress(f"Reading {file.path.name}", file.share_read())
             if chunk.height < size or done == metadata.number_rows:
                 return
 

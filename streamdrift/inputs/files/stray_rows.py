@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from streamdrift.core.values import BLANK_NUMBERS
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.core.values.parsing import BLANK_NUMBERS
+from streamdrift.inputs.files.options import ReadOptions
 
 MAX_SPACER_ROWS = 3  # so few empty rows are a matter of layout
 MAX_SPACER_SHARE = 0.1
@@ -87,8 +87,8 @@ class EmptyRows:
     A few are gaps in the layout, and so are any after the last loan, which spreadsheets leave.
     """
 
-    def __init__(self, place: str, reading: Reading) -> None:
-        self._place, self._note = place, reading.note
+    def __init__(self, place: str, read_options: ReadOptions) -> None:
+        self._place, self._note = place, read_options.note
         self._counted = self._dropped = 0
         self._trailing = 0  # since the last row that held anything
 

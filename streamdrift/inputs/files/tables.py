@@ -9,16 +9,16 @@ from pathlib import Path
 
 import polars as pl
 
-from streamdrift.core.baseline.recipe import fold
+from streamdrift.core.baseline.options import fold
 from streamdrift.errors import InputError, listing
 from streamdrift.inputs.files.columnar import read_arrow, read_parquet
 from streamdrift.inputs.files.delimited import read_delimited
 from streamdrift.inputs.files.folders import read_folder
 from streamdrift.inputs.files.formats import DataFile, open_data, reading_errors
 from streamdrift.inputs.files.json_lines import objects, read_objects
-from streamdrift.inputs.files.reading import CHUNK_CELLS, Reading, only_needed, refuse_names
+from streamdrift.inputs.files.options import CHUNK_CELLS, ReadOptions, only_needed, refuse_names
 from streamdrift.inputs.files.statistical import read_statistical
-from streamdrift.inputs.files.text import Text
+from streamdrift.inputs.files.text import TextReader
 from streamdrift.inputs.files.typed import plain_table
 
 Data = Sequence[Path] | pl.DataFrame
@@ -35,20 +35,22 @@ def data_name(data: Data) -> str:
     return str(data[0]) if len(data) == 1 else f"{data[0]} and {len(data) - 1} more"
 
 
-def read_chunks(data: Data, reading: Reading) -> Iterator[pl.DataFrame]:
+def read_chunks(data: Data, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     """All the rows, some at a time, with the columns spelled and ordered as in the first file.
 
     Cells are numbers, booleans, times, text or categories, which the value rules then interpret. A
     column's type may change from chunk to chunk. A fault can be raised as late as after the last.
     """
     if isinstance(data, pl.DataFrame):
-        yield from _table_chunks(data, reading)
+        yield from _table_chunks(data, read_options)
         return
     columns: list[str] = []
     first, empty = data[0], []
     for path in data:
         rows = 0
-        for chunk in _ahead(each for each in _path_chunks(path, reading) if not each.is_empty()):
+        for chunk in _ahead(
+            each for each in _path_chunks(path, read_options) if not each.is_empty()
+        ):
             if not columns:
                 refuse_names(chunk.columns, str(path))
                 columns, first = chunk.columns, path
@@ -59,24 +61,24 @@ def read_chunks(data: Data, reading: Reading) -> Iterator[pl.DataFrame]:
     if not columns:
         raise InputError(f"{data_name(data)} has no rows.")
     if empty:
-        reading.note(f"There are no rows in {data_name(empty)}.")
+        read_options.note(f"There are no rows in {data_name(empty)}.")
 
 
-def read_tables(data: Data, reading: Reading) -> pl.DataFrame:
+def read_tables(data: Data, read_options: ReadOptions) -> pl.DataFrame:
     """All the rows at once."""
-    chunks = list(read_chunks(data, reading))
+    chunks = list(read_chunks(data, read_options))
     mixed = [name for name in chunks[0].columns if len({c[name].dtype for c in chunks}) > 1]
     return pl.concat(chunk.with_columns(pl.col(mixed).cast(pl.String)) for chunk in chunks)
 
 
-def _table_chunks(table: pl.DataFrame, reading: Reading) -> Iterator[pl.DataFrame]:
+def _table_chunks(table: pl.DataFrame, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     refuse_names(table.columns, "The table")
     if table.is_empty():
         raise InputError("The table has no rows.")
     with reading_errors("the table"):
-        table = only_needed(table.lazy(), reading).collect()
+        table = only_needed(table.lazy(), read_options).collect()
         for chunk in table.iter_slices(min(4 * CHUNK_CELLS // table.width, _MAX_TABLE_ROWS)):
-            yield plain_table(chunk, reading)
+            yield plain_table(chunk, read_options)
 
 
 def _ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -100,35 +102,37 @@ def _aligned(chunk: pl.DataFrame, columns: list[str], path: Path, first: Path) -
     return chunk.with_columns(pl.lit(None).alias(n) for n in set(columns) - set(names))[columns]
 
 
-def _path_chunks(path: Path, reading: Reading) -> Iterator[pl.DataFrame]:
+def _path_chunks(path: Path, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     if path.is_dir():
-        yield from read_folder(path, reading)
+        yield from read_folder(path, read_options)
         return
     with open_data(path) as file:
         match file.format:
             case "parquet":
-                yield from read_parquet(file, reading)
+                yield from read_parquet(file, read_options)
             case "arrow":
-                yield from read_arrow(file, reading)
+                yield from read_arrow(file, read_options)
             case "workbook":
-                yield from _sheet_chunks(file, reading)
+                yield from _sheet_chunks(file, read_options)
             case "json":
-                yield from read_objects(objects(file, reading), str(path), reading.features_at)
+                yield from read_objects(
+                    objects(file, read_options), str(path), read_options.features_at
+                )
             case "csv":
-                text = Text(file.content, reading.encoding, str(path))
-                for chunk in read_delimited(text, reading):
+                text = TextReader(file.content, read_options.encoding, str(path))
+                for chunk in read_delimited(text, read_options):
                     yield chunk
-                    reading.progress(f"Reading {path.name}", file.share_read())
+                    read_options.progress(f"Reading {path.name}", file.share_read())
             case _:
-                yield from read_statistical(file, reading)
+                yield from read_statistical(file, read_options)
 
 
-def _sheet_chunks(file: DataFile, reading: Reading) -> Iterator[pl.DataFrame]:
+def _sheet_chunks(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     from streamdrift.inputs.files.workbook import without_padding, write_sheet
 
     with tempfile.TemporaryFile() as copy:
         sheet = io.TextIOWrapper(copy, "utf-8", "replace", newline="")
-        write_sheet(file.path, reading.sheet, sheet)
+        write_sheet(file.path, read_options.sheet, sheet)
         sheet.seek(0)
-        text = Text(sheet.detach(), "utf-8", str(file.path))
-        yield from map(without_padding, read_delimited(text, reading))
+        text = TextReader(sheet.detach(), "utf-8", str(file.path))
+        yield from map(without_padding, read_delimited(text, read_options))

@@ -10,7 +10,7 @@ BLOCK_CHARACTERS = 12 << 20
 LONGEST_LINE = 16 << 20
 
 
-class Text:
+class TextReader:
     def __init__(self, file: BinaryIO, encoding: str, place: str) -> None:
         # An undecodable byte is let through, to fail where its line is known.
         self._file = io.TextIOWrapper(file, encoding, "surrogateescape")

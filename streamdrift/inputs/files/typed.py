@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from streamdrift.core import values
-from streamdrift.inputs.files.reading import Reading
+from streamdrift.core.values import parsing
+from streamdrift.inputs.files.options import ReadOptions
 
 # Without this, polars panics on a column whose zone is an offset such as +05:30. With it, the zone
 # is only carried as text: `_printable_times` moves the column to UTC before anything uses it.
@@ -22,9 +22,11 @@ _MAX_DAYS = 10_000 * 366  # from 1970
 _PERIOD_UNITS = {"D": "d", "M": "mo", "Q-DEC": "q", "Y-DEC": "y", "A-DEC": "y"}
 
 
-def plain_table(chunk: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def plain_table(chunk: pl.DataFrame, read_options: ReadOptions) -> pl.DataFrame:
     """Return the chunk with only numbers, booleans, times, text and categories in it."""
-    return without_missing_codes(pl.DataFrame([_plain_cells(cells, reading) for cells in chunk]))
+    return without_missing_codes(
+        pl.DataFrame([_plain_cells(cells, read_options) for cells in chunk])
+    )
 
 
 def without_missing_codes(chunk: pl.DataFrame) -> pl.DataFrame:
@@ -64,14 +66,14 @@ def from_arrow(table: Any) -> pl.DataFrame:
     return with_categories(pl.DataFrame(table), encoded)
 
 
-def _plain_cells(cells: pl.Series, reading: Reading) -> pl.Series:
+def _plain_cells(cells: pl.Series, read_options: ReadOptions) -> pl.Series:
     kind = cells.dtype
     if isinstance(kind, pl.BaseExtension):
-        return _plain_cells(_stored_cells(cells, kind), reading)
+        return _plain_cells(_stored_cells(cells, kind), read_options)
     if kind == pl.Binary:
-        return _decoded(cells, reading)
+        return _decoded(cells, read_options)
     if kind.is_nested() or kind == pl.Object:
-        return cells.is_null().replace_strict({True: None, False: values.UNREADABLE})
+        return cells.is_null().replace_strict({True: None, False: parsing.INVALID_CATEGORY})
     if kind in (pl.Float16, pl.Float32):
         if kind == pl.Float32 and (cells.drop_nans().abs() >= 2**24).all():
             return cells  # whole numbers; if they are ids, this type shows that they are rounded
@@ -106,13 +108,13 @@ def _stored_cells(cells: pl.Series, kind: pl.BaseExtension) -> pl.Series:
     return pl.select(starts.alias(cells.name)).to_series()
 
 
-def _decoded(cells: pl.Series, reading: Reading) -> pl.Series:
+def _decoded(cells: pl.Series, read_options: ReadOptions) -> pl.Series:
     """Read bytes as text. Bytes that are not text are escaped, so that binary ids stay distinct."""
     distinct = cells.unique().drop_nulls()
-    texts = [each.decode(reading.encoding, "backslashreplace") for each in distinct]
+    texts = [each.decode(read_options.encoding, "backslashreplace") for each in distinct]
     if any("\\x" in text for text in texts):
-        reading.note(
-            f"{cells.name!r} holds bytes that are not {reading.encoding} text. If they are text, "
+        read_options.note(
+            f"{cells.name!r} holds bytes that are not {read_options.encoding} text. If they are text, "
             "name their encoding with --encoding."
         )
     decoded = pl.Series(texts, dtype=pl.String)

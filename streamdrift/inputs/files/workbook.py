@@ -15,11 +15,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from streamdrift.core.baseline.recipe import fold
+from streamdrift.core.baseline.options import fold
 from streamdrift.errors import InputError, listing, suggest
 
-MOST_SHEET_BYTES = 2 << 30
-MOST_CELLS = 100_000_000
+MAX_SHEET_BYTES = 2 << 30
+MAX_CELLS = 100_000_000
 MAX_EMPTY_CELLS = 5_000_000  # or ten for each filled cell, if that is more
 
 _PADDING = "0" * 20  # after three decimals, so that 1.234 cannot be taken for thousands
@@ -77,9 +77,9 @@ def _refuse_vast_sheets(path: Path) -> None:
         return
     with zipfile.ZipFile(path) as archive:
         for part in archive.infolist():
-            if part.file_size > MOST_SHEET_BYTES:
+            if part.file_size > MAX_SHEET_BYTES:
                 raise InputError(
-                    f"{path} has a sheet of over {MOST_SHEET_BYTES >> 30} GiB. Save it as CSV."
+                    f"{path} has a sheet of over {MAX_SHEET_BYTES >> 30} GiB. Save it as CSV."
                 )
             if "worksheets/" in part.filename:
                 with archive.open(part) as content:
@@ -100,9 +100,9 @@ def _refuse_vast_area(sheet: IO[bytes], path: Path) -> None:
             rows, filled = max(rows, *map(int, set(numbers))), filled + len(cells)
     last = max(columns, key=lambda letters: (len(letters), letters))
     area = rows * sum((letter - 64) * 26**at for at, letter in enumerate(reversed(last)))
-    if area > MOST_CELLS or area - filled > max(MAX_EMPTY_CELLS, 10 * filled):
+    if area > MAX_CELLS or area - filled > max(MAX_EMPTY_CELLS, 10 * filled):
         raise InputError(
             f"{path} has a sheet that reaches to column {last.decode()} and row {rows:,}: over "
-            f"{MAX_EMPTY_CELLS:,} empty cells, or {MOST_CELLS:,} in all. Delete stray cells "
+            f"{MAX_EMPTY_CELLS:,} empty cells, or {MAX_CELLS:,} in all. Delete stray cells "
             "outside the table, or save it as CSV."
         )

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from streamdrift.core.baseline.recipe import match_column
+from streamdrift.core.baseline.options import match_column
 from streamdrift.errors import parsed
 from streamdrift.inputs.files.columnar import schema_of
 from streamdrift.inputs.files.folders import parts_of

@@ -10,20 +10,20 @@ from streamdrift.inputs.kafka.security import tls_context
 
 if TYPE_CHECKING:
     from streamdrift.inputs.kafka.librdkafka import LibrdkafkaClient
-    from streamdrift.inputs.kafka.python import PythonClient
+    from streamdrift.inputs.kafka.python import KafkaPythonClient
 
 
 def has_librdkafka() -> bool:
     return find_spec("confluent_kafka") is not None
 
 
-def client_for(config: KafkaConfig, group: str) -> "LibrdkafkaClient | PythonClient":
+def client_for(config: KafkaConfig, group: str) -> "LibrdkafkaClient | KafkaPythonClient":
     if config.security.tls:
         tls_context(config.security)
     if config.client == "kafka-python" or (config.client == "auto" and not has_librdkafka()):
-        from streamdrift.inputs.kafka.python import PythonClient
+        from streamdrift.inputs.kafka.python import KafkaPythonClient
 
-        return PythonClient(config, group)
+        return KafkaPythonClient(config, group)
     if not has_librdkafka():
         raise InputError(
             "The librdkafka client needs the `fast` extra. Run `pip install confluent-kafka`, "
@@ -36,6 +36,6 @@ def client_for(config: KafkaConfig, group: str) -> "LibrdkafkaClient | PythonCli
 
 def make_client(
     name: ClientName, servers: Sequence[str], group: str
-) -> "LibrdkafkaClient | PythonClient":
+) -> "LibrdkafkaClient | KafkaPythonClient":
     """For brokers that need no security settings."""
     return client_for(KafkaConfig(bootstrap_servers=tuple(servers), client=name), group)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from streamdrift.core.arrays import Ints
+from streamdrift.core.values.arrays import Ints
 from streamdrift.errors import InputError, StreamdriftError, nearest
 from streamdrift.inputs.kafka.landmarks import Landmark
 
@@ -71,7 +71,7 @@ class Topic:
 @dataclass(frozen=True)
 class Records:
     messages: Sequence[bytes | None]
-    stamps: Ints
+    timestamps: Ints
     positions: Offsets  # can move with no message, past a transaction's marker
     # The first and the last message from each partition.
     landmarks: Mapping[int, Sequence[Landmark]] = field(default_factory=dict)

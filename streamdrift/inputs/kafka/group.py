@@ -26,7 +26,7 @@ _RETRY_S = 2
 Assigned = Callable[[Iterable[int]], None]
 
 
-class Seat(Protocol):
+class Subscription(Protocol):
     """A client's subscription. It tells each new assignment, and an empty one when it is lost."""
 
     def poll(self, timeout_s: float) -> None: ...
@@ -36,9 +36,9 @@ class Seat(Protocol):
     def close(self) -> None: ...
 
 
-class Member:
-    def __init__(self, sit: Callable[[Assigned], Seat]) -> None:
-        self._sit, self._stop = sit, threading.Event()
+class GroupMember:
+    def __init__(self, subscribe: Callable[[Assigned], Subscription]) -> None:
+        self._subscribe, self._stop = subscribe, threading.Event()
         self._share: frozenset[int] = frozenset()
         self._unreported: Offsets = {}
         self._trouble, self._asked_s = "", time.monotonic()
@@ -75,12 +75,12 @@ class Member:
             self._stop.wait(_RETRY_S)
 
     def _take_part(self) -> None:
-        with closing(self._sit(self._assigned)) as seat:
+        with closing(self._subscribe(self._assigned)) as subscription:
             reported = self._unreported
             while self._wanted():
-                seat.poll(_POLL_S)
+                subscription.poll(_POLL_S)
                 if self._unreported is not reported:
-                    seat.report(reported := self._unreported)
+                    subscription.report(reported := self._unreported)
 
     def close(self) -> None:
         """Leave the group, but do not wait for a broker that is not there."""
@@ -89,4 +89,6 @@ class Member:
             self._thread.join(3)
 
 
-Join = Callable[[str, str], Member]  # given a topic, and an ending for the name of the group
+JoinGroup = Callable[
+    [str, str], GroupMember
+]  # given a topic, and an ending for the name of the group

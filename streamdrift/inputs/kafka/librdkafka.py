@@ -194,14 +194,14 @@ class LibrdkafkaClient:
         with self._failures(topic):
             self._consumer.assign(_partitions(topic, offsets))
 
-    def sit(self, topic: str, assigned: Assigned) -> "_Seat":
+    def subscribe(self, topic: str, assigned: Assigned) -> "_Subscription":
         settings = {
             "session.timeout.ms": SESSION_MS,
             "heartbeat.interval.ms": HEARTBEAT_MS,
             "topic.metadata.refresh.interval.ms": METADATA_MS,
             "reconnect.backoff.max.ms": 1000,
         }
-        return _Seat(self._make_consumer(settings), topic, assigned, self._failures)
+        return _Subscription(self._make_consumer(settings), topic, assigned, self._failures)
 
     def poll(self, timeout_s: float) -> Records:
         if self._consumer is None:
@@ -227,8 +227,10 @@ class LibrdkafkaClient:
         values = list(map(Message.value, records))
         if any(headers := list(map(Message.headers, records))):
             values = list(map(framed, values, headers))
-        stamps = np.array([stamp for _, stamp in map(Message.timestamp, records)], dtype=np.int64)
-        return Records(values, stamps, positions, landmarks)
+        timestamps = np.array(
+            [stamp for _, stamp in map(Message.timestamp, records)], dtype=np.int64
+        )
+        return Records(values, timestamps, positions, landmarks)
 
     def report(self, offsets: Offsets) -> None:
         assert self._consumer is not None
@@ -289,7 +291,7 @@ def _report(consumer: Consumer, topic: str, offsets: Offsets) -> None:
         consumer.commit(offsets=_partitions(topic, offsets), asynchronous=True)
 
 
-class _Seat:
+class _Subscription:
     def __init__(
         self,
         consumer: Consumer,

@@ -90,7 +90,7 @@ def _passed(config: KafkaConfig) -> Iterator[tuple[str, object]]:
             raise InputError(f"kafka.properties: {given!r} cannot take that value.") from None
 
 
-class PythonClient:
+class KafkaPythonClient:
     name = "kafka-python"
 
     def __init__(self, config: KafkaConfig, group: str) -> None:
@@ -203,14 +203,14 @@ class PythonClient:
             for partition, offset in offsets.items():
                 self._consumer.seek(TopicPartition(topic, partition), offset)
 
-    def sit(self, topic: str, assigned: Assigned) -> "_Seat":
+    def subscribe(self, topic: str, assigned: Assigned) -> "_Subscription":
         with self._failures(topic):
             consumer = self._make_consumer(
                 session_timeout_ms=SESSION_MS,
                 heartbeat_interval_ms=HEARTBEAT_MS,
                 metadata_max_age_ms=METADATA_MS,
             )
-        return _Seat(consumer, topic, assigned, self._failures)
+        return _Subscription(consumer, topic, assigned, self._failures)
 
     def poll(self, timeout_s: float) -> Records:
         if self._consumer is None:
@@ -223,12 +223,12 @@ class PythonClient:
                 for at in self._consumer.assignment():
                     if (position := self._consumer.position(at, timeout_ms=0)) is not None:
                         positions[at.partition] = position
-        stamps = [-1 if record.timestamp is None else record.timestamp for record in records]
+        timestamps = [-1 if record.timestamp is None else record.timestamp for record in records]
         values = [framed(r.value, r.headers) if r.headers else r.value for r in records]
         landmarks = {
             at.partition: (_landmark(each[0]), _landmark(each[-1])) for at, each in fetched.items()
         }
-        return Records(values, np.array(stamps, np.int64), positions, landmarks)
+        return Records(values, np.array(timestamps, np.int64), positions, landmarks)
 
     def report(self, offsets: Offsets) -> None:
         _report(self._consumer, self._topic, offsets)
@@ -283,7 +283,7 @@ def _close(consumer: Any) -> None:
         consumer.close(autocommit=False, timeout_ms=1000)
 
 
-class _Seat(ConsumerRebalanceListener):  # type: ignore[misc]
+class _Subscription(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
         self,
         consumer: Any,

@@ -9,7 +9,7 @@ those cases Kafka's timestamps are the best guide.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from streamdrift.core.times import MINUTE
+from streamdrift.core.values.times import MINUTE
 from streamdrift.inputs.kafka.client import Client, Topic
 from streamdrift.inputs.kafka.landmarks import NO_EPOCH, Landmark, thinned
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamdrift.core.alerts.diagnosis import DIAGNOSES
 from streamdrift.core.alerts.rules import KINDS
-from streamdrift.core.results.snapshot import Snapshot
+from streamdrift.core.report.snapshot import MonitorReport
 from streamdrift.outputs.figures import (
     Figures,
     bins,
@@ -29,7 +29,7 @@ FEATURES_WITH_BINS = 60
 Series = Iterator[tuple[list[str], Figures]]
 
 
-def _series(snapshot: Snapshot) -> Series:
+def _series(snapshot: MonitorReport) -> Series:
     model = snapshot.model
     yield [model], model_figures(snapshot) if snapshot.evaluator else replica_figures(snapshot)
     yield [model, snapshot.topic], {"consumer_lag_messages": snapshot.health.lag_messages}
@@ -49,7 +49,7 @@ def _series(snapshot: Snapshot) -> Series:
     yield from _cohort_series(snapshot)
 
 
-def _cohort_series(snapshot: Snapshot) -> Series:
+def _cohort_series(snapshot: MonitorReport) -> Series:
     model, cohort = snapshot.model, snapshot.cohort
     for kind in DIAGNOSES:
         yield [model, kind], {"diagnosis": kind in snapshot.diagnosis.kinds}
@@ -65,7 +65,7 @@ def _cohort_series(snapshot: Snapshot) -> Series:
         yield [model, f"{at:03} {band.label}"], rates | predicted
 
 
-def _alert_series(snapshot: Snapshot) -> Series:
+def _alert_series(snapshot: MonitorReport) -> Series:
     model, tiers = snapshot.model, snapshot.rulebook.tiers
     for alert in snapshot.alerts:
         for tier in tiers[: alert.level]:
@@ -86,7 +86,7 @@ def _alert_series(snapshot: Snapshot) -> Series:
                     )
 
 
-def _bin_series(snapshot: Snapshot) -> Series:
+def _bin_series(snapshot: MonitorReport) -> Series:
     """Bins would triple a wide model's series, so only the features that moved most have them."""
     reference, longest = snapshot.reference, snapshot.windows[-1]
     psi = np.nan_to_num(longest.by_feature["psi"])
@@ -94,7 +94,7 @@ def _bin_series(snapshot: Snapshot) -> Series:
     ranked = sorted(reference.reported.items(), key=lambda f: (f[0] not in alerting, -psi[f[1]]))
     for feature, row in ranked[:FEATURES_WITH_BINS]:
         for window in snapshot.windows:
-            events = window.profile.counts.events
+            events = window.distribution.counts.events
             for at, each in enumerate(bins(snapshot, window, row), start=1):
                 name = f"{at:03} {each.label}"  # so that they sort in order
                 if window is longest:
@@ -107,7 +107,7 @@ def _bin_series(snapshot: Snapshot) -> Series:
                     )
 
 
-def exposition(snapshots: Sequence[Snapshot], writer: Exposition | None = None) -> bytes:
+def exposition(snapshots: Sequence[MonitorReport], writer: Exposition | None = None) -> bytes:
     """A writer that has been used before is quicker."""
     values: dict[str, dict[Labels, float]] = {metric.name: {} for metric in CATALOGUE}
     for snapshot in snapshots:

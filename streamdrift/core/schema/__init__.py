@@ -1,0 +1,1 @@
+"""The plain types that the other layers share: the frozen baseline, scopes and metrics."""

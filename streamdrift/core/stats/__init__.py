@@ -1,0 +1,1 @@
+"""Formulas on counts: drift statistics, tests of significance, and ranking."""

@@ -1,0 +1,1 @@
+"""What a value, a time, a date and a loan's id mean."""

@@ -1,0 +1,164 @@
+"""Event time: how it is read, and when it is believed. Instants are milliseconds since 1970."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time, tzinfo
+from itertools import repeat
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from streamdrift.core.values.arrays import Ints, Mask
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+# Neither can be an instant that is accepted. Kafka, too, marks an absent timestamp with -1.
+ABSENT_TIME = -1
+UNREADABLE_TIME = -2
+
+CLOCK_SKEW = 5 * MINUTE
+WIDEST_ZONE = 14 * HOUR
+LOCAL_TIME_ADVICE = (
+    "Event times run ahead of Kafka's timestamps, which are used instead. If they are local "
+    "times, set the model's `timezone`; otherwise check the producer's clock."
+)
+
+_EPOCH_DAY = date(1970, 1, 1).toordinal()
+_year_first = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[ T]+(\d\d?)(:.*))?").fullmatch
+_digits = re.compile(r"\d{8,19}(\.\d+)?").fullmatch
+
+
+def instant(value: object, zone: tzinfo) -> int:
+    """Read ISO 8601, another year-first date, or an epoch from seconds to nanoseconds."""
+    if isinstance(value, str):
+        text = value.strip()
+        if digits := _digits(text):
+            return _from_number(float(text) if digits[1] else int(text), zone)
+        return _from_text(text, zone)
+    if isinstance(value, int | float):
+        return _from_number(value, zone)
+    return UNREADABLE_TIME
+
+
+def instants(values: Sequence[Any], zone: tzinfo) -> Ints:
+    """`instant` of each scalar value."""
+    with suppress(LookupError, TypeError, ValueError):  # as a rule, all are plain ISO 8601
+        if set(map(itemgetter(4), values)) == {"-"}:  # or digits alone might pass for it
+            moments = map(datetime.fromisoformat, values)
+            return np.fromiter(map(_from_moment, moments, repeat(zone)), np.int64, len(values))
+    read = {value: instant(value, zone) for value in set(values)}
+    return np.fromiter(map(read.__getitem__, values), np.int64, len(values))
+
+
+def _from_number(epoch: float, zone: tzinfo) -> int:
+    # From 1973 to 5138 the four units do not overlap, so the size tells the unit.
+    if not 1e7 <= epoch < 1e20:
+        return UNREADABLE_TIME
+    if epoch < 1e8:
+        return _from_text(str(int(epoch)), zone)  # 20180501
+    if 1971e8 <= epoch < 2100e8 or 1971e10 <= epoch < 2100e10:  # as epochs, 1976 or the 2600s
+        digits = str(int(epoch))
+        return _from_text(
+            f"{digits[:8]}T{digits[8:]}", zone
+        )  # 201805011630, with or without seconds
+    if epoch < 1e11:
+        return int(epoch * SECOND)
+    return int(epoch) // (1 if epoch < 1e14 else 1000 if epoch < 1e17 else 1_000_000)
+
+
+def _from_text(text: str, zone: tzinfo) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        parts = _year_first(re.sub(" ?(UTC|GMT)$", "Z", text))
+        if not parts:
+            return UNREADABLE_TIME
+        year, month, day, hour, rest = parts.groups("")
+        try:
+            moment = datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}")
+        except ValueError:
+            return UNREADABLE_TIME
+    return _from_moment(moment, zone)
+
+
+def _from_moment(moment: datetime, zone: tzinfo) -> int:
+    if moment.year < 1971:  # 0001-01-01 and 1970-01-01 are how systems say "not set"
+        return UNREADABLE_TIME
+    if moment.tzinfo is None:
+        moment = datetime.combine(moment, moment.time(), zone)
+    return round(moment.timestamp() * 1e6) // 1000
+
+
+@dataclass(frozen=True)
+class ResolvedTimes:
+    times: Ints
+    corrected: Mask
+    unreadable: Mask
+    future: Mask
+
+
+def trusted_timestamps(timestamps: Ints, now: int) -> Ints:
+    return np.where((timestamps < 0) | (timestamps > now + CLOCK_SKEW), now, timestamps)
+
+
+def resolve_event_times(stated: Ints, timestamps: Ints, now: int) -> ResolvedTimes:
+    """Choose each event's time from its own field and Kafka's timestamp.
+
+    Windows end at the newest event, so one time from the future would empty them all. A
+    producer's clock sets Kafka's timestamp, which is therefore itself checked against ours.
+    """
+    timestamps = np.where(timestamps < 0, now, timestamps)
+    trusted = trusted_timestamps(timestamps, now)
+    times = np.where(stated == ABSENT_TIME, timestamps, stated)
+    ahead = times - trusted
+    future = (ahead > WIDEST_ZONE) & (stated != ABSENT_TIME)
+    corrected = (ahead > CLOCK_SKEW) & ~future
+    return ResolvedTimes(
+        np.where(corrected, trusted, times), corrected, stated == UNREADABLE_TIME, future
+    )
+
+
+def date_of(day: int) -> date:
+    return date.fromordinal(day + _EPOCH_DAY)
+
+
+def day_of(when: date) -> int:
+    return when.toordinal() - _EPOCH_DAY
+
+
+def day_start(day: int, zone: tzinfo) -> int:
+    """When a local date begins. Dates are numbered from 1970-01-01."""
+    midnight = datetime.combine(date_of(day), time(), zone)
+    return int(midnight.timestamp()) * SECOND
+
+
+def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
+    """Each instant's local date, and whether it is that date's very first moment."""
+    utc_days = times // DAY
+    utc_days = np.unique(utc_days[np.diff(utc_days, prepend=utc_days[:1] - 1) != 0])  # one of a run
+    days = np.unique(utc_days[:, None] + np.arange(-1, 2))
+    starts = np.array([day_start(day, zone) for day in days.tolist()])
+    at = np.searchsorted(starts, times, side="right") - 1
+    return days[at], starts[at] == times
+
+
+def local_day(moment: int, zone: tzinfo) -> int:
+    return int(local_days(np.array([moment]), zone)[0][0])
+
+
+def time_outside(weekdays: Collection[int], start: int, end: int, zone: tzinfo) -> int:
+    """How much of a period does not fall on those local weekdays. Monday is 0."""
+    if end <= start or not weekdays:
+        return max(0, end - start)
+    first, last = local_days(np.array([start, end]), zone)[0].tolist()
+    return sum(
+        min(end, day_start(day + 1, zone)) - max(start, day_start(day, zone))
+        for day in range(first, last + 1)
+        if date_of(day).weekday() not in weekdays
+    )

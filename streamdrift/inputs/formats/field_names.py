@@ -1,0 +1,150 @@
+"""Explain why messages lack fields that the baseline expects, or spell values otherwise."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import compress, islice
+from typing import Any
+
+from streamdrift.config.model import ModelConfig
+from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.baseline.spelling import known_spellings, spelling_problem
+from streamdrift.core.histogram.layout import MISSING_CELL
+from streamdrift.core.values.parsing import category, number
+from streamdrift.errors import listing, nearest
+from streamdrift.inputs.formats.decoding import RejectedError, document_of, flatten, where_tests
+from streamdrift.inputs.formats.frames import Body, Frames
+
+_MAX_NAMED = 10
+_MAX_COMPARED = 2000
+_SAMPLE_BYTES = 1 << 20
+
+
+def sample_of(messages: Sequence[bytes | None], frames: Frames) -> list[Body]:
+    """As many as may be held in memory at once, with all of their fields decoded."""
+    room, chosen = _SAMPLE_BYTES, []
+    for message in messages:
+        if message and len(message) <= room:
+            room -= len(message)
+            chosen.append(message)
+    return frames.open(chosen)
+
+
+def field_problems(
+    messages: Sequence[Body], reference: CompiledBaseline, model: ModelConfig
+) -> list[str]:
+    """Say what is wrong with a sample's names and spellings, without quoting its values."""
+    documents = [flatten(each, model.features_at) for each in _documents(messages)]
+    if not documents:
+        return []
+    for key in model.where:
+        if key not in (present := _fields(documents)):
+            return [
+                f"`where` needs the field {_with_hint(key, _tellable(present))}, which is absent."
+            ]
+    for key, accepts in where_tests(model).items():
+        documents = [each for each in documents if accepts(each.get(key))]
+    if not documents:
+        return ["No message in the sample matches `where`."]
+    return [*_absences(documents, reference), *_spelling_problems(documents, reference)]
+
+
+def label_field_problems(messages: Sequence[Body], fields: Mapping[str, str]) -> list[str]:
+    """`fields` are the names that labels should have, by the setting that gives each."""
+    present = _fields(list(_documents(messages)))
+    return [
+        f"Labels lack the field {_with_hint(name, _tellable(present))}. Set `labels.{setting}`."
+        for setting, name in fields.items()
+        if present and name not in present
+    ]
+
+
+def _documents(messages: Sequence[Body]) -> Iterator[dict[str, Any]]:
+    for message in messages:
+        with suppress(RejectedError):
+            yield document_of(message)
+
+
+def _absences(documents: list[dict[str, Any]], reference: CompiledBaseline) -> list[str]:
+    baseline, present = reference.baseline, _fields(documents)
+    expected = {baseline.time, baseline.id, *(feature.name for feature in baseline.features)}
+    spare = [name for name in _tellable(present) if name not in expected]
+
+    # Producers often leave out a null, so a feature that is usually missing may well be absent.
+    usually_missing = reference.distribution.counts.cells[:, MISSING_CELL] / baseline.rows
+    absent = [
+        name
+        for name, row in reference.reported.items()
+        if name not in present and usually_missing[row] ** len(documents) < 0.001
+    ]
+    problems = []
+    if absent:
+        names = ", ".join(_with_hint(name, spare) for name in absent[:_MAX_NAMED])
+        more = f" and {len(absent) - _MAX_NAMED} more" if absent[_MAX_NAMED:] else ""
+        if home := _home_of(set(absent), present):
+            remedy = f"They are nested: set `features_at: {home}`."
+        elif len(absent) == len(reference.reported):
+            remedy = f"Is this the right topic? Its messages have {listing(spare) or 'no fields'}."
+        else:
+            remedy = "Rename the field in the messages, or the column in the baseline's data."
+        problems.append(f"Messages lack {names}{more}, which will count as missing. {remedy}")
+    if baseline.time and baseline.time not in present:
+        problems.append(
+            f"Messages lack the time field {_with_hint(baseline.time, spare)}, "
+            "so Kafka's timestamp is used."
+        )
+    if baseline.id:
+        ids = [category(document.get(baseline.id)) for document in documents]
+        if baseline.id not in present:
+            problems.append(
+                f"Messages lack the id field {_with_hint(baseline.id, spare)}, so a loan that is "
+                "scored often counts as many, and may raise false alerts."
+            )
+        elif len(ids) >= 100 and ids[0] and len(set(ids)) == 1:
+            problems.append(f"Every message has the same {baseline.id!r}, which mutes all alerts.")
+    return problems
+
+
+def _spelling_problems(documents: list[dict[str, Any]], reference: CompiledBaseline) -> list[str]:
+    layout = reference.layout
+
+    def names(field: str) -> list[str]:
+        return list(filter(None, {category(document.get(field)) for document in documents}))
+
+    problems = []
+    for row, categorical in enumerate(layout.categorical):
+        if categorical.name in reference.reported:
+            seen = names(categorical.name)
+            unseen = compress(seen, layout.category_cells(row, seen) == layout.unseen_cell[row])
+            problems.append(spelling_problem(categorical, unseen))
+    for numeric in layout.numeric:
+        if numeric.name in reference.reported and known_spellings(numeric):
+            invalid = (name for name in names(numeric.name) if math.isinf(number(name)))
+            problems.append(spelling_problem(numeric, invalid))
+    return list(islice(filter(None, problems), _MAX_NAMED))
+
+
+def _fields(documents: list[dict[str, Any]]) -> dict[str, Any]:
+    return {name: value for document in documents for name, value in document.items()}
+
+
+def _tellable(fields: dict[str, Any]) -> list[str]:
+    """The names that may be shown. Some producers use a loan's id as a key."""
+    names = (name for name in fields if len(name) <= 100 and sum(map(str.isdigit, name)) < 5)
+    return list(islice(names, _MAX_COMPARED))
+
+
+def _with_hint(name: str, candidates: list[str]) -> str:
+    match = nearest(name, candidates)
+    return f"{name!r} (nearest: {match!r})" if match else repr(name)
+
+
+def _home_of(names: set[str], fields: dict[str, Any], depth: int = 4) -> str | None:
+    """The dotted path of a nested object that holds some of the names."""
+    for key in _tellable(fields):
+        if depth and isinstance(value := fields[key], dict):
+            if not names.isdisjoint(value):
+                return key
+            if inner := _home_of(names, value, depth - 1):
+                return f"{key}.{inner}"
+    return None

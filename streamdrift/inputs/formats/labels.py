@@ -1,0 +1,41 @@
+"""Turn a label topic's messages into labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from streamdrift.config.model import LabelsConfig
+from streamdrift.core.outcomes.labels import Labels, read_labels
+from streamdrift.core.schema.baseline import FrozenBaseline
+from streamdrift.core.values.arrays import Ints
+from streamdrift.core.values.times import WIDEST_ZONE, trusted_timestamps
+from streamdrift.inputs.formats.decoding import FieldReader
+
+
+class LabelDecoder:
+    def __init__(self, baseline: FrozenBaseline, config: LabelsConfig, zone: tzinfo) -> None:
+        assert baseline.id and baseline.label  # or the config would have been refused
+        self._known, self._zone = baseline.label, zone
+        self.fields = {  # by the setting that names each
+            "id": config.id or baseline.id,
+            "value": config.value or baseline.label.column,
+        } | ({"time": config.time} if config.time else {})
+        absent = dict.fromkeys(self.fields.values())
+        self._reader = FieldReader(absent, config.schema_registry)
+        self.frames = self._reader.frames
+
+    def decode(
+        self, messages: Sequence[bytes | None], timestamps: Ints, now_ms: int
+    ) -> tuple[Labels, Counter[str]]:
+        columns, readable, unreadable = self._reader.read(messages)
+        cells = {setting: columns[name] for setting, name in self.fields.items()}
+        labels, rejected = read_labels(
+            self._known,
+            cells["id"],
+            cells["value"],
+            cells.get("time"),
+            self._zone,
+            sent=trusted_timestamps(timestamps[readable], now_ms),
+            latest_ms=now_ms + WIDEST_ZONE,
+        )
+        return labels, rejected + Counter(label_unreadable=unreadable.total())

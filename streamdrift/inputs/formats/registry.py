@@ -1,0 +1,139 @@
+"""Look up schemas in a Confluent-compatible schema registry."""
+
+import ssl
+from base64 import b64encode
+from http import HTTPStatus
+from http.client import HTTPException
+from typing import TypeVar
+from urllib import request
+from urllib.error import URLError
+from urllib.parse import quote
+from uuid import UUID
+
+import msgspec
+
+from streamdrift.config.registry import RegistryConfig
+from streamdrift.errors import InputError, StreamdriftError
+
+TIMEOUT_S = 8
+MAX_BYTES = 8 << 20
+MAX_REFERENCES = 100
+
+T = TypeVar("T")
+
+
+class RegistryError(StreamdriftError):
+    """The registry failed. The messages are not at fault, and must be read again."""
+
+
+class NoSchemaError(Exception):
+    """The registry is well, and says that it has no such schema."""
+
+
+class _Reference(msgspec.Struct, frozen=True):
+    subject: str
+    version: int
+
+
+class _Schema(msgspec.Struct, rename="camel"):
+    schema: str
+    schema_type: str | None = None
+    references: list[_Reference] | None = None
+
+
+class _Failure(msgspec.Struct):
+    error_code: int
+
+
+def _tls(config: RegistryConfig) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=config.ca_file)
+        if config.cert_file:
+            password = config.key_password.get_secret_value() if config.key_password else ""
+            context.load_cert_chain(config.cert_file, config.key_file, password)
+    except (OSError, ValueError):
+        raise InputError(
+            "schema_registry: cannot load the certificates. Check that `ca_file`, `cert_file` and "
+            "`key_file` are readable PEM files, and `key_password` if the key has one."
+        ) from None
+    return context
+
+
+class Registry:
+    def __init__(self, config: RegistryConfig) -> None:
+        self._urls = list(config.url)
+        self._opener = request.OpenerDirector()  # follows no redirect, which would leak secrets
+        self._opener.add_handler(request.HTTPHandler())
+        self._opener.add_handler(request.HTTPSHandler(context=_tls(config)))
+        headers = {"Accept": "application/vnd.schemaregistry.v1+json, application/json"}
+        if config.password is not None:
+            pair = f"{config.username}:{config.password.get_secret_value()}"
+            encoded = b64encode(pair.encode(errors="replace")).decode()
+            headers["Authorization"] = f"Basic {encoded}"
+        elif config.token:
+            headers["Authorization"] = f"Bearer {config.token.get_secret_value()}"
+        self._opener.addheaders = [("User-Agent", "streamdrift"), *headers.items()]
+
+    def check(self) -> None:
+        """Raise unless a registry answers."""
+        if self._get("schemas/types", list[str]) is None:
+            raise RegistryError(f"{self._urls[0]} is not a schema registry. Check the `url`.")
+
+    def schema(self, key: int | UUID) -> tuple[str, list[str]]:
+        """Its type, and the texts of the Avro schemas that it refers to, followed by its own."""
+        if isinstance(key, int) and key >= 2**31:
+            raise NoSchemaError
+        found = self._schema(f"schemas/{'ids' if isinstance(key, int) else 'guids'}/{key}")
+        kind = found.schema_type or "AVRO"
+        return kind, self._texts(found, set()) if kind == "AVRO" else []
+
+    def _texts(self, schema: _Schema, seen: set[_Reference]) -> list[str]:
+        texts = []
+        for each in schema.references or ():
+            if each not in seen and len(seen) < MAX_REFERENCES:
+                seen.add(each)
+                path = f"subjects/{quote(each.subject, '')}/versions/{each.version}?deleted=true"
+                texts += self._texts(self._schema(path), seen)
+        return [*texts, schema.schema]
+
+    def _schema(self, path: str) -> _Schema:
+        if (found := self._get(path, _Schema)) is None:
+            self.check()  # under a wrong address, every schema would be unknown
+            raise NoSchemaError
+        return found
+
+    def _get(self, path: str, shape: type[T]) -> T | None:
+        """None if it is not found. An address that fails goes to the back of the list."""
+        for _ in self._urls[1:]:
+            try:
+                return self._ask(self._urls[0], path, shape)
+            except RegistryError:
+                self._urls = [*self._urls[1:], self._urls[0]]
+        return self._ask(self._urls[0], path, shape)
+
+    def _ask(self, url: str, path: str, shape: type[T]) -> T | None:
+        try:
+            with self._opener.open(f"{url}/{path}", timeout=TIMEOUT_S) as response:
+                status, body = response.status, response.read(MAX_BYTES)
+            if status == HTTPStatus.OK:
+                return msgspec.json.decode(body, type=shape)
+            if status == HTTPStatus.NOT_FOUND:
+                msgspec.json.decode(body, type=_Failure)  # or it is some proxy's page
+                return None
+            refused = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+            remedy = " Check `username` and `password`, or `token`." if refused else ""
+            cause = f"it answered with status {status}.{remedy}"
+        except (ValueError, OverflowError, RecursionError, HTTPException, OSError) as error:
+            cause = _cause(error.reason if isinstance(error, URLError) else error)
+        raise RegistryError(f"The schema registry at {url}: {cause}")
+
+
+def _cause(error: object) -> str:
+    """No text of the answer is quoted."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}). Check `ca_file`."
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason}). Check `url`, `cert_file` and `key_file`."
+    if isinstance(error, OSError):
+        return f"{error.strerror or 'no answer'}. Check the `url`, and that it is running."
+    return "the answer is not a registry's. Check the `url`."

@@ -1,0 +1,82 @@
+"""A model's labels, which outlive its baselines, and the offsets that they account for."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from streamdrift.core.outcomes.labels import Labels
+from streamdrift.store.chunks import EVER, LABELS, ChunkRange, ChunkStore
+from streamdrift.store.database import Database, StoreError
+from streamdrift.store.lease import LeaseTerm
+from streamdrift.store.offsets import OffsetCommit, StoredOffsets, commit_offsets, read_offsets
+from streamdrift.store.tables import feeds, label_offsets
+
+
+@dataclass(frozen=True)
+class LabelWatermark:
+    """What a feed has brought so far."""
+
+    begun_ms: int
+    labels: int
+    sent_ms: int
+    dated_ms: int
+    whole_from_day: int
+
+
+class LabelStore:
+    def __init__(
+        self, database: Database, model: str, meaning: str, reading: str, now_ms: int
+    ) -> None:
+        """Find the feed or start it.
+
+        With another `reading` the topic is read again, since labels may have been rejected for a
+        misnamed field. Those that are stored twice do no harm.
+        """
+        self._database, self._model, self._reading = database, model, reading
+        key = {"model": model, "meaning": meaning}
+        find = sa.select(feeds.c.id, feeds.c.reading).filter_by(**key)
+        with database.write(alone=True) as connection:
+            if not connection.execute(find).first():
+                new = {"reading": reading, "begun_ms": now_ms, "whole_from_day": -EVER}
+                connection.execute(feeds.insert(), key | new)
+            self.id, read_as = connection.execute(find).one()
+            self._update = feeds.update().filter_by(id=self.id)
+            if read_as != reading:
+                connection.execute(self._update, {"reading": reading})
+                connection.execute(label_offsets.delete().filter_by(feed=self.id))
+        self.labels = ChunkStore(database, LABELS, self.id)
+
+    def heard(self) -> LabelWatermark:
+        columns = feeds.c["begun_ms", "labels", "sent_ms", "dated_ms", "whole_from_day"]
+        with self._database.read() as connection:
+            return LabelWatermark(
+                *connection.execute(sa.select(*columns).filter_by(id=self.id)).one()
+            )
+
+    def offsets(self, topic: str) -> StoredOffsets:
+        with self._database.read() as connection:
+            return read_offsets(connection, label_offsets, topic, feed=self.id)
+
+    def commit(self, move: OffsetCommit, labels: Labels, today: int) -> None:
+        """Move the offsets and append the labels, both or neither."""
+        with self._database.write() as connection:
+            # As with a stream, the row lock comes first.
+            counted = self._update.values(labels=feeds.c.labels + len(labels))
+            sent, dated, reading = connection.execute(
+                counted.returning(*feeds.c["sent_ms", "dated_ms", "reading"])
+            ).one()
+            if reading != self._reading:
+                raise StoreError(
+                    "A replica that started later reads other fields of the labels. Restart this "
+                    "one with the same config."
+                )
+            commit_offsets(connection, label_offsets, self._model, move, feed=self.id)
+            if len(labels):
+                self.labels.append(connection, today, labels)
+                sent, dated = max(sent, labels.sent_ms), max(dated, labels.dated_ms)
+                connection.execute(self._update, {"sent_ms": sent, "dated_ms": dated})
+
+    def thin(self, term: LeaseTerm, piece: ChunkRange, kept: Labels, whole_from_day: int) -> None:
+        with term.write() as connection:
+            connection.execute(self._update, {"whole_from_day": whole_from_day})
+            self.labels.replace(connection, piece, kept)
