@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from streamdrift.cli import files, monitoring, reports
+from streamdrift.cli.options import StrictCommand
 from streamdrift.errors import StreamdriftError, explained, printable, stack_of
 
 app = typer.Typer(
@@ -30,7 +31,7 @@ for command in (
     reports.replay,
     reports.report,
 ):
-    app.command()(command)
+    app.command(cls=StrictCommand)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -105,11 +105,7 @@ class Traffic:
 
 def _arrays(key, fields):
     """A sketch of loans is compared by its registers."""
-    named = {
-        (*key, name): getattr(each, "registers", each)
-        for name, each in fields.items()
-        if "late" not in name
-    }
+    named = {(*key, name): getattr(each, "registers", each) for name, each in fields.items()}
     return {name: each for name, each in named.items() if isinstance(each, np.ndarray)}
 
 

@@ -114,8 +114,8 @@ def _decoded(cells: pl.Series, read_options: ReadOptions) -> pl.Series:
     texts = [each.decode(read_options.encoding, "backslashreplace") for each in distinct]
     if any("\\x" in text for text in texts):
         read_options.note(
-            f"{cells.name!r} holds bytes that are not {read_options.encoding} text. If they are text, "
-            "name their encoding with --encoding."
+            f"{cells.name!r} holds bytes that are not {read_options.encoding} text. "
+            "If they are text, name their encoding with --encoding."
         )
     decoded = pl.Series(texts, dtype=pl.String)
     return cells.replace_strict(distinct, decoded, default=None, return_dtype=pl.String)
