@@ -75,7 +75,7 @@ class MonitorReport(Report):
         if self.cohort:
             alerts = [alert for alert in self.alerts if alert.window == COHORT]
             rolling = appraise(self.reference, self.cohort, alerts, self.cohort_input_alerts)
-            object.__setattr__(self, "appraisals", (rolling,))
+            object.__setattr__(self, "cohort_results", (rolling,))
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

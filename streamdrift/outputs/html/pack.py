@@ -129,8 +129,8 @@ def _chapter(result: PeriodReport) -> dict[str, Any]:
         chapter["replay"] = {
             "result": result,
             "headline": headline,
-            "tone": colour,
-            "spells": found,
+            "severity": colour,
+            "notifications": found,
             "firings": rule_histories(result),
             "chart": notification_chart(result, found) if found else None,
         }
