@@ -58,15 +58,19 @@ def as_data(given: Any, text_as_categories: bool = False) -> Data:
         return from_arrow(given) if type(given).__module__ == "pyarrow.lib" else pl.DataFrame(given)
 
 
-def zone_of(given: Any, data: Data, time: str | None) -> tzinfo | None:
+def zone_of(
+    given: Any, data: Data, time: str | None, read_options: ReadOptions | None = None
+) -> tzinfo | None:
     """Return the zone of the time column, if it has one. `data` is `as_data(given)`."""
     if not time or not nw.dependencies.is_pandas_dataframe(given):
-        return own_zone(data, time)
+        return own_zone(data, time, read_options)
     columns = dict(_pandas_columns(given))
     name = match_column(time, list(columns))
     if name is None:
         return None
     first = next(iter(columns[name].dropna().head(1)), None)
+    if isinstance(first, str):
+        return own_zone(data, time, read_options)
     zone = first.tzinfo if isinstance(first, datetime) else None
     # pytz's zones give wrong offsets to `datetime`, so a zone that has a name is looked up anew.
     key = getattr(zone, "zone", None)

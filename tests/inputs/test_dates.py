@@ -66,7 +66,7 @@ def by_month(times):
 
 @pytest.mark.parametrize(
     ("cell", "message"),
-    [(24107, "'24107' may count days since 1960, as SAS"), ("week 5", "spelling 'week 5'")],
+    [(24107, "since 1960, as SAS .* '24107'"), ("week 5", "not known: see 'week 5'")],
 )
 def test_a_spelling_that_cannot_be_read_is_named(cell, message):
     with pytest.raises(InputError, match=message):
@@ -91,7 +91,7 @@ def test_day_and_month_are_told_apart_by_any_other_row_or_by_the_user(monkeypatc
     assert read([*doubtful, "13/04/2026"])[0] == ms(2026, 4, 3)
     assert read([*doubtful, "04/13/2026"])[0] == ms(2026, 3, 4)
     assert read(doubtful, date_order="mdy")[0] == ms(2026, 3, 4)
-    with pytest.raises(InputError, match=r"'03/04/2026'.*--date-order dmy or --date-order mdy"):
+    with pytest.raises(InputError, match=r"'99/99/9999'.*--date-order dmy or --date-order mdy"):
         read(doubtful)
     with pytest.raises(InputError, match="different orders"):
         read(["13/04/2026", "04/13/2026"])

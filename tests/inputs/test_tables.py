@@ -84,7 +84,7 @@ def test_an_ambiguous_number_is_settled_by_the_file_or_by_the_user(read):
     assert cells.numbers(read("a;b\n1,234;0,5\n")["a"]).tolist() == [1.234]
     assert cells.numbers(read("a;b\n1,234;0.5\n")["a"]).tolist() == [1234]
     assert cells.numbers(read("a;b\n1.234;0,5\n")["a"]).tolist() == [1234]
-    with pytest.raises(InputError, match=r"column 'a': '1,234' could be .* --decimal"):
+    with pytest.raises(InputError, match=r"column 'a': .* '9,999' could be .* --decimal"):
         read("a;b\n1,234;x\n")
     assert cells.numbers(read("a;b\n1,234;x\n", decimal="comma")["a"]).tolist() == [1.234]
 
@@ -150,7 +150,7 @@ def test_json_lines_may_differ_in_fields_and_types(read):
         ("a.csv", "a,b\n" + "x,1.5\n" * 6 + ",9\n", "the last row sums up"),
         ("a.csv", "Portfolio,Cards\ngrade,pd\n" + "A,0.1\n" * 5, "line 2: .* or the row above"),
         ("a.csv", "^a$,b\n1,2\n", "cannot be named"),
-        ("a.csv", CLEAN.replace("city", "city\nEUR,p.a.,"), "words such as 'EUR'"),
+        ("a.csv", CLEAN.replace("city", "city\nEUR,p.a.,"), "line 2: .* words of the shape 'xxx'"),
         ("a.csv", '{"a": 1}\n', "holds JSON"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "Cannot read"),
         ("a.parquet", CLEAN, "Cannot read"),

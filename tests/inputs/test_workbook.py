@@ -71,7 +71,7 @@ def test_one_stray_cell_far_from_the_table_is_refused_unread(tmp_path, declares_
 
 def test_a_note_between_the_rows_is_refused_with_the_sheets_row(tmp_path):
     path = workbook(tmp_path / "a.xlsx", "Loans", extra=lambda s: s.write("B54", "Older loans"))
-    with pytest.raises(sd.InputError, match=r"line 54: .*'Older loans'"):
+    with pytest.raises(sd.InputError, match=r"line 54: .*'xxxxx xxxxx'"):
         sd.build_baseline(path)
 
 

@@ -137,7 +137,7 @@ def test_odd_labels_are_counted_by_reason_and_the_last_of_two_wins():
     ]
     found = cohort(labels=pl.DataFrame(labels, ["loan", "bad"], orient="row"))
     assert (found["labelled"], found["bad"], found["unlabelled"]) == (2, 1, 19_998)
-    for told in ("both a good and a bad", "has no id", "('late')", "match no row"):
+    for told in ("both a good and a bad", "has no id", "'xxxx' in row 4", "match no row"):
         assert told in found["problems"]
 
 

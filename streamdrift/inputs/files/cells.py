@@ -14,6 +14,8 @@ from streamdrift.errors import InputError
 # Longer than any spelling of missing, and with a letter or colon: far too varied to try one by one.
 _PLAINLY_TEXT = r"\S{3}\S*[:/A-DF-Za-df-z]\S|[:/A-DF-Za-df-z]\S{4}"
 _ROUNDED_ID = r"^\d([.,]\d{1,5})?E\+\d\d$"
+_LONG_ID = r"^[1-9]\d{15,}(\.0)?$"
+_CUT_ID = r"^[1-9]\d{14}0+(\.0)?$"
 _PRINTED_LARGE_FLOAT = r"^(\d\.\d+[eE]\+?(1[6-9]|[2-9]\d)|\d{17,}\.0)$"
 
 
@@ -63,7 +65,25 @@ def loans(cells: pl.Series) -> Hashes:
             f"The ids in {cells.name!r} were held as floating-point numbers, which rounded them: "
             "they have too many digits. Read and export that column as text or as integers."
         )
+    if _cut_to_15_digits(cells):
+        raise InputError(
+            f"The long ids in {cells.name!r} have only zeros after their 15th digit, and some are "
+            "equal: a spreadsheet has rounded them. Export that column again, as text."
+        )
     return hash_ids(cells.to_list())
+
+
+def _cut_to_15_digits(cells: pl.Series) -> bool:
+    """Tell whether Excel's 15 digits have made different ids equal.
+
+    Ids that end in zeros and are all different still tell the loans apart, so they pass.
+    """
+    sample = cells.gather_every(len(cells) // 1000 + 1).cast(pl.String)
+    sample = sample.filter(sample.str.contains(_LONG_ID))
+    if sample.n_unique() < 5 or not sample.str.contains(_CUT_ID).all():
+        return False
+    ids = cells.cast(pl.String)
+    return ids.filter(ids.str.contains(_CUT_ID)).is_duplicated().any()
 
 
 def _rounded_as_floats(cells: pl.Series) -> bool:

@@ -1,6 +1,5 @@
 """Times as files spell them, which is more ways than a message may."""
 
-import re
 from collections.abc import Sequence
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
@@ -14,7 +13,9 @@ from streamdrift.core.values.parsing import BLANKS
 from streamdrift.errors import InputError
 from streamdrift.inputs.files.cells import levels
 from streamdrift.inputs.files.options import DateOrder, ReadOptions
+from streamdrift.inputs.files.quoting import shape_of
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
+from streamdrift.inputs.files.unreadable_times import UnreadableTimes
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
@@ -82,7 +83,7 @@ def _respelled(text: pl.Series, order: DateOrder) -> pl.Series:
     return found.fill_null(seconds.set(seconds < _FIRST // times.SECOND, None) * times.SECOND)
 
 
-def _offsets(text: pl.Series) -> pl.Series:
+def utc_offsets(text: pl.Series) -> pl.Series:
     """The offset from UTC that ends each time, in milliseconds, or null if it has none."""
     _, sign, hours, minutes, utc = text.str.extract_groups(_CLOCK_AND_OFFSET).struct.unnest()
     size = hours.cast(pl.Int64) * times.HOUR + minutes.cast(pl.Int64).fill_null(0) * times.MINUTE
@@ -97,23 +98,6 @@ def _placed(local: pl.Series, zone: tzinfo) -> pl.Series:
     return placed.to_physical()
 
 
-def unreadable_dates(place: str, name: str, example: str) -> str:
-    """Explain a column of which most cells are not dates, given one of those cells."""
-    if not example:
-        cause = "They are empty"
-    elif re.fullmatch(r"\d{4,5}(\.0+)?", example):
-        cause = (
-            f"{example!r} may count days since 1960, as SAS and Stata do, or since 1970, and "
-            "nothing shows which"
-        )
-    else:
-        cause = f"The spelling {example!r} is not known"
-    return (
-        f"{place}: most of {name!r} are not dates that can be read. {cause}. Export the column as "
-        "2026-01-31 or 2026-01-31T16:30:00, or choose another with --time."
-    )
-
-
 class DateReader:
     """Reads one column, chunk by chunk.
 
@@ -125,6 +109,7 @@ class DateReader:
         self._place, self._declared = f"{data_name(data)}, column {name!r}", read_options.date_order
         self._data, self._name, self._read_options = data, name, read_options
         self._orders = [read_options.date_order] if read_options.date_order else list(_ORDERS)
+        self._rows_written = 0
 
     def instants(self, cells: pl.Series, zone: tzinfo) -> Ints:
         """`times.instant` of each cell. polars takes the usual cases, for speed."""
@@ -145,12 +130,14 @@ class DateReader:
     def as_in_messages(self, cells: pl.Series) -> pl.Series:
         """Write the times in ISO 8601. Epochs and unreadable cells stay as they are."""
         text = cells.cast(pl.String).str.strip_chars()
-        filled = text.filter(~text.is_in(BLANKS)).head(1000)
-        unreadable = filled.filter(self.instants(filled, ZoneInfo("UTC")) == times.UNREADABLE_TIME)
-        if len(filled) >= 10 and 2 * len(unreadable) > len(filled):
-            raise InputError(
-                unreadable_dates(data_name(self._data), self._name, unreadable[0][:40])
-            )
+        filled = (~text.is_in(BLANKS)).arg_true().head(1000)
+        if len(filled) >= 10:
+            instants = self.instants(text.gather(filled), ZoneInfo("UTC"))
+            positions = filled.filter(instants == times.UNREADABLE_TIME)
+            unreadable = UnreadableTimes()
+            unreadable.add(text.gather(positions), self._rows_written + positions.to_numpy() + 1)
+            unreadable.refuse_majority(data_name(self._data), self._name, len(filled))
+        self._rows_written += len(cells)
         local, fixed = self._read(text.set(text.str.contains(_ZONED).fill_null(False), None))
         in_utc = fixed.cast(pl.Datetime("ms")).dt.strftime("%FT%T%.fZ")
         return local.dt.strftime("%FT%T%.f").fill_null(in_utc).fill_null(text).alias(cells.name)
@@ -160,7 +147,7 @@ class DateReader:
         local = _parsed(text.set(~text.str.contains(r"^\d{4}-\d\d-\d\d"), None), _ISO)
         fixed = local.clear(len(local))
         if not (others := text.filter(local.is_null()).drop_nulls().unique()).is_empty():
-            clocks, offsets = others.str.replace(_CLOCK_AND_OFFSET, "$1"), _offsets(others)
+            clocks, offsets = others.str.replace(_CLOCK_AND_OFFSET, "$1"), utc_offsets(others)
             meanings = _respelled(clocks, self._order(clocks))
             fixed = text.replace_strict(others, meanings - offsets, default=None)
             meanings = meanings.set(offsets.is_not_null(), None)
@@ -176,8 +163,8 @@ class DateReader:
                 return self._orders[0]
         choices = " or ".join(f"--date-order {order}" for order in self._orders)
         raise AmbiguousDatesError(
-            f"{self._place}: in {doubtful!r}, which is the day and which the month? No other date "
-            f"shows it. Add {choices}."
+            f"{self._place}: in dates of the shape {shape_of(doubtful)!r}, which is the day and "
+            f"which the month? No date shows it. Add {choices}."
         )
 
     def _narrow(self, text: pl.Series) -> str | None:
@@ -192,8 +179,8 @@ class DateReader:
         if not (orders := [order for order in self._orders if not read[order].has_nulls()]):
             odd = read.filter(pl.col(self._orders[0]).is_null())["text"][0]
             raise AmbiguousDatesError(
-                f"{self._place}: its dates have day and month in different orders: see {odd!r}. "
-                "Export the column again, as year-month-day."
+                f"{self._place}: its dates of the shape {shape_of(odd)!r} have day and month in "
+                "different orders. Export the column again, as year-month-day."
             )
         self._orders = orders
         differing = read.filter(pl.min_horizontal(orders) != pl.max_horizontal(orders))

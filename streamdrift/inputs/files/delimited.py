@@ -13,10 +13,11 @@ import polars as pl
 
 from streamdrift.errors import InputError
 from streamdrift.inputs.files.header import find_header
-from streamdrift.inputs.files.legends import without_legends
 from streamdrift.inputs.files.numerals import NumberFormat
 from streamdrift.inputs.files.options import ReadOptions, refuse_names
-from streamdrift.inputs.files.stray_rows import EmptyRows, first_note_row
+from streamdrift.inputs.files.quoting import shape_of
+from streamdrift.inputs.files.stray_rows import EmptyRows, NoteRows
+from streamdrift.inputs.files.summary_rows import refuse_summary_rows
 from streamdrift.inputs.files.text import TextReader
 from streamdrift.inputs.files.typed import without_missing_codes
 
@@ -38,17 +39,17 @@ class _CsvLayout:
 
 def read_delimited(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     """Cells as trimmed text or null, with numbers made plain. Amounts may come as floats."""
-    return without_legends((c for c in _chunks(text, read_options) if c.height), text.place)
+    return refuse_summary_rows((c for c in _chunks(text, read_options) if c.height), text.place)
 
 
 def _chunks(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
     opening = text.block()
     layout = _layout(opening[:_OPENING_CHARACTERS].decode(errors="ignore"), text.place)
     numerals = NumberFormat(text.place, read_options, layout.separator)
-    empty_rows = EmptyRows(text.place, read_options)
+    empty_rows, notes = EmptyRows(text.place, read_options), NoteRows()
     body = b"".join(opening.split(b"\n", layout.header_line)[layout.header_line :])
     raw = _cells(body, text, layout, layout.schema)
-    _refuse_notes(raw, body, layout.header_line, layout, text.place)
+    _refuse_note(notes.first(raw, opens_file=True), body, layout.header_line, layout, text.place)
     titles = dict(zip(layout.schema, layout.header, strict=True))
     unused = [cells.name for cells in raw if not titles[cells.name] and not cells.count()]
     first = numerals.plain(_rows(raw.drop(unused), empty_rows))
@@ -62,7 +63,7 @@ def _chunks(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFram
     lines_before = text.lines_read
     while block := text.block():
         raw = _cells(block, text, layout, schema)
-        _refuse_notes(raw, block, lines_before, layout, text.place)
+        _refuse_note(notes.first(raw, opens_file=False), block, lines_before, layout, text.place)
         for name in (name for name in unused if raw[name].count()):
             raise InputError(f"{text.place}: the column {name!r} has cells but no heading.")
         yield numerals.plain(_rows(raw.drop(unused), empty_rows))
@@ -70,21 +71,20 @@ def _chunks(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFram
     empty_rows.report()
 
 
-def _refuse_notes(
-    rows: pl.DataFrame, block: bytes, lines_before: int, layout: _CsvLayout, place: str
+def _refuse_note(
+    found: tuple[int, str] | None, block: bytes, lines_before: int, layout: _CsvLayout, place: str
 ) -> None:
     """Refuse a row of notes, units or subtotals, with its line. It would be counted as a loan."""
-    found = first_note_row(rows, opens_file=lines_before == layout.header_line)
     if found is None:
         return
     position, words = found
     lines = io.StringIO(block.decode())
     reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
-    ends = (reader.line_num for row in reader if not _is_blank_line(row, rows.width))
+    ends = (reader.line_num for row in reader if not _is_blank_line(row, len(layout.header)))
     line = lines_before + next(islice(ends, position, None), 0)
     raise InputError(
         f"{place}, line {line}: this row is no loan, but only a note, units or a total, with words "
-        f"such as {words[:40]!r}. Remove it, or the row above if that is a title."
+        f"of the shape {shape_of(words)!r}. Remove it, or the row above if that is a title."
     )
 
 

@@ -16,7 +16,11 @@ from streamdrift.inputs.files.options import ReadOptions
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # These tables keep replaced and deleted rows in their folder, and only their log says which count.
-_TABLE_LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi", "metadata": "an Iceberg"}
+_TABLE_LOGS = {
+    "_delta_log": "a Delta Lake",
+    ".hoodie": "a Hudi",
+    "metadata/*.metadata.json*": "an Iceberg",
+}
 
 
 def parts_of(folder: Path) -> list[Path]:
@@ -29,12 +33,13 @@ def parts_of(folder: Path) -> list[Path]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        if path.name in _TABLE_LOGS and path.is_dir():
+    for pattern, kind in _TABLE_LOGS.items():
+        if any(folder.glob(pattern)):
             raise InputError(
-                f"{folder} is {_TABLE_LOGS[path.name]} table, whose files may hold deleted rows. "
+                f"{folder} is {kind} table, whose files may hold deleted rows. "
                 "Export its current rows as Parquet."
             )
+    for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):
             continue
         if path.is_dir():

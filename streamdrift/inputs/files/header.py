@@ -86,7 +86,7 @@ def _find_header(opening: str, place: str) -> tuple[str, list[str], int]:
 def _looks_like_a_row(header: list[str], below: list[list[str]]) -> bool:
     """Whether no supposed name stands out from its column, and some are plainly values."""
     below = [cells for cells in below if cells != header]
-    alike = repeated = 0
+    alike = repeated = absent = 0
     for name, column in zip(header, zip(*below, strict=True), strict=False):
         cells = [cell for cell in column if cell.casefold() not in BLANK_NUMBERS]
         if not cells or name.casefold() in BLANK_NUMBERS:
@@ -98,9 +98,15 @@ def _looks_like_a_row(header: list[str], below: list[list[str]]) -> bool:
                 alike += 1
         elif all(map(_digit, cells)) and not _digit(name):
             return False
+        elif all("@" in cell for cell in cells):
+            if "@" not in name:
+                return False
+            alike += 1
         elif name in cells:
             repeated += 1
-    return alike > 0 or 2 * repeated > len(header)
+        elif len(cells) < 10 or 2 * len(set(cells)) <= len(cells):
+            absent += 1  # among values that never repeat, a new one shows nothing
+    return alike > 0 or repeated > absent
 
 
 def _refuse_other_separators(lines: list[str], place: str) -> None:

@@ -9,6 +9,7 @@ from streamdrift.core.baseline.options import fold
 from streamdrift.core.values.parsing import BLANK_NUMBERS
 from streamdrift.errors import InputError
 from streamdrift.inputs.files.options import DecimalMark, ReadOptions
+from streamdrift.inputs.files.quoting import quote
 
 _SAMPLE_ROWS = 1000
 _CURRENCY = r"[$€£¥￥]"
@@ -84,7 +85,8 @@ class NumberFormat:
         if self._separator != ";":  # elsewhere, a point is a decimal point until shown otherwise
             both_ways = both_ways.filter(both_ways.str.contains(",", literal=True))
         if unknown and not both_ways.is_empty():
-            doubt = f"{both_ways[0]!r} could be a decimal or a number in thousands"
+            example = quote(both_ways[0], int((both_ways == both_ways[0]).sum()))
+            doubt = f"{example} could be a decimal or a number in thousands"
         elif self._relied_on.get(name, mark) != mark:
             doubt = "its first rows and its later ones point to different decimal marks"
         else:

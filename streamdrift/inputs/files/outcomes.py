@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -22,12 +21,15 @@ from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.calendar import CalendarLength
 from streamdrift.core.values.loans import Hashes
 from streamdrift.core.values.parsing import BLANKS, category
-from streamdrift.core.values.times import WIDEST_ZONE, date_of, day_start
+from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME
+from streamdrift.core.values.times import UNREADABLE_TIME, WIDEST_ZONE, date_of, day_start
 from streamdrift.errors import InputError, listing, suggest
 from streamdrift.inputs.files import cells
 from streamdrift.inputs.files.dates import DateReader
 from streamdrift.inputs.files.options import ReadOptions
+from streamdrift.inputs.files.quoting import UnusableCells
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
+from streamdrift.inputs.files.unreadable_times import UnreadableTimes
 
 _NO_LIMIT = 2**62
 
@@ -57,9 +59,10 @@ class FileOutcomes:
         """`roles` names the columns of the rows, and by default those of the labels' own file."""
         self._known, self.policy = baseline.label, labelling.policy
         self._bad = [str(category(each)) for each in labelling.bad]
-        self._unknown: Counter[str] = Counter()
+        self._unknown = UnusableCells()
+        self._any_usable = False
         self._rejected: Counter[str] = Counter()
-        self._seen: dict[str, None] = {}
+        self._seen: Counter[str] = Counter()
         self._notes: list[str] = []
         self._label_index: LabelIndex | None = None
         self._too_recent = 0
@@ -101,22 +104,23 @@ class FileOutcomes:
             read_options, features_at=None, sheet=sheet, needed=lambda n: fold(n) in wanted
         )
         columns: dict[str, str] = {}
+        unreadable, rows = UnreadableTimes(), 0
         for chunk in read_chunks(data, read_options):
             if not columns:
                 columns = {r: self._column(r, names, chunk.columns) for r, names in choices.items()}
                 dates = DateReader(data, columns.get("label-time", ""), read_options)
-            ids, outcome_codes, times = (
-                chunk[columns["id"]],
-                self._meant(chunk[columns["label"]]),
-                None,
-            )
-            loans = cells.loans(ids)
+            row_numbers = np.arange(chunk.height) + rows + 1
+            rows += chunk.height
+            outcome_codes, times = self._meant(chunk[columns["label"]], row_numbers), None
+            loans = cells.loans(chunk[columns["id"]])
             if self.policy.dated:  # in a table of loans, a good one has no date of default
                 spelled = chunk[columns["label-time"]]
                 blank = spelled.cast(pl.String).is_in(BLANKS).fill_null(True).to_numpy()
                 times = np.where(
                     blank & (outcome_codes == GOOD), self._latest_ms, dates.instants(spelled, zone)
                 )
+                undated = np.flatnonzero((times == UNREADABLE_TIME) & (outcome_codes != NOT_JUDGED))
+                unreadable.add(spelled[undated], row_numbers[undated])
             filled = np.flatnonzero(outcome_codes != NOT_JUDGED)
             labels, rejected = usable_labels(
                 loans[filled],
@@ -127,6 +131,7 @@ class FileOutcomes:
             )
             self._rejected += rejected
             yield labels
+        unreadable.refuse_misspelled(self._place, columns.get("label-time", ""), rows)
 
     def _column(self, role: str, choices: Sequence[str], names: Sequence[str]) -> str:
         name = next((each for each in choices if match_column(each, names)), choices[0])
@@ -165,7 +170,7 @@ class FileOutcomes:
             months = CalendarLength(self.policy.horizon.nearest_months, in_months=True)
             self._notes.append(f"The outcomes are monthly, so the horizon is {months}.")
 
-    def _meant(self, column: pl.Series) -> OutcomeCodes:
+    def _meant(self, column: pl.Series, row_numbers: Ints) -> OutcomeCodes:
         """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
         levels = cells.levels(column)
         if self._known:
@@ -175,13 +180,16 @@ class FileOutcomes:
         else:
             meaning = meanings(["0"], ["1"])
         meaning[None] = NOT_JUDGED
-        self._seen |= dict.fromkeys(islice(levels.frequency, 100))
-        self._unknown.update({n: c for n, c in levels.frequency.items() if n not in meaning})
-        outcome_codes = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
-        return outcome_codes[levels.codes]
+        self._seen.update(dict(levels.frequency.most_common(100)))
+        by_level = np.array([meaning.get(name, UNLABELLED) for name in levels.names], np.uint8)
+        outcome_codes = by_level[levels.codes]
+        unknown = np.flatnonzero(outcome_codes == UNLABELLED)
+        self._unknown.add(column[unknown], row_numbers[unknown])
+        self._any_usable |= any(name in meaning for name in levels.frequency)
+        return outcome_codes
 
     def outcome_codes(
-        self, named: Mapping[str, pl.Series], loans: Hashes, times: Ints
+        self, named: Mapping[str, pl.Series], loans: Hashes, times: Ints, row_numbers: Ints
     ) -> OutcomeCodes:
         """`named` holds the rows' column of each role that they have."""
         too_recent = times >= self._mature_ms
@@ -190,7 +198,7 @@ class FileOutcomes:
             at, found = find(self._label_index.loans, loans)
             self._unmatched[at[found]] = False
         elif "label" in named:
-            outcome_codes = self._meant(named["label"])
+            outcome_codes = self._meant(named["label"], row_numbers)
             self._rejected["label_unknown_value"] += int((outcome_codes == UNLABELLED).sum())
             empty = outcome_codes == NOT_JUDGED
             outcome_codes[empty] = UNLABELLED
@@ -204,9 +212,10 @@ class FileOutcomes:
     def finish(self) -> None:
         """Once every row has been given its fate."""
         if absent := [name for name in self._bad if name not in self._seen and not self._known]:
-            raise InputError(
-                f"--bad: no label is {listing(absent)}. {suggest(absent[0], self._seen)}"
-            )
+            hint = suggest(absent[0], _frequent(self._seen)) if _frequent(self._seen) else ""
+            raise InputError(f"--bad: no label is {listing(absent)}. {hint}".strip())
+        if self._unknown.count and not self._any_usable:
+            raise InputError(f"The rows have no usable label. {' '.join(self._unusable())}")
         if self._label_index and self._unmatched.all():
             raise InputError(
                 f"No label in {self._place} matches a row. Do both files spell ids alike?"
@@ -234,8 +243,17 @@ class FileOutcomes:
             if reason != "label_unknown_value":
                 yield f"{count:,} labels are left out: {LABEL_REJECTIONS[reason]}."
                 continue
-            names = listing((name for name, _ in self._unknown.most_common()), most=3)
-            # Many different values may be ids, from a wrongly named column.
-            shown = f" ({names})" * (0 < len(self._unknown) <= 20)
-            remedy = "" if self._known else " Name the bad values with --bad."
-            yield f"{count:,} labels are left out, as neither good nor bad{shown}.{remedy}"
+            names = listing(_frequent(self._unknown.frequency), most=3) or self._unknown.example
+            remedy = ""
+            if not self._known:
+                remedy = " Name the bad values with --bad."
+            elif not self._any_usable:
+                remedy = (
+                    f" Write them as the baseline does, where bad is {listing(self._known.bad)}."
+                )
+            yield f"{count:,} labels are left out, as neither good nor bad ({names}).{remedy}"
+
+
+def _frequent(rows_by_value: Counter[str]) -> list[str]:
+    """List the values that enough rows show to be quoted, the most frequent first."""
+    return [value for value, rows in rows_by_value.most_common() if rows >= MIN_LOANS_TO_NAME]

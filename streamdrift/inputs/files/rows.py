@@ -21,11 +21,12 @@ from streamdrift.core.values.arrays import Ints, Mask
 from streamdrift.core.values.loans import DistinctLoans
 from streamdrift.errors import InputError, nearest
 from streamdrift.inputs.files import cells
-from streamdrift.inputs.files.dates import AmbiguousDatesError, DateReader, unreadable_dates
+from streamdrift.inputs.files.dates import AmbiguousDatesError, DateReader
 from streamdrift.inputs.files.numerals import is_formatted
 from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.inputs.files.outcomes import FileOutcomes, LabelOptions
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
+from streamdrift.inputs.files.unreadable_times import UnreadableTimes
 
 _MAX_NAMED = 10
 _MAX_NEW_VALUES = 1000  # of a feature, kept to be compared with the baseline's spelling
@@ -68,8 +69,8 @@ class FileEvents:
         self._read_options = self._for_baseline(read_options)
         self._dates: DateReader | None = None
         self._problems: list[str] = []
-        self._rows = self._filtered = self._timeless = 0
-        self._example = self._example_cell = ""
+        self._rows = self._filtered = 0
+        self._unreadable = UnreadableTimes()
         self._future = self._dated = 0
         self._any_value = False
         self._new_values: dict[str, set[str]] = {}  # by feature: unseen or invalid
@@ -112,13 +113,10 @@ class FileEvents:
                 columns, self._roles = self._features(chunk.columns), self._present(chunk.columns)
             wanted, instants = self._wanted(chunk), self._instants(chunk)
             self._filtered += int((~wanted).sum())
+            row_numbers = np.arange(chunk.height) + self._rows + 1
             if self._selection.times == "needed":
                 timeless = np.flatnonzero(wanted & (instants == times.UNREADABLE_TIME))
-                for at in timeless[: not self._timeless].tolist():
-                    cell = str(chunk[self._roles["time"]][at] or "")[:40]
-                    self._example = f"row {self._rows + at + 1:,}: {cell!r}"
-                    self._example_cell = cell
-                self._timeless += timeless.size
+                self._unreadable.add(chunk[self._roles["time"]][timeless], row_numbers[timeless])
                 wanted[timeless] = False
             self._rows += chunk.height
             if not wanted.all():
@@ -130,13 +128,15 @@ class FileEvents:
                 self._future += int((instants > latest_ms).sum())
                 loans += DistinctLoans.of(batch.loans)
                 named = {role: chunk[name] for role, name in self._roles.items()}
-                yield LabelledEvents(
-                    batch, instants, self._outcomes.outcome_codes(named, batch.loans, instants)
+                codes = self._outcomes.outcome_codes(
+                    named, batch.loans, instants, row_numbers[wanted]
                 )
+                yield LabelledEvents(batch, instants, codes)
         if self._filtered == self._rows:
             raise InputError(f"No row of {self._place} matches the model's `where`.")
-        if 2 * self._timeless > self._rows - self._filtered:
-            raise InputError(unreadable_dates(self._place, self._roles["time"], self._example_cell))
+        time, matching = self._roles.get("time", ""), self._rows - self._filtered
+        self._unreadable.refuse_majority(self._place, time, matching)
+        self._unreadable.refuse_misspelled(self._place, time, matching)
         if not self._any_value:
             cause = "every value of every feature is missing or invalid."
             explained = " ".join([cause, *self._spelling_problems()])
@@ -197,6 +197,11 @@ class FileEvents:
                 hint = nearest(key, chunk.columns)
                 field = f"{key!r} (nearest: {hint!r})" if hint else repr(key)
                 raise InputError(f"`where` needs the field {field}, which {self._place} lacks.")
+            if name != key:
+                self._problems.append(
+                    f"`where` names {key!r}, which {self._place} spells {name!r}. The monitor "
+                    "needs the exact spelling: if messages spell it so too, it counts none of them."
+                )
             levels = cells.levels(chunk[name])
             wanted &= np.array(list(map(accepts, levels.values)))[levels.codes]
         return wanted
@@ -265,15 +270,16 @@ class FileEvents:
                 "future. Is this the time of scoring? SAS and Stata count from 1960, so their "
                 "times read ten years late if they are exported as bare numbers."
             )
-        if self._timeless:
+        timeless = self._unreadable.count
+        if timeless:
             problems.append(
-                f"{self._timeless:,} of {self._rows:,} rows have no readable time, and are left "
-                f"out. The first is {self._example}."
+                f"{timeless:,} of {self._rows:,} rows have no readable time, and are left out. "
+                f"{self._unreadable.cause}"
             )
         return InputTotals(
             name=self._place,
-            events=self._rows - self._filtered - self._timeless,
-            rejected={"bad_time": self._timeless, **self._outcomes.rejected},
+            events=self._rows - self._filtered - timeless,
+            rejected={"bad_time": timeless, **self._outcomes.rejected},
             filtered=self._filtered,
             problems=tuple(problems),
         )

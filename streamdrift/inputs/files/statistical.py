@@ -9,7 +9,7 @@ from streamdrift.core.values.parsing import category
 from streamdrift.inputs.files.cells import levels
 from streamdrift.inputs.files.formats import DataFile, missing_extra, reading_errors
 from streamdrift.inputs.files.options import ReadOptions, chunk_rows, refuse_names
-from streamdrift.inputs.files.typed import plain_table
+from streamdrift.inputs.files.typed import counted_from, plain_table
 
 KINDS = {
     "sas7bdat": "a SAS data set",
@@ -17,6 +17,8 @@ KINDS = {
     "dta": "a Stata file",
     "sav": "an SPSS file",
 }
+# Stata counts these units from 1960. pyreadstat converts only some formats of days and clock times.
+_STATA_UNITS = {"%tc": "ms", "%td": "d", "%tw": "w", "%tm": "mo", "%tq": "q", "%th": "half"}
 
 
 def read_statistical(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
@@ -42,9 +44,8 @@ def read_statistical(file: DataFile, read_options: ReadOptions) -> Iterator[pl.D
         size, done = chunk_rows(len(metadata.column_names)), 0
         while True:
             file.content.seek(0)
-            chunk = plain_table(
-                read(file.content, row_offset=done, row_limit=size)[0], read_options
-            )
+            chunk, _ = read(file.content, row_offset=done, row_limit=size)
+            chunk = plain_table(_with_dates(chunk, metadata.original_variable_types), read_options)
             if not done:  # an amount may have a label for a special code or two
                 labels = {n: known for n, known in labels.items() if _all_in(chunk[n], known)}
             yield chunk.with_columns(_labelled(chunk[n], known) for n, known in labels.items())
@@ -52,6 +53,23 @@ def read_statistical(file: DataFile, read_options: ReadOptions) -> Iterator[pl.D
             read_options.progress(f"Reading {file.path.name}", file.share_read())
             if chunk.height < size or done == metadata.number_rows:
                 return
+
+
+def _with_dates(chunk: pl.DataFrame, formats: Mapping[str, str | None]) -> pl.DataFrame:
+    """Turn Stata's counts of days, weeks, months and so on into the dates on which they start."""
+    origin, dates = pl.datetime(1960, 1, 1), []
+    for counts in chunk:
+        unit = _STATA_UNITS.get((formats.get(counts.name) or "").replace("-", "")[:3])
+        if unit is None or not counts.dtype.is_numeric():
+            continue
+        if unit == "w":  # every year has 52, of which the first starts on 1 January
+            years = counted_from(origin, counts // 52, "y")
+            dates.append(counted_from(pl.lit(years), counts % 52, "w"))
+        elif unit == "half":
+            dates.append(counted_from(origin, counts.cast(pl.Float64) * 2, "q"))
+        else:
+            dates.append(counted_from(origin, counts, unit))
+    return chunk.with_columns(dates)
 
 
 def _all_in(cells: pl.Series, labels: Mapping[str | None, str]) -> bool:

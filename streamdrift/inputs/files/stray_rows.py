@@ -8,50 +8,80 @@ from streamdrift.inputs.files.options import ReadOptions
 MAX_SPACER_ROWS = 3  # so few empty rows are a matter of layout
 MAX_SPACER_SHARE = 0.1
 
+MIN_ROWS_OF_A_VALUE = 3  # words that so many rows show are a value, such as "NO HIT", and no note
+TOTAL_WORD = r"(sub|grand)?-? ?totals?|sum|summe|gesamt|zwischensumme|[合总小]计|[合小]計"
+
 _SAMPLE_ROWS = 1000
 _PHRASE = r"\p{L}{2}[ :\x{ff1a}]"
-_TOTAL = (
-    r"(?i)\b((sub|grand)?-? ?totals?|sum|summe|gesamt|zwischensumme|average)\b|[合总小]计|[合小]計"
-)
+_ONLY_TOTAL = rf"(?i)^({TOTAL_WORD})\W?$"
+_MENTIONS_TOTAL = rf"(?i)\b({TOTAL_WORD}|average)\b|[合总小]计|[合小]計"
 
 
-def first_note_row(rows: pl.DataFrame, opens_file: bool) -> tuple[int, str] | None:
-    """Return the position and the text of the first row that is a note, units or a subtotal.
+class NoteRows:
+    """Finds, chunk by chunk, the rows that are notes, units or subtotals.
 
     Such a row has a cell that is unlike the rest of its column, and no cell that is like the rest
     of its own. A loan with an id and nothing else is therefore still a loan. Only rows that are at
-    least half empty are tried, and those that open the file or open with a word such as "Total".
+    least half empty are tried, and those that open the file or look like a subtotal.
     """
-    if rows.width == 1 or rows.height < 4:
-        return None
-    filled = _filled_cells(rows)
-    suspect = (filled > 0) & (filled <= rows.width // 2)
-    openings = rows.to_series(0).set(filled == rows.width, None).cast(pl.String)
-    is_total = openings.str.contains(_TOTAL).fill_null(False)
-    suspect |= is_total
-    if opens_file:
-        first = (filled > 0).arg_max() or 0
-        if set(rows.row(first)) == {None, "-"}:  # units, where no amount has one
-            return first, "-"
-        suspect[first] = True
-    if not suspect.any():
-        return None
-    usual = (~suspect & (filled > 0)).arg_true()
-    if len(usual) < 3:
-        return None
-    # Most suspects are cleared by their first cell, so the later columns are seldom looked at.
-    positions, is_total = suspect.arg_true(), is_total.filter(suspect)
-    words = pl.repeat(None, len(positions), dtype=pl.String, eager=True)
-    for column in rows:
-        cells = column.gather(positions)
-        unlike = _unlike(cells, column, usual)
-        kept = unlike.fill_null(True) | (is_total & words.is_not_null())
-        words = words.fill_null(cells.cast(pl.String).set(~unlike.fill_null(False), None))
-        positions, is_total, words = (each.filter(kept) for each in (positions, is_total, words))
-        if positions.is_empty():
+
+    def __init__(self) -> None:
+        self._values: set[str] = set()  # words that many rows of this or an earlier chunk show
+
+    def first(self, rows: pl.DataFrame, opens_file: bool) -> tuple[int, str] | None:
+        """Return the position and the words of the first such row."""
+        if rows.width == 1 or rows.height < 4:
             return None
-    notes = words.is_not_null().arg_true()
-    return None if notes.is_empty() else (positions[notes[0]], words[notes[0]])
+        filled = filled_cells(rows)
+        is_total = _subtotals(rows, filled)
+        suspect = is_total | ((filled > 0) & (filled <= rows.width // 2))
+        if opens_file:
+            first = (filled > 0).arg_max() or 0
+            if set(rows.row(first)) == {None, "-"}:  # units, where no amount has one
+                return first, "-"
+            suspect[first] = True
+        usual = (~suspect & (filled > 0)).arg_true()
+        if not suspect.any() or len(usual) < 3:
+            return None
+        # Most suspects are cleared by their first cell, so the later columns are seldom read.
+        positions, is_total = suspect.arg_true(), is_total.filter(suspect)
+        words = pl.repeat(None, len(positions), dtype=pl.String, eager=True)
+        for column in rows:
+            cells = column.gather(positions)
+            unlike = _unlike(cells, column, usual)
+            if unlike.any():
+                unlike &= ~self._are_values(cells, column)
+            kept = unlike.fill_null(True) | (is_total & words.is_not_null())
+            words = words.fill_null(cells.cast(pl.String).set(~unlike.fill_null(False), None))
+            positions, is_total, words = (s.filter(kept) for s in (positions, is_total, words))
+            if positions.is_empty():
+                return None
+        notes = words.is_not_null().arg_true()
+        return None if notes.is_empty() else (positions[notes[0]], words[notes[0]])
+
+    def _are_values(self, cells: pl.Series, column: pl.Series) -> pl.Series:
+        """Tell which cells many rows of the column show. "Subtotal" is no value, however often."""
+        shown = column.filter(column.is_in(cells.drop_nulls().implode()))
+        words, rows = shown.rename("words").value_counts()
+        frequent = (rows >= MIN_ROWS_OF_A_VALUE) & ~words.str.contains(_ONLY_TOTAL)
+        self._values.update(words.filter(frequent))
+        return cells.is_in(list(self._values))
+
+
+def _subtotals(rows: pl.DataFrame, filled: pl.Series) -> pl.Series:
+    """Tell which rows have more gaps than usual, and open with a word such as "Total".
+
+    Among other words it may be a name, as in "Total Energies". The row must then also have an
+    amount that is clearly above all those of the other rows.
+    """
+    has_gaps = filled < (filled.filter(filled > 0).quantile(0.5, "higher") or 0)
+    openings = rows.to_series(0).set(~has_gaps, None).cast(pl.String)
+    mentions = openings.str.contains(_MENTIONS_TOTAL).fill_null(False)
+    if not mentions.any():
+        return mentions
+    amounts = pl.all().cast(pl.Float64, strict=False)
+    large = rows.select(pl.any_horizontal(amounts > 1.1 * amounts.filter(~mentions).max()))
+    return (mentions & (openings.str.contains(_ONLY_TOTAL) | large.to_series())).fill_null(False)
 
 
 def _unlike(cells: pl.Series, column: pl.Series, usual: pl.Series) -> pl.Series:
@@ -76,7 +106,7 @@ def _unlike(cells: pl.Series, column: pl.Series, usual: pl.Series) -> pl.Series:
     return odd.set(cells.is_null(), None).alias(cells.name)
 
 
-def _filled_cells(rows: pl.DataFrame) -> pl.Series:
+def filled_cells(rows: pl.DataFrame) -> pl.Series:
     return rows.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
 
 
@@ -96,7 +126,7 @@ class EmptyRows:
         """Return the rows that count. In a lone column, an empty row is a missing value."""
         if rows.width <= 1 or not (self._trailing or all(each.has_nulls() for each in rows)):
             return rows
-        filled = (_filled_cells(rows) > 0).arg_true()
+        filled = (filled_cells(rows) > 0).arg_true()
         if filled.is_empty():
             self._trailing += rows.height
             return rows.clear()

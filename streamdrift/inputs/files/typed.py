@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import string
 from collections.abc import Iterable
 from typing import Any
@@ -19,7 +20,19 @@ os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 _MISSING_CODES = ["#NULL!", "._", *(f".{letter}" for letter in string.ascii_letters)]
 _KEPT_TYPES = (pl.Float64, pl.Boolean, pl.Null)
 _MAX_DAYS = 10_000 * 366  # from 1970
-_PERIOD_UNITS = {"D": "d", "M": "mo", "Q-DEC": "q", "Y-DEC": "y", "A-DEC": "y"}
+
+# By pandas' frequency: how long a period is, and when period 0 starts, from 1970-01-01.
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_PERIODS = {
+    **{name: (unit, "0d") for name, unit in (("D", "d"), ("M", "mo"), ("H", "h"), ("MIN", "m"))},
+    **{f"W-{day}": ("w", f"{at - 10}d") for at, day in enumerate(_WEEKDAYS)},
+    **{
+        f"{name}-{month}": (unit, f"{at - 11}mo")
+        for name, unit in (("Q", "q"), ("Y", "y"), ("A", "y"))
+        for at, month in enumerate(_MONTHS)
+    },
+}
 
 
 def plain_table(chunk: pl.DataFrame, read_options: ReadOptions) -> pl.DataFrame:
@@ -101,11 +114,18 @@ def _stored_cells(cells: pl.Series, kind: pl.BaseExtension) -> pl.Series:
     stored = cells.ext.storage()
     if kind.ext_name() != "pandas.period":
         return stored
-    unit = _PERIOD_UNITS.get(json.loads(kind.ext_metadata() or "{}").get("freq"))
-    if unit is None:
+    frequency = re.sub(r"^\d+", "", json.loads(kind.ext_metadata() or "{}").get("freq", ""))
+    if frequency.upper() not in _PERIODS:
         return stored
-    starts = pl.date(1970, 1, 1).dt.offset_by(pl.lit(stored.cast(pl.String) + unit))
-    return pl.select(starts.alias(cells.name)).to_series()
+    unit, start = _PERIODS[frequency.upper()]
+    return counted_from(pl.datetime(1970, 1, 1).dt.offset_by(start), stored, unit)
+
+
+def counted_from(origin: pl.Expr, counts: pl.Series, unit: str) -> pl.Series:
+    """Turn counts of a polars unit of time, such as "mo", into the times that they stand for."""
+    lengths = counts.cast(pl.Int64, strict=False).cast(pl.String) + unit
+    found = pl.select(origin.dt.offset_by(pl.lit(lengths)).alias(counts.name)).to_series()
+    return found if unit in ("h", "m", "ms") else found.cast(pl.Date)
 
 
 def _decoded(cells: pl.Series, read_options: ReadOptions) -> pl.Series:
