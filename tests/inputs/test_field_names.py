@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from streamdrift.inputs.formats.field_names import field_problems
+from streamdrift.inputs.formats.decoding import EventDecoder
+from streamdrift.inputs.formats.field_names import field_problems, sample_of
 from tests.support.build import reference
 from tests.support.rig import model
 
@@ -13,7 +14,9 @@ BASE = reference(
 
 def problems(*events, base=BASE, **settings):
     messages = [json.dumps(each).encode() for each in events]
-    return " ".join(field_problems([b"broken", *messages], base, model(base, **settings).config))
+    config = model(base, **settings).config
+    sample = sample_of([b"broken", *messages], EventDecoder(base, config).frames)
+    return " ".join(field_problems(sample, base, config))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streamdrift.core.values.times import DAY
 from streamdrift.inputs.formats.decoding import EventDecoder
-from streamdrift.inputs.formats.frames import MAX_BYTES
+from streamdrift.inputs.formats.protocol import MAX_BYTES
 from tests.support.build import reference
 from tests.support.rig import NOW, model
 

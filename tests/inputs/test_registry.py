@@ -13,7 +13,8 @@ from confluent_kafka.schema_registry import Schema, SchemaReference, header_sche
 from streamdrift.config.loading import read_config
 from streamdrift.core.values.loans import hash_ids
 from streamdrift.errors import InputError
-from streamdrift.inputs.formats import avro
+from streamdrift.inputs.formats import avro, frames
+from streamdrift.inputs.formats.decoding import EventDecoder
 from streamdrift.inputs.formats.registry import RegistryError
 from streamdrift.monitor.check import check_model
 from tests.inputs.test_messages import BASE, GOOD, bins, decode
@@ -333,3 +334,42 @@ def test_a_mistake_is_explained_without_its_secret(tmp_path, registry, problem):
     with pytest.raises(InputError, match=f"line 3.*{problem}") as refusal:
         configured(tmp_path, registry)
     assert SECRET not in str(refusal.value)
+
+
+def test_a_mixed_batch_keeps_its_order_and_each_message_its_timestamp(registry):
+    events = [{"x": float(index)} for index in range(60)]
+    formats = [
+        [json.dumps(event).encode() for event in events],
+        serialized(registry, JSON_SCORE, events),
+        serialized(registry, record(x="double"), events),
+        serialized(registry, record(x="float"), events),
+    ]
+    rng = np.random.default_rng(4)
+    messages = [formats[rng.integers(4)][index] for index in range(60)]
+    damaged = range(0, 60, 7)
+    for index in damaged:
+        messages[index] = messages[index][:-1]
+    decoder = EventDecoder(BASE, model(BASE, schema_registry={"url": registry.url}).config)
+    decoded = decoder.decode(messages, NOW - np.arange(60), NOW)
+    kept = [index for index in range(60) if index not in damaged]
+    assert decoded.batch.numbers.tolist() == [kept]
+    assert (NOW - decoded.times).tolist() == kept
+
+
+def test_another_format_needs_only_an_entry_and_gets_its_whole_batch(registry, monkeypatch):
+    batches = []
+
+    class OneByte:
+        def __init__(self, texts, wanted):
+            assert texts == ["message M {}"]
+            self.wanted = wanted
+
+        def decode(self, payloads):
+            batches.append(payloads)
+            columns = {name: [each] * len(payloads) for name, each in self.wanted.defaults.items()}
+            return columns | {"x": [payload[0] for payload in payloads]}, {}
+
+    monkeypatch.setitem(frames.SCHEMA_FORMATS, "PROTOBUF", OneByte)
+    frame = registry.frame("message M {}", schemaType="PROTOBUF")
+    decoded = read(registry, [frame + b"\7", GOOD, frame + b"\5"])
+    assert (decoded.batch.numbers.tolist(), batches) == ([[7, 2, 5]], [[b"\7", b"\5"]])

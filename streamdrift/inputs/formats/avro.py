@@ -1,83 +1,88 @@
-"""Avro records, as the values that the same message would hold in JSON."""
+"""The Avro format: records are read as the values that the same message would hold in JSON."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Collection, Sequence
 from functools import partial
 from io import BytesIO
 from typing import Any
-from uuid import UUID
 
 import fastavro
-from fastavro.read import LOGICAL_READERS
 
-from streamdrift.core.values.parsing import INVALID_CATEGORY
-from streamdrift.core.values.times import date_of
-from streamdrift.inputs.formats.avro_floats import mark_floats
+from streamdrift.inputs.formats.avro_floats import mark_floats, shortest_column
+from streamdrift.inputs.formats.avro_types import Schema, register_readers, replace_logical_type
+from streamdrift.inputs.formats.protocol import (
+    Columns,
+    Document,
+    RejectedError,
+    Rejections,
+    WantedFields,
+    decode_each,
+)
 
-MAX_BYTES = 1 << 20  # one byte may become a whole record in memory
-
-Schema = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class WriterSchema:
-    """A schema that is ready for reading. `widened` is what `mark_floats` returned for it."""
-
-    parsed: Any
-    widened: frozenset[str]
+MAX_BYTES = 1 << 20  # lower than the JSON limit, because Avro expands far more when decoded
 
 
-@dataclass(slots=True)
-class Message:
-    """An Avro message, which is decoded when it is called."""
+class AvroFormat:
+    """The `MessageFormat` of one writer's schema. `avro_format` makes it."""
 
-    schema: WriterSchema
-    body: bytes
+    def __init__(self, schema: Any, widened: frozenset[str], wanted: WantedFields) -> None:
+        """`widened` names the fields whose floats are corrected a column at a time."""
+        self._schema, self._widened, self._wanted = schema, widened, wanted
 
-    def __call__(self) -> dict[str, Any] | str:
-        return read(self.schema.parsed, self.body)
+    def parse(self, payload: bytes) -> Document:
+        if len(payload) > MAX_BYTES:
+            raise RejectedError("too_large")
+        stream = BytesIO(payload)
+        try:
+            wrapper: Any = fastavro.schemaless_reader(
+                stream, self._schema, handle_unicode_errors="replace"
+            )
+        except RecursionError:
+            raise RejectedError("too_deep") from None
+        except Exception:  # fastavro raises many kinds
+            raise RejectedError("not_avro") from None
+        if stream.tell() < len(payload):
+            raise RejectedError("not_avro")
+        document = wrapper["message"]
+        if not isinstance(document, dict):
+            raise RejectedError("not_object")
+        return document
+
+    def decode(self, payloads: Sequence[bytes]) -> tuple[Columns, Rejections]:
+        columns, rejections = decode_each(payloads, self.parse, self._wanted)
+        for name in self._widened:
+            columns[name] = shortest_column(columns[name])
+        return columns, rejections
 
 
-def _local_time(per_ms: int, ticks: int, _: Schema) -> str:
-    """Text without a zone, which is then read in the model's."""
-    return datetime.fromtimestamp(ticks // per_ms / 1000, UTC).replace(tzinfo=None).isoformat()
-
-
-def _decimal(digits: bytes, schema: Schema) -> float:
-    """A whole number stays exact, as it may be an id."""
-    text = f"{int.from_bytes(digits, signed=True)}"  # refuses thousands of digits
-    return float(f"{text}e-{scale}") if (scale := schema.get("scale")) else int(text)
-
-
-# Any other logical type is read as the type under it. For a timestamp that is an epoch.
-_MEANINGS: dict[tuple[str, str], Callable[[Any, Schema], object]] = {
-    ("int", "date"): lambda day, _: date_of(day).isoformat(),
-    ("long", "local-timestamp-millis"): partial(_local_time, 1),
-    ("long", "local-timestamp-micros"): partial(_local_time, 10**3),
-    ("long", "local-timestamp-nanos"): partial(_local_time, 10**6),
-    ("bytes", "decimal"): _decimal,
-    ("fixed", "decimal"): _decimal,
-    ("fixed", "uuid"): lambda octets, _: str(UUID(bytes=octets)),
-}
-
-
-def _meaning(value: object, schema: Any, _: object) -> object:
-    """fastavro's own readers would refuse the whole message for one date that is out of range."""
+def avro_format(texts: Sequence[str], wanted: WantedFields) -> AvroFormat | None:
+    """Prepare the last schema, which follows those it refers to. None if it is unsafe to read."""
+    register_readers()
+    names = {*wanted.defaults, *wanted.path}
+    named_types: dict[str, Any] = {}
     try:
-        return _MEANINGS[schema["type"], schema["meaning"]](value, schema)
-    except (OSError, OverflowError, ValueError):
-        return INVALID_CATEGORY
+        schemas = [json.loads(text, object_hook=partial(_adapt, names)) for text in texts]
+        widened = mark_floats(schemas, names, set(wanted.numeric).difference(wanted.where))
+        parsed = [fastavro.parse_schema(schema, named_types) for schema in schemas]
+        if _has_unbounded_array(parsed, named_types):
+            return None
+        # A record of one field has that field's bytes, and carries the names that a union needs.
+        message = parsed[-1] if isinstance(parsed[-1], list | str) else parsed[-1].get("name")
+        fields = [{"name": "message", "type": message}]
+        wrapper = {"type": "record", "name": "StreamdriftMessage", "fields": fields}
+        return AvroFormat(fastavro.parse_schema(wrapper, named_types), widened, wanted)
+    except Exception:  # fastavro raises many kinds
+        return None
 
 
-def _adapted(wanted: Collection[str], node: Schema) -> Schema:
-    """Change one object of a schema to suit this reader, without changing the bytes it fits."""
+def _adapt(wanted: Collection[str], node: Schema) -> Schema:
+    """Change one object of a schema to suit this reader, without changing the bytes it fits.
+
+    A field that has been renamed gets back a wanted name that is among its aliases.
+    """
     node.pop("default", None)  # never used, and often invalid
-    if (kind := str(node.get("type")), logical := str(node.pop("logicalType", ""))) in _MEANINGS:
-        LOGICAL_READERS[f"{kind}-streamdrift"] = _meaning
-        node |= {"logicalType": "streamdrift", "meaning": logical}
-    if kind == "record":
+    replace_logical_type(node)
+    if node.get("type") == "record":
         lacking = set(wanted) - {field["name"] for field in node["fields"]}
         for field in node["fields"]:
             former = [name for name in field.get("aliases", ()) if name in lacking]
@@ -86,57 +91,21 @@ def _adapted(wanted: Collection[str], node: Schema) -> Schema:
     return node
 
 
-def _weightless(kind: Any, named: dict[str, Any]) -> bool:
-    """Whether a value takes no bytes, so that a short message can ask for endless copies of it."""
-    kind = named.get(kind, {"type": kind}) if isinstance(kind, str) else kind
-    if isinstance(kind, dict) and "fields" in kind:
-        return all(_weightless(field["type"], named) for field in kind["fields"])
-    return isinstance(kind, dict) and kind["type"] == "null"
-
-
-def _endless(node: Any, named: dict[str, Any]) -> bool:
+def _has_unbounded_array(node: Any, named_types: dict[str, Any]) -> bool:
+    """Find an array whose items take no bytes: a short message could ask for billions of them."""
     if isinstance(node, list):
-        return any(_endless(each, named) for each in node)
-    return isinstance(node, dict) and (
-        (node["type"] == "array" and _weightless(node["items"], named))
-        or _endless([node.get(key) for key in ("type", "fields", "items", "values")], named)
-    )
+        return any(_has_unbounded_array(each, named_types) for each in node)
+    if not isinstance(node, dict):
+        return False
+    if node["type"] == "array" and _takes_no_bytes(node["items"], named_types):
+        return True
+    children = [node.get(key) for key in ("type", "fields", "items", "values")]
+    return _has_unbounded_array(children, named_types)
 
 
-def schema_of(
-    texts: Sequence[str], wanted: Collection[str], numeric: Collection[str] = ()
-) -> WriterSchema | None:
-    """The last schema, given after those that it refers to. None if it cannot be read safely.
-
-    A field that has been renamed keeps a wanted name that is among its aliases.
-    """
-    named: dict[str, Any] = {}
-    try:
-        nodes = [json.loads(text, object_hook=partial(_adapted, wanted)) for text in texts]
-        widened = mark_floats(nodes, wanted, numeric)
-        parsed = [fastavro.parse_schema(node, named) for node in nodes]
-        if _endless(parsed, named):
-            return None
-        # A record of one field has that field's bytes, and carries the names that a union needs.
-        whole = {"type": "record", "name": "StreamdriftMessage"}
-        top = parsed[-1] if isinstance(parsed[-1], list | str) else parsed[-1].get("name")
-        fields = [{"name": "all", "type": top}]
-        return WriterSchema(fastavro.parse_schema(whole | {"fields": fields}, named), widened)
-    except Exception:  # fastavro raises many kinds
-        return None
-
-
-def read(schema: Any, body: bytes) -> dict[str, Any] | str:
-    """The record's fields, or the reason to reject it."""
-    if len(body) > MAX_BYTES:
-        return "too_large"
-    stream = BytesIO(body)
-    try:
-        whole: Any = fastavro.schemaless_reader(stream, schema, handle_unicode_errors="replace")
-    except RecursionError:
-        return "too_deep"
-    except Exception:  # fastavro raises many kinds
-        return "not_avro"
-    if stream.tell() < len(body):
-        return "not_avro"
-    return record if isinstance(record := whole["all"], dict) else "not_object"
+def _takes_no_bytes(node: Any, named_types: dict[str, Any]) -> bool:
+    if isinstance(node, str):
+        node = named_types.get(node, {"type": node})
+    if isinstance(node, dict) and "fields" in node:
+        return all(_takes_no_bytes(field["type"], named_types) for field in node["fields"])
+    return isinstance(node, dict) and node["type"] == "null"

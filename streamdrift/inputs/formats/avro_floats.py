@@ -6,27 +6,15 @@ field that can hold nothing but a `float` is corrected later, a column at a time
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import polars as pl
-from fastavro.read import LOGICAL_READERS
 
-MAX_CACHED_VALUES = 4096
+from streamdrift.inputs.formats.avro_types import OWN_LOGICAL_TYPE
 
 
 def shortest_column(column: Sequence[float | None]) -> list[float | None]:
     return pl.Series(column, dtype=pl.Float32).cast(pl.String).cast(pl.Float64).to_list()
-
-
-@lru_cache(MAX_CACHED_VALUES)
-def _shortest(value: float) -> float:
-    return float(np.format_float_scientific(np.float32(value)))
-
-
-def _read_float(value: float, _writer: object, _reader: object) -> float:
-    return _shortest(value)
 
 
 def mark_floats(
@@ -37,7 +25,6 @@ def mark_floats(
     The message's own schema comes last. The numeric fields that are returned are the exception:
     they are read widened, and the caller passes their columns to `shortest_column`.
     """
-    LOGICAL_READERS["float-streamdrift"] = _read_float
     nodes = list(_nodes(schemas))
     fields = [field for node in nodes for field in node.get("fields", ())]
     fields = [field for field in fields if field["name"] in wanted]
@@ -88,5 +75,5 @@ def _marked(schema: Any) -> Any:
     if isinstance(schema, list):
         return [_marked(branch) for branch in schema]
     if _type_names(schema) == {"float"}:
-        return {"type": "float", "logicalType": "streamdrift"}
+        return {"type": "float", "logicalType": OWN_LOGICAL_TYPE}
     return schema

@@ -1,8 +1,7 @@
 """Explain why messages lack fields that the baseline expects, or spell values otherwise."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from itertools import compress, islice
 from typing import Any
 
@@ -12,29 +11,30 @@ from streamdrift.core.baseline.spelling import known_spellings, spelling_problem
 from streamdrift.core.histogram.layout import MISSING_CELL
 from streamdrift.core.values.parsing import category, number
 from streamdrift.errors import listing, nearest
-from streamdrift.inputs.formats.decoding import RejectedError, document_of, flatten, where_tests
-from streamdrift.inputs.formats.frames import Body, Frames
+from streamdrift.inputs.formats.decoding import where_tests
+from streamdrift.inputs.formats.frames import Frames
+from streamdrift.inputs.formats.protocol import Document, flatten
 
 _MAX_NAMED = 10
 _MAX_COMPARED = 2000
 _SAMPLE_BYTES = 1 << 20
 
 
-def sample_of(messages: Sequence[bytes | None], frames: Frames) -> list[Body]:
+def sample_of(messages: Sequence[bytes | None], frames: Frames) -> list[Document]:
     """As many as may be held in memory at once, with all of their fields decoded."""
     room, chosen = _SAMPLE_BYTES, []
     for message in messages:
         if message and len(message) <= room:
             room -= len(message)
             chosen.append(message)
-    return frames.open(chosen)
+    return frames.parse(chosen)
 
 
 def field_problems(
-    messages: Sequence[Body], reference: CompiledBaseline, model: ModelConfig
+    sample: Sequence[Document], reference: CompiledBaseline, model: ModelConfig
 ) -> list[str]:
     """Say what is wrong with a sample's names and spellings, without quoting its values."""
-    documents = [flatten(each, model.features_at) for each in _documents(messages)]
+    documents = [flatten(each, model.features_at) for each in sample]
     if not documents:
         return []
     for key in model.where:
@@ -49,9 +49,9 @@ def field_problems(
     return [*_absences(documents, reference), *_spelling_problems(documents, reference)]
 
 
-def label_field_problems(messages: Sequence[Body], fields: Mapping[str, str]) -> list[str]:
+def label_field_problems(sample: Sequence[Document], fields: Mapping[str, str]) -> list[str]:
     """`fields` are the names that labels should have, by the setting that gives each."""
-    present = _fields(list(_documents(messages)))
+    present = _fields(sample)
     return [
         f"Labels lack the field {_with_hint(name, _tellable(present))}. Set `labels.{setting}`."
         for setting, name in fields.items()
@@ -59,13 +59,7 @@ def label_field_problems(messages: Sequence[Body], fields: Mapping[str, str]) ->
     ]
 
 
-def _documents(messages: Sequence[Body]) -> Iterator[dict[str, Any]]:
-    for message in messages:
-        with suppress(RejectedError):
-            yield document_of(message)
-
-
-def _absences(documents: list[dict[str, Any]], reference: CompiledBaseline) -> list[str]:
+def _absences(documents: list[Document], reference: CompiledBaseline) -> list[str]:
     baseline, present = reference.baseline, _fields(documents)
     expected = {baseline.time, baseline.id, *(feature.name for feature in baseline.features)}
     spare = [name for name in _tellable(present) if name not in expected]
@@ -105,7 +99,7 @@ def _absences(documents: list[dict[str, Any]], reference: CompiledBaseline) -> l
     return problems
 
 
-def _spelling_problems(documents: list[dict[str, Any]], reference: CompiledBaseline) -> list[str]:
+def _spelling_problems(documents: list[Document], reference: CompiledBaseline) -> list[str]:
     layout = reference.layout
 
     def names(field: str) -> list[str]:
@@ -124,7 +118,7 @@ def _spelling_problems(documents: list[dict[str, Any]], reference: CompiledBasel
     return list(islice(filter(None, problems), _MAX_NAMED))
 
 
-def _fields(documents: list[dict[str, Any]]) -> dict[str, Any]:
+def _fields(documents: Sequence[Document]) -> dict[str, Any]:
     return {name: value for document in documents for name, value in document.items()}
 
 

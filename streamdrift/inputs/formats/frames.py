@@ -1,81 +1,147 @@
-"""Schema Registry framing: a message may begin with the id of its schema."""
+"""Choose each message's format by its Schema Registry framing, and decode mixed batches."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import cache, lru_cache, partial
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import chain
+from operator import itemgetter
 from uuid import UUID
 
+import numpy as np
+
 from streamdrift.config.registry import RegistryConfig
-from streamdrift.inputs.formats import avro
+from streamdrift.inputs.formats.avro import avro_format
+from streamdrift.inputs.formats.json_format import JsonFormat
+from streamdrift.inputs.formats.protocol import (
+    MAX_BYTES,
+    Columns,
+    Document,
+    MessageFormat,
+    RejectedError,
+    Rejections,
+    WantedFields,
+)
 from streamdrift.inputs.formats.registry import NoSchemaError, Registry
 
-MAX_BYTES = 8 << 20
-MAX_SCHEMAS = 1000  # remembered at once
+MAX_CACHED_SCHEMAS = 1000
 
-_FRAME_BYTES = (5, 17)  # by the first byte: a 32-bit id follows 0, and a GUID follows 1
+# The formats that need a schema, by the registry's `schemaType`. Each is given the texts of the
+# schemas that it refers to and then its own, and returns None if it cannot use them.
+SCHEMA_FORMATS: dict[str, Callable[[Sequence[str], WantedFields], MessageFormat | None]] = {
+    "AVRO": avro_format,
+}
 
-# JSON text, or a call that gives the message's fields or else the reason to reject it. The call
-# is put off so that no more than one decoded message is in memory.
-Body = bytes | Callable[[], dict[str, Any] | str]
-_Opener = Callable[[bytes], Body]
+_FRAME_BYTES = {0: 5, 1: 17}  # by the first byte: a 32-bit id follows 0, and a GUID follows 1
 
 
-def _rejected(reason: str, _: bytes = b"") -> Body:
-    return lambda: reason
+@dataclass
+class _Group:
+    """The payloads of one format, with their messages' indexes in the batch."""
+
+    indexes: list[int] = field(default_factory=list)
+    payloads: list[bytes] = field(default_factory=list)
 
 
 class Frames:
-    def __init__(
-        self,
-        registry: RegistryConfig | None,
-        wanted: Collection[str],
-        numeric: Collection[str] = (),
-    ) -> None:
-        """Without a registry, whatever is in a frame is taken for JSON.
+    """Decodes a topic's messages, each in the format that its frame names.
 
-        An Avro `float` in one of the `numeric` fields may be left widened, for the caller to
-        correct a column at a time. The message's schema names those fields.
-        """
-        self._registry = Registry(registry) if registry else None
+    A message with no frame is JSON, and so is any message if there is no registry. If the registry
+    is needed and fails, `RegistryError` is raised, so that no message is rejected for that.
+    """
+
+    def __init__(self, wanted: WantedFields, registry: RegistryConfig | None) -> None:
         self._wanted = wanted
-        self._numeric = numeric
-        self._known = lru_cache(MAX_SCHEMAS)(self._look_up)  # an id never changes its meaning
+        self._registry = Registry(registry) if registry else None
+        self._json = JsonFormat(wanted)
+        # An id never changes its meaning. An unknown id raises, and so is not cached.
+        self._cached_format = lru_cache(MAX_CACHED_SCHEMAS)(self._fetch_format)
 
     def check(self) -> None:
+        """Raise unless the registry, if there is one, answers."""
         if self._registry:
             self._registry.check()
 
-    def open(self, messages: Sequence[bytes | None]) -> list[Body]:
-        """Raises if the registry is needed and fails, so that nothing is rejected for that."""
-        # That an id is unknown holds for these messages only: the registry may be catching up.
-        opener = cache(self._opener)
-        return [
-            each if each and each[0] > 1 and len(each) <= MAX_BYTES else _opened(each, opener)
-            for each in messages
-        ]
+    def decode(self, messages: Sequence[bytes | None]) -> tuple[Columns, Rejections]:
+        """Return the wanted fields in the messages' order, and why any were rejected."""
+        groups, rejections = self._group_by_format(messages)
+        parts: list[Columns] = []
+        indexes: list[int] = []  # of the message behind each row of the parts
+        for message_format, group in groups.items():
+            columns, rejected = message_format.decode(group.payloads)
+            parts.append(columns)
+            for position in sorted(rejected, reverse=True):
+                rejections[group.indexes.pop(position)] = rejected[position]
+            indexes += group.indexes
+        if len(parts) == 1:
+            return parts[0], rejections
+        return self._merge(parts, indexes), rejections
 
-    def _opener(self, frame: bytes) -> _Opener:
+    def parse(self, messages: Sequence[bytes | None]) -> list[Document]:
+        """Return all fields of each message that can be read, in the messages' order."""
+        groups, _ = self._group_by_format(messages)
+        documents = {}
+        for message_format, group in groups.items():
+            for index, payload in zip(group.indexes, group.payloads, strict=True):
+                try:
+                    documents[index] = message_format.parse(payload)
+                except RejectedError:
+                    continue
+        return [documents[index] for index in sorted(documents)]
+
+    def _merge(self, parts: list[Columns], indexes: list[int]) -> Columns:
+        """Join several formats' columns, and put the rows back in the messages' order."""
+        columns: Columns = {
+            name: list(chain.from_iterable(part[name] for part in parts))
+            for name in self._wanted.defaults
+        }
+        if indexes == sorted(indexes):
+            return columns
+        in_order = itemgetter(*np.argsort(indexes).tolist())
+        return {name: list(in_order(column)) for name, column in columns.items()}
+
+    def _group_by_format(
+        self, messages: Sequence[bytes | None]
+    ) -> tuple[dict[MessageFormat, _Group], Rejections]:
+        # The usual batch is all plain JSON, and needs none of the work below.
+        plain = [m for m in messages if m and m[0] not in _FRAME_BYTES and len(m) <= MAX_BYTES]
+        if len(plain) == len(messages):
+            return {self._json: _Group(list(range(len(plain))), plain)}, {}
+
+        groups: dict[MessageFormat, _Group] = defaultdict(_Group)
+        rejections: Rejections = {}
+        # An id is unknown for this batch only, because the registry may be catching up.
+        format_or_reason = cache(self._format_or_reason)
+        for index, message in enumerate(messages):
+            if not message or len(message) > MAX_BYTES:
+                rejections[index] = "too_large" if message else "empty"
+                continue
+            frame_bytes = _FRAME_BYTES.get(message[0], 0)
+            if len(message) < frame_bytes:
+                frame_bytes = 0
+            found = format_or_reason(message[:frame_bytes])
+            if isinstance(found, str):
+                rejections[index] = found
+            else:
+                group = groups[found]
+                group.indexes.append(index)
+                group.payloads.append(message[frame_bytes:])
+        return groups, rejections
+
+    def _format_or_reason(self, frame: bytes) -> MessageFormat | str:
+        """Return the format that a frame names, or the reason to reject its messages."""
         try:
-            return self._known(frame)
+            return self._cached_format(frame) or "unusable_schema"
         except NoSchemaError:
-            return partial(_rejected, "unknown_schema")
+            return "unknown_schema"
 
-    def _look_up(self, frame: bytes) -> _Opener:
-        if self._registry is None:
-            return bytes
+    def _fetch_format(self, frame: bytes) -> MessageFormat | None:
+        if not frame or self._registry is None:
+            return self._json
         key = UUID(bytes=frame[1:]) if frame[0] else int.from_bytes(frame[1:])
-        kind, texts = self._registry.schema(key)
-        if kind == "JSON":
-            return bytes
-        if kind == "AVRO" and (schema := avro.schema_of(texts, self._wanted, self._numeric)):
-            return partial(avro.Message, schema)
-        return partial(_rejected, "unusable_schema")
-
-
-def _opened(message: bytes | None, opener: Callable[[bytes], _Opener]) -> Body:
-    if not message:
-        return b""
-    if len(message) > MAX_BYTES:
-        return _rejected("too_large")
-    size = _FRAME_BYTES[message[0]]
-    return message if len(message) < size else opener(message[:size])(message[size:])
+        schema = self._registry.schema(key)
+        if schema.kind == "JSON":
+            return self._json
+        if schema.kind not in SCHEMA_FORMATS:
+            return None
+        return SCHEMA_FORMATS[schema.kind](self._registry.texts(schema), self._wanted)

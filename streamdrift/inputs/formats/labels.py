@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import tzinfo
 
+import numpy as np
+
 from streamdrift.config.model import LabelsConfig
 from streamdrift.core.outcomes.labels import Labels, read_labels
 from streamdrift.core.schema.baseline import FrozenBaseline
 from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.times import WIDEST_ZONE, trusted_timestamps
-from streamdrift.inputs.formats.decoding import FieldReader
+from streamdrift.inputs.formats.frames import Frames
+from streamdrift.inputs.formats.protocol import WantedFields
 
 
 class LabelDecoder:
@@ -20,14 +23,13 @@ class LabelDecoder:
             "id": config.id or baseline.id,
             "value": config.value or baseline.label.column,
         } | ({"time": config.time} if config.time else {})
-        absent = dict.fromkeys(self.fields.values())
-        self._reader = FieldReader(absent, config.schema_registry)
-        self.frames = self._reader.frames
+        wanted = WantedFields(defaults=dict.fromkeys(self.fields.values()))
+        self.frames = Frames(wanted, config.schema_registry)
 
     def decode(
         self, messages: Sequence[bytes | None], timestamps: Ints, now_ms: int
     ) -> tuple[Labels, Counter[str]]:
-        columns, readable, unreadable = self._reader.read(messages)
+        columns, unreadable = self.frames.decode(messages)
         cells = {setting: columns[name] for setting, name in self.fields.items()}
         labels, rejected = read_labels(
             self._known,
@@ -35,7 +37,7 @@ class LabelDecoder:
             cells["value"],
             cells.get("time"),
             self._zone,
-            sent=trusted_timestamps(timestamps[readable], now_ms),
+            sent=trusted_timestamps(np.delete(timestamps, list(unreadable)), now_ms),
             latest_ms=now_ms + WIDEST_ZONE,
         )
-        return labels, rejected + Counter(label_unreadable=unreadable.total())
+        return labels, rejected + Counter(label_unreadable=len(unreadable))

@@ -1,14 +1,13 @@
-"""Decode JSON messages straight into some of their fields, skipping all others.
+"""The fast path for JSON: msgspec decodes the wanted fields into a struct, and skips the others.
 
-Messages are decoded one by one, yet no line of Python runs for one that is well formed.
+It changes only the speed. A message that msgspec refuses goes to the caller's lenient parser, and
+one that it accepts must give the same values, after the value rules, as that parser would.
+tests/inputs/test_quick_json.py checks this, and each thing that is assumed of msgspec here.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import partial, reduce
-from itertools import islice, repeat
-from operator import iadd
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -16,112 +15,132 @@ from msgspec import UNSET, Struct
 from msgspec.structs import astuple
 
 from streamdrift.core.values.parsing import MISSING_NUMBER
+from streamdrift.inputs.formats.protocol import (
+    Columns,
+    Document,
+    RejectedError,
+    Rejections,
+    WantedFields,
+    split_columns,
+)
 
 _Scalar = str | int | float | bool | None
-_Way = Callable[[Iterable[Any]], Iterator[Struct]]
-_REFUSALS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, TypeError)
-
-
-def _struct(fields: Mapping[str, tuple[Any, object]]) -> type[Struct]:
-    """`fields` holds the type and the default, by the name in the message."""
-    names = {f"field_{at}": name for at, name in enumerate(fields)}
-    members = [(member, *fields[name]) for member, name in names.items()]
-    return msgspec.defstruct("Message", members, rename=names, gc=False)
-
-
-def _joined(structs: Iterable[Struct], fields: list[Any]) -> list[Any]:
-    """Add their fields to the list, row after row, so that a column is a slice of it."""
-    return reduce(iadd, map(astuple, structs), fields)
-
-
-def _with_nan(way: _Way, messages: Iterable[bytes]) -> Iterator[Struct]:
-    """Python writes a bare NaN. If one was inside a string, the quotes break the message."""
-    return way(map(bytes.replace, messages, repeat(b"NaN"), repeat(b'"NaN"')))
+_Decode = Callable[[bytes], Struct]
+_NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 
 
 class QuickJson:
-    def __init__(
-        self,
-        absent: Mapping[str, object],
-        numeric: Collection[str],
-        spellings: Mapping[str, tuple[str, ...]],
-        path: Sequence[str],
-    ) -> None:
-        """The fields may also be in the object at `path`, and those there win."""
-        self._absent = {
-            name: MISSING_NUMBER if name in numeric else gap for name, gap in absent.items()
-        }
-        self._absent_within = {
-            name: MISSING_NUMBER if name in numeric else UNSET for name in absent
-        }
-        self._path: Sequence[str] = ()
-        self._ways: list[_Way] = []
-        self._nothing_within: tuple[object, ...] = ()
-        # msgspec cannot spell a field whose name needs escaping in JSON.
-        escaped = any(re.search(r'["\\\x00-\x1f]', name) for name in [*absent, *path])
-        if not escaped and not (path and path[0] in absent):
-            self._path = path
-            self._prepare(numeric, spellings)
-        self._width = len(absent) + len(self._nothing_within)
+    """Decodes batches of JSON messages into the wanted columns.
 
-    def _prepare(self, numeric: Collection[str], spellings: Mapping[str, tuple[str, ...]]) -> None:
-        """The ways to decode, quickest first. All that take a message give it the same meaning."""
-        numbers = dict.fromkeys(numeric, float | None)
-        listed = {name: Literal[texts] | None for name, texts in spellings.items() if texts}
+    A message's struct has the wanted fields, in order. With `features_at`, one more member leads
+    to a nested struct that has the same fields again, and whose values win.
+    """
+
+    @staticmethod
+    def supports(wanted: WantedFields) -> bool:
+        """msgspec takes no name that JSON would escape, and no name twice in a struct."""
+        if any(_NEEDS_ESCAPING.search(name) for name in [*wanted.defaults, *wanted.path]):
+            return False
+        return not wanted.path or wanted.path[0] not in wanted.defaults
+
+    def __init__(self, wanted: WantedFields) -> None:
+        self._wanted = wanted
+        # An absent number is MISSING_NUMBER itself. No decoded NaN is that same object.
+        absent_numbers = dict.fromkeys(wanted.numeric, MISSING_NUMBER)
+        self._defaults = {**wanted.defaults, **absent_numbers}
+        self._nested_defaults = dict.fromkeys(wanted.defaults, UNSET) | absent_numbers
+
+        numbers = dict.fromkeys(wanted.numeric, float | None)
+        texts = {name: Literal[usual] | None for name, usual in wanted.usual_texts.items() if usual}
+        self._decoders: list[_Decode] = []  # the fastest first
         for types, strict in (
-            (numbers | listed, True),  # no text has to be copied or hashed
-            (numbers, False),  # msgspec itself reads "12.5" as a number
-            (dict.fromkeys(numeric, float | str | None), True),
+            (numbers | texts, True),  # no text has to be copied or hashed
+            (numbers, False),  # any category, and msgspec itself reads "12.5" as a number
+            (dict.fromkeys(wanted.numeric, float | str | None), True),  # any text, such as "n/a"
         ):
-            schema = self._schema(types)
-            way = partial(map, msgspec.json.Decoder(schema, strict=strict).decode)
-            self._ways += [way, partial(_with_nan, way)]
-        self._nothing_within = astuple(schema())[len(self._absent) :]
+            struct = self._message_struct(types)
+            decode = msgspec.json.Decoder(struct, strict=strict).decode
+            self._decoders += [decode, partial(_decode_with_nan, decode)]
+        # What follows the wanted fields in a row: nothing, or a nested struct with no values.
+        self._empty_nested = astuple(struct())[len(wanted.defaults) :]
 
-    def _schema(self, types: Mapping[str, object]) -> type[Struct]:
-        """The wanted fields in order, then the way down the path, where they recur."""
+    def _message_struct(self, types: Mapping[str, object]) -> type[Struct]:
+        def members(defaults: Mapping[str, object]) -> dict[str, tuple[Any, object]]:
+            return {name: (types.get(name, _Scalar), each) for name, each in defaults.items()}
 
-        def fields(absent: Mapping[str, object]) -> dict[str, tuple[Any, object]]:
-            return {name: (types.get(name, _Scalar), gap) for name, gap in absent.items()}
+        inner = members(self._nested_defaults) if self._wanted.path else {}
+        for key in reversed(self._wanted.path):
+            nested = _struct(inner)
+            inner = {key: (nested, msgspec.field(default_factory=nested))}
+        return _struct(members(self._defaults) | inner)
 
-        level = fields(self._absent_within) if self._path else {}
-        for key in reversed(self._path):
-            nested = _struct(level)
-            level = {key: (nested, msgspec.field(default_factory=nested))}
-        return _struct(fields(self._absent) | level)
+    def decode(
+        self, payloads: Sequence[bytes], fallback: Callable[[bytes], Document]
+    ) -> tuple[Columns, Rejections]:
+        """Decode a batch. `fallback` parses or rejects each message that msgspec refuses."""
+        values: list[Any] = []  # shape (messages, width), row by row
+        rejections: Rejections = {}
+        index = 0
+        while index < len(payloads):
+            stop = self._decode_run(payloads, index, values)
+            if stop > index:
+                index = stop
+                continue
+            try:
+                values += self._wanted.row(fallback(payloads[index]))
+                values += self._empty_nested
+            except RejectedError as error:
+                rejections[index] = error.args[0]
+            index += 1
 
-    def columns(
-        self, messages: Sequence[object], slowly: Callable[[int], Sequence[object]]
-    ) -> dict[str, list[Any]]:
-        """For a message that is refused here, `slowly` gives the fields, or none to drop it."""
-        fields: list[Any] = []
-        at = 0
-        while at < len(messages):
-            taken = self._take_run(messages, at, fields) if isinstance(messages[at], bytes) else 0
-            if not taken and (row := slowly(at)):
-                fields += (*row, *self._nothing_within)
-            at += taken or 1
-        return self._sliced(fields)
+        width = len(self._defaults) + len(self._empty_nested)
+        columns = split_columns(values, self._defaults, width)
+        if self._wanted.path:
+            columns = self._with_nested(columns, values[width - 1 :: width])
+        return columns, rejections
 
-    def _take_run(self, messages: Sequence[object], start: int, fields: list[Any]) -> int:
-        """Find a way that reads one message, and keep to it for as many as it reads."""
-        before = len(fields)
-        for way in self._ways:
-            with suppress(*_REFUSALS):
-                _joined(way(islice(messages, start, None)), fields)
-            if len(fields) > before:
-                break
-        return (len(fields) - before) // self._width
+    def _decode_run(self, payloads: Sequence[bytes], start: int, values: list[Any]) -> int:
+        """Append rows with the first decoder that takes the message at `start`, until it fails.
 
-    def _sliced(self, fields: list[Any]) -> dict[str, list[Any]]:
-        columns = {name: fields[at :: self._width] for at, name in enumerate(self._absent)}
-        if self._path:
-            within = fields[self._width - 1 :: self._width]
-            for _ in self._path:
-                within = _joined(within, [])
-            for at, (name, gap) in enumerate(self._absent_within.items()):
-                outer, inner = columns[name], within[at :: len(columns)]
-                if gap is not MISSING_NUMBER or outer.count(MISSING_NUMBER) < len(outer):
-                    inner = [o if i is gap else i for o, i in zip(outer, inner, strict=True)]
-                columns[name] = inner
+        Return the index of the first message that was not decoded. Neighbours are usually alike,
+        so this avoids trying every decoder on every message.
+        """
+        for decode in self._decoders:
+            try:
+                for index in range(start, len(payloads)):
+                    values += astuple(decode(payloads[index]))
+                return len(payloads)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                if index > start:
+                    return index
+        return start
+
+    def _with_nested(self, outer: Columns, nested: list[Any]) -> Columns:
+        """Prefer each value at `features_at` to the top level's. `nested` has a struct per row."""
+        for _ in self._wanted.path:  # each step goes one level down, and the last gives the values
+            structs, nested = nested, []
+            for struct in structs:
+                nested += astuple(struct)
+        columns = split_columns(nested, outer, len(outer))
+        for name, absent in self._nested_defaults.items():
+            # `count` matches this NaN by identity. Most features are never at the top level.
+            if absent is MISSING_NUMBER and outer[name].count(absent) == len(outer[name]):
+                continue
+            pairs = zip(outer[name], columns[name], strict=True)
+            columns[name] = [top if inner is absent else inner for top, inner in pairs]
         return columns
+
+
+def _struct(members: Mapping[str, tuple[Any, object]]) -> type[Struct]:
+    """Define a struct from each member's type and default, by its name in the message."""
+    names = {f"field_{index}": name for index, name in enumerate(members)}
+    fields = [(attribute, *members[name]) for attribute, name in names.items()]
+    return msgspec.defstruct("Message", fields, rename=names, gc=False)
+
+
+def _decode_with_nan(decode: _Decode, payload: bytes) -> Struct:
+    """Quote the bare NaN that Python writes and msgspec refuses.
+
+    Where NaN is inside a string, the added quotes make the JSON invalid, so it is refused again.
+    """
+    return decode(payload.replace(b"NaN", b'"NaN"'))

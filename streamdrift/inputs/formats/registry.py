@@ -35,10 +35,15 @@ class _Reference(msgspec.Struct, frozen=True):
     version: int
 
 
-class _Schema(msgspec.Struct, rename="camel"):
+class RegisteredSchema(msgspec.Struct, rename="camel"):
     schema: str
     schema_type: str | None = None
     references: list[_Reference] | None = None
+
+    @property
+    def kind(self) -> str:
+        """The schema's type. The registry leaves it out for Avro."""
+        return self.schema_type or "AVRO"
 
 
 class _Failure(msgspec.Struct):
@@ -79,15 +84,17 @@ class Registry:
         if self._get("schemas/types", list[str]) is None:
             raise RegistryError(f"{self._urls[0]} is not a schema registry. Check the `url`.")
 
-    def schema(self, key: int | UUID) -> tuple[str, list[str]]:
-        """Its type, and the texts of the Avro schemas that it refers to, followed by its own."""
+    def schema(self, key: int | UUID) -> RegisteredSchema:
+        """Fetch a schema by its id or GUID, or raise `NoSchemaError`."""
         if isinstance(key, int) and key >= 2**31:
             raise NoSchemaError
-        found = self._schema(f"schemas/{'ids' if isinstance(key, int) else 'guids'}/{key}")
-        kind = found.schema_type or "AVRO"
-        return kind, self._texts(found, set()) if kind == "AVRO" else []
+        return self._schema(f"schemas/{'ids' if isinstance(key, int) else 'guids'}/{key}")
 
-    def _texts(self, schema: _Schema, seen: set[_Reference]) -> list[str]:
+    def texts(self, schema: RegisteredSchema) -> list[str]:
+        """Fetch the texts of the schemas that this one refers to, and add its own last."""
+        return self._texts(schema, set())
+
+    def _texts(self, schema: RegisteredSchema, seen: set[_Reference]) -> list[str]:
         texts = []
         for each in schema.references or ():
             if each not in seen and len(seen) < MAX_REFERENCES:
@@ -96,8 +103,8 @@ class Registry:
                 texts += self._texts(self._schema(path), seen)
         return [*texts, schema.schema]
 
-    def _schema(self, path: str) -> _Schema:
-        if (found := self._get(path, _Schema)) is None:
+    def _schema(self, path: str) -> RegisteredSchema:
+        if (found := self._get(path, RegisteredSchema)) is None:
             self.check()  # under a wrong address, every schema would be unknown
             raise NoSchemaError
         return found
