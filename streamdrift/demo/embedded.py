@@ -21,7 +21,7 @@ class EmbeddedClient(LibrdkafkaClient):
         config = KafkaConfig(bootstrap_servers=(f"{broker.host}:{broker.port}",))
         super().__init__(config, "streamdrift.demo")
 
-    def _identify(self, topic: str) -> tuple[str, list[int]]:
+    def id_and_partitions(self, topic: str) -> tuple[str, list[int]]:
         """This broker has no controller to ask. It makes a topic when one is named."""
         return "", list(self._producer.list_topics(topic, timeout=10).topics[topic].partitions)
 

@@ -4,29 +4,22 @@ import logging
 import os
 import socket
 import sys
-import threading
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from functools import partial
 from io import BytesIO
-from operator import attrgetter
-from typing import Any
 from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from waitress import wasyncore
-from waitress.server import create_server
-
 from streamdrift.config.fields import Address
 from streamdrift.errors import StackLog, StreamdriftError
+from streamdrift.outputs import waitress_loop
 from streamdrift.outputs.routes import Routes
 
 log = logging.getLogger("streamdrift")
 
 MAX_CONNECTIONS = 100
 MAX_REQUEST_BYTES = 64 << 10
-_RETRY_S = 0.1
 
 # The browser itself refuses anything from elsewhere. Plotly writes inline styles.
 _POLICY = (
@@ -71,42 +64,18 @@ def _application(
     return body if request["REQUEST_METHOD"] == "GET" else []
 
 
-def _serve(server: Any, channels: dict[int, Any], stacks: StackLog) -> None:
-    """Make room for a new client at the cost of the idlest, where waitress would make it wait."""
-    while channels:
-        try:
-            # It uses `select` where there is no `poll`, as on Windows.
-            wasyncore.loop(timeout=1, use_poll=True, map=channels, count=1)
-            if len(clients := server.active_channels.values()) > MAX_CONNECTIONS:
-                min(clients, key=attrgetter("last_activity")).handle_close()
-        except Exception as error:
-            stacks.log_once(error)
-            time.sleep(_RETRY_S)
-
-
-@contextmanager
-def serving(listener: socket.socket, routes: Routes) -> Iterator[None]:
+def serving(listener: socket.socket, routes: Routes) -> AbstractContextManager[None]:
+    """Answer requests in background threads for as long as the `with` block lasts."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    channels: dict[int, Any] = {}
     stacks = StackLog("HTTP server", log.error)
-    server: Any = create_server(
+    return waitress_loop.running(
         partial(_application, routes, stacks),
-        map=channels,
+        MAX_CONNECTIONS,
+        stacks,
         sockets=[listener],
         ident="streamdrift",
         max_request_header_size=MAX_REQUEST_BYTES,
         max_request_body_size=MAX_REQUEST_BYTES,
-        connection_limit=2 * MAX_CONNECTIONS,
         outbuf_high_watermark=sys.maxsize,  # past it, a thread would wait for a slow client
         log_socket_errors=False,
     )
-    thread = threading.Thread(
-        target=partial(_serve, server, channels, stacks), name="http", daemon=True
-    )
-    thread.start()
-    try:
-        yield
-    finally:
-        server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
-        thread.join()

@@ -1,5 +1,6 @@
 import select
 import socket
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -102,3 +103,27 @@ def test_a_strange_request_is_answered_at_once(served, request_bytes, status):
     with socket.create_connection(("127.0.0.1", served[1])) as connection:
         connection.sendall(request_bytes)
         assert connection.recv(100).split()[1] == status
+
+
+def test_the_idlest_connection_makes_room_for_a_new_one(served, caplog):
+    with ExitStack() as stack:
+        connections = []
+        for _ in range(MAX_CONNECTIONS + 1):
+            connection = socket.create_connection(("127.0.0.1", served[1]), timeout=30)
+            connections.append(stack.enter_context(connection))
+        assert connections[0].recv(1) == b""
+        connections[1].sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        assert connections[1].recv(100).split()[1] == b"200"
+    assert caplog.text == ""
+
+
+def test_stopping_closes_open_connections_and_ends_the_thread(caplog):
+    with listen(Address("127.0.0.1", 0)) as listener, socket.socket() as connection:
+        with serving(listener, Routes(list, lambda: True)):
+            connection.settimeout(30)
+            connection.connect(listener.getsockname())
+            connection.sendall(b"HEAD /healthz HTTP/1.1\r\n\r\n")
+            assert connection.recv(1000).split()[1] == b"200"
+        assert connection.recv(1) == b""
+    assert "http" not in [thread.name for thread in threading.enumerate()]
+    assert caplog.text == ""

@@ -138,13 +138,16 @@ class LibrdkafkaClient:
 
     def describe(self, topic: str) -> Topic:
         with self._failures(topic):
-            topic_id, numbers = self._identify(topic)
+            topic_id, numbers = self.id_and_partitions(topic)
             first = self._list_offsets(topic, numbers, OffsetSpec.earliest)
             last = self._list_offsets(topic, numbers, OffsetSpec.latest)
         return Topic.listed(topic, topic_id, first, last)
 
-    def _identify(self, topic: str) -> tuple[str, list[int]]:
-        """The topic's id, spelled as the other client spells it, and its partitions."""
+    def id_and_partitions(self, topic: str) -> tuple[str, list[int]]:
+        """Return the topic's id, spelled as the other client spells it, and its partitions.
+
+        A subclass may override this for a broker that cannot describe topics.
+        """
         request = TopicCollection([topic])
         found = self._answer(self._admin.describe_topics(request, request_timeout=TIMEOUT_S)[topic])
         high = found.topic_id.get_most_significant_bits() % 2**64

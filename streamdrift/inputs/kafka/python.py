@@ -40,9 +40,9 @@ from streamdrift.inputs.kafka.client import (
 )
 from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
 from streamdrift.inputs.kafka.landmarks import Landmark, landmark
+from streamdrift.inputs.kafka.python_patches import LOGIN_REFUSALS, make_patched
 
 _TIMEOUT_MS = TIMEOUT_S * 1000
-_REFUSED = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 _READER_SETTINGS = {
     "auto_offset_reset": "none",
     "isolation_level": "read_committed",
@@ -52,27 +52,6 @@ _READER_SETTINGS = {
 
 # The library logs every retry. Failures reach the user once, as a BrokerError.
 logging.getLogger("kafka").propagate = False
-
-
-def _stop_at_a_refused_login(network: Any) -> None:
-    """The library would try the same password until it timed out, and report only that."""
-    connect, refusals = network._manager.get_connection, list[Exception]()
-
-    def note(connection: Any, error: Exception) -> None:
-        # The refusal itself is lost if it is read together with the broker's hanging up.
-        hung_up = connection.broker_version_data and isinstance(error, errors.KafkaConnectionError)
-        if hung_up or isinstance(error, _REFUSED):
-            refusals.append(errors.SaslAuthenticationFailedError())
-
-    def get_connection(node_id: object, **how: object) -> Any:
-        if refusals:
-            raise refusals[0]
-        connection = connect(node_id, **how)
-        if not network._manager.bootstrapped:
-            connection.init_future.add_errback(note, connection)
-        return connection
-
-    network._manager.get_connection = get_connection
 
 
 def _passed(config: KafkaConfig) -> Iterator[tuple[str, object]]:
@@ -109,22 +88,7 @@ class KafkaPythonClient:
 
     def _make(self, kind: Any, **settings: Any) -> Any:
         passed = {name: each for name, each in self._passed.items() if name in kind.DEFAULT_CONFIG}
-        networks = []
-
-        def network(**settings: Any) -> Any:
-            networks.append(made := kind.DEFAULT_CONFIG["kafka_client"](**settings))
-            # The library drops this on the way, and would re-create a deleted topic.
-            made.cluster.config["allow_auto_create_topics"] = kind is KafkaProducer
-            if self._config.security.sasl:
-                _stop_at_a_refused_login(made)
-            return made
-
-        try:
-            return kind(**self._settings | settings | passed, kafka_client=network)
-        except BaseException:
-            for each in networks:  # or every failed attempt would leave a thread and its sockets
-                each.close()
-            raise
+        return make_patched(kind, self._settings | settings | passed, self._config.security.sasl)
 
     def _make_consumer(self, **settings: Any) -> Any:
         common = {"group_id": self._group, "enable_auto_commit": False, "metrics_enabled": False}
@@ -146,7 +110,7 @@ class KafkaPythonClient:
             yield
         except (errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError):
             raise security.no_answer(self._config) from None
-        except _REFUSED:
+        except LOGIN_REFUSALS:
             raise security.login_refused(self._config) from None
         except errors.AuthorizationError:
             raise security.not_allowed(self._config, topic) from None

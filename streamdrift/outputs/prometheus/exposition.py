@@ -32,7 +32,8 @@ def _spelled(metric: Metric, series: list[Labels]) -> tuple[str, dict[Labels, st
     for labels in series:
         family.add_metric(labels, 0)
     help_, type_, *lines, _ = generate_latest(_Only(family)).decode().split("\n")
-    starts = (line.removesuffix("0.0") for line in lines)
+    # In the text format, a sample with no timestamp ends with a space and its value.
+    starts = (line.rpartition(" ")[0] for line in lines)
     return f"{help_}\n{type_}\n", dict(zip(series, starts, strict=True))
 
 
@@ -53,4 +54,4 @@ class Exposition:
                 starts = {labels: starts.get(labels) or added[labels] for labels in series}
                 self._known[metric] = head, starts
             yield head
-            yield from (f"{starts[labels]}{float(value)}\n" for labels, value in series.items())
+            yield from (f"{starts[labels]} {float(value)}\n" for labels, value in series.items())
