@@ -7,7 +7,6 @@ tests/inputs/test_quick_json.py checks this, and each thing that is assumed of m
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -25,7 +24,6 @@ from streamdrift.inputs.formats.protocol import (
 )
 
 _Scalar = str | int | float | bool | None
-_Decode = Callable[[bytes], Struct]
 _NEEDS_ESCAPING = re.compile(r'["\\\x00-\x1f]')
 
 
@@ -52,7 +50,8 @@ class QuickJson:
 
         numbers = dict.fromkeys(wanted.numeric, float | None)
         texts = {name: Literal[usual] | None for name, usual in wanted.usual_texts.items() if usual}
-        self._decoders: list[_Decode] = []  # the fastest first
+        # Each decoder, the fastest first, and whether to quote NaN for it.
+        self._decoders: list[tuple[Callable[[bytes], Struct], bool]] = []
         for types, strict in (
             (numbers | texts, True),  # no text has to be copied or hashed
             (numbers, False),  # any category, and msgspec itself reads "12.5" as a number
@@ -60,7 +59,7 @@ class QuickJson:
         ):
             struct = self._message_struct(types)
             decode = msgspec.json.Decoder(struct, strict=strict).decode
-            self._decoders += [decode, partial(_decode_with_nan, decode)]
+            self._decoders += [(decode, False), (decode, True)]
         # What follows the wanted fields in a row: nothing, or a nested struct with no values.
         self._empty_nested = astuple(struct())[len(wanted.defaults) :]
 
@@ -105,10 +104,15 @@ class QuickJson:
         Return the index of the first message that was not decoded. Neighbours are usually alike,
         so this avoids trying every decoder on every message.
         """
-        for decode in self._decoders:
+        for decode, quote_nan in self._decoders:
             try:
                 for index in range(start, len(payloads)):
-                    values += astuple(decode(payloads[index]))
+                    payload = payloads[index]
+                    if quote_nan:
+                        # Python writes a bare NaN, which msgspec refuses. Inside a string, the
+                        # added quotes make the JSON invalid, so the text is never changed.
+                        payload = payload.replace(b"NaN", b'"NaN"')
+                    values += astuple(decode(payload))
                 return len(payloads)
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 if index > start:
@@ -136,11 +140,3 @@ def _struct(members: Mapping[str, tuple[Any, object]]) -> type[Struct]:
     names = {f"field_{index}": name for index, name in enumerate(members)}
     fields = [(attribute, *members[name]) for attribute, name in names.items()]
     return msgspec.defstruct("Message", fields, rename=names, gc=False)
-
-
-def _decode_with_nan(decode: _Decode, payload: bytes) -> Struct:
-    """Quote the bare NaN that Python writes and msgspec refuses.
-
-    Where NaN is inside a string, the added quotes make the JSON invalid, so it is refused again.
-    """
-    return decode(payload.replace(b"NaN", b'"NaN"'))
