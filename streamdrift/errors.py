@@ -1,4 +1,4 @@
-"""Failures that reach the user as one message: the place, the cause and the remedy."""
+"""Define the errors that reach the user as one message, and help to word and log them."""
 
 import re
 import traceback
@@ -74,6 +74,7 @@ class StackLog:
 
 
 def parsed(option: str, parse: Callable[[S], T], given: S) -> T:
+    """Parse an option's value, and raise an `InputError` that names the option if it is wrong."""
     try:
         return parse(given)
     except (ValueError, LookupError, TypeError) as error:
@@ -81,14 +82,14 @@ def parsed(option: str, parse: Callable[[S], T], given: S) -> T:
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
-    """The known name that `name` most looks like, whatever the letter case."""
+    """Return the known name that is most like `name`, whatever the letter case."""
     spelled = {candidate.casefold(): candidate for candidate in known}
     matches = get_close_matches(name.casefold(), spelled, n=1)
     return spelled[matches[0]] if matches else None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest name or, failing that, lists some."""
+    """Write a sentence that offers the nearest name or, failing that, lists some."""
     names = list(known)
     if match := nearest(name, names):
         return f"Did you mean {match!r}?"
@@ -96,6 +97,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:
+    """Quote the first few names, and say how many more there are."""
     quoted = [repr(name[:60]) for name in names]
     rest = len(quoted) - most
     return ", ".join(quoted[:most]) + (f" and {rest} more" if rest > 0 else "")

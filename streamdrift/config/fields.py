@@ -1,4 +1,4 @@
-"""Kinds of value that several sections use."""
+"""Define the types of value that several sections of the config use."""
 
 import re
 from pathlib import Path
@@ -18,11 +18,13 @@ from pydantic import (
 from streamdrift.core.values.times import DAY, HOUR, MINUTE, SECOND
 from streamdrift.errors import nearest
 
-_UNITS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
-_LONGEST = 20 * 366 * DAY
+_UNIT_MS = {"ms": 1, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_MAX_DURATION_MS = 20 * 366 * DAY
 
 
 class Duration(NamedTuple):
+    """A length of time, as it is written (such as 10m) and in milliseconds."""
+
     text: str
     ms: int
 
@@ -33,12 +35,14 @@ class Duration(NamedTuple):
         if not parts:
             raise ValueError(f"{value!r} is not a duration. Write, for example, 30s, 10m, 1h or 7d")
         amount, unit = int(parts[1]), parts[2].lower()
-        if not 0 < amount * _UNITS[unit] <= _LONGEST:
+        if not 0 < amount * _UNIT_MS[unit] <= _MAX_DURATION_MS:
             raise ValueError("must be more than zero and at most 20 years")
-        return cls(f"{amount}{unit}", amount * _UNITS[unit])
+        return cls(f"{amount}{unit}", amount * _UNIT_MS[unit])
 
 
 class Address(NamedTuple):
+    """A host and a port. It is written HOST:PORT, with an IPv6 host in brackets."""
+
     host: str
     port: int
 
@@ -54,20 +58,23 @@ class Address(NamedTuple):
 
 
 def parse_servers(value: object) -> tuple[str, ...]:
-    """Brokers, as a list or joined by commas. A bare host means Kafka's usual port."""
-    listed = value if isinstance(value, list | tuple) else str(value).split(",")
-    if not listed:
+    """Parse brokers, given as a list or joined by commas. A bare host means Kafka's usual port."""
+    servers = value if isinstance(value, list | tuple) else str(value).split(",")
+    if not servers:
         raise ValueError("name at least one broker")
-    return tuple(str(Address.parse(s if ":" in str(s) else f"{s}:9092")) for s in listed)
+    with_ports = (each if ":" in str(each) else f"{each}:9092" for each in servers)
+    return tuple(str(Address.parse(each)) for each in with_ports)
 
 
 def parse_kafka_name(name: str) -> str:
+    """Check the name of a topic or a group against Kafka's rules."""
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
         raise ValueError(f"{name!r}: Kafka allows only letters, digits, '.', '_' and '-'")
     return name
 
 
 def parse_zone(name: object) -> ZoneInfo:
+    """Look up an IANA time zone, and suggest the nearest name if there is no such zone."""
     known = {"UTC"} if name == "UTC" else available_timezones()  # listing them takes a while
     if str(name) not in known:
         match = nearest(str(name), known) or "Asia/Shanghai"
@@ -75,7 +82,8 @@ def parse_zone(name: object) -> ZoneInfo:
     return ZoneInfo(str(name))
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
+def _relative_to_config(path: Path, info: ValidationInfo) -> Path:
+    """Check a file's path, and resolve it from the config's folder."""
     if re.match(r"\w+:/", str(path)):
         raise ValueError("must be a file's path, not a URL")
     if re.search("[\0\ud800-\udc7f\udd00-\udfff]", str(path)) or len(str(path)) > 4000:
@@ -87,6 +95,7 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 
 def listed(value: object) -> object:
+    """Let a single text stand for a list of one."""
     return [value] if isinstance(value, str) else value
 
 
@@ -94,9 +103,11 @@ Length = Annotated[Duration, PlainValidator(Duration.parse)]
 Lengths = Annotated[tuple[Length, ...], BeforeValidator(listed)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 KafkaName = Annotated[str, AfterValidator(parse_kafka_name)]
-File = Annotated[Path, AfterValidator(_beside_config)]
+File = Annotated[Path, AfterValidator(_relative_to_config)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(listed)]
 
 
 class Section(BaseModel):
+    """A section of the config. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)

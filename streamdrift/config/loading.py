@@ -18,11 +18,12 @@ from streamdrift.errors import InputError, nearest, suggest
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000
-DEEPEST = 20
+MAX_DEPTH = 20
+MAX_PROBLEMS_SHOWN = 20
 
 KeyPath = tuple[str | int, ...]
 
-_SHAPES = {
+_TYPE_PROBLEMS = {
     "model_type": "expected keys and values here",
     "dict_type": "expected keys and values here",
     "tuple_type": "expected a list here",
@@ -34,27 +35,31 @@ _SHAPES = {
 
 @dataclass
 class ConfigLines:
-    """Where each setting stands in the file."""
+    """The line of each setting in the config file, for error messages."""
 
     path: Path
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
-    def line(self, place: KeyPath) -> int:
-        known = (place[:depth] for depth in range(len(place), 0, -1))
+    def line(self, key_path: KeyPath) -> int:
+        """Return the setting's line or, if it is not in the file, that of its nearest parent."""
+        known = (key_path[:depth] for depth in range(len(key_path), 0, -1))
         return next((self.lines[each] for each in known if each in self.lines), 1)
 
-    def say(self, place: KeyPath, problem: str) -> str:
-        keys = ".".join(key for key in place if isinstance(key, str))
-        return f"{self.path}, line {self.line(place)}: {keys + ': ' if keys else ''}{problem}"
+    def describe(self, key_path: KeyPath, problem: str) -> str:
+        """Put the file, the line and the keys in front of a problem."""
+        keys = ".".join(key for key in key_path if isinstance(key, str))
+        return f"{self.path}, line {self.line(key_path)}: {keys + ': ' if keys else ''}{problem}"
 
     def refuse(self, problems: Iterable[tuple[KeyPath, str]]) -> None:
-        """Raise, if there are any."""
+        """Raise one error that lists the problems in the file's order, if there are any."""
         ordered = sorted(dict.fromkeys(problems), key=lambda problem: self.line(problem[0]))
         if ordered:
-            raise InputError("\n".join(self.say(*problem) for problem in ordered[:20]))
+            lines = [self.describe(*problem) for problem in ordered[:MAX_PROBLEMS_SHOWN]]
+            raise InputError("\n".join(lines))
 
 
 def read_config(path: Path) -> tuple[Config, ConfigLines]:
+    """Read and validate a config. The lines are returned too, for checks that come later."""
     source = ConfigLines(path)
     try:
         with path.open("rb") as file:
@@ -71,35 +76,36 @@ def read_config(path: Path) -> tuple[Config, ConfigLines]:
     except yaml.YAMLError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
-        raise InputError(f"{path} is nested more than {DEEPEST} levels deep.") from None
+        raise InputError(f"{path} is nested more than {MAX_DEPTH} levels deep.") from None
     try:
-        settings = _plain(root, (), source) if root else {}
+        settings = _to_python(root, (), source) if root else {}
         return Config.model_validate(settings, context={"folder": path.parent}), source
     except ValidationError as error:
-        source.refuse(_explained(error.errors()).items())
+        source.refuse(_explain(error.errors()).items())
         raise
 
 
-def _plain(node: yaml.Node, place: KeyPath, source: ConfigLines) -> object:
-    """Lists, dicts and text. The schema decides what text means, so NO stays Norway."""
-    source.lines.setdefault(place, node.start_mark.line + 1)
-    if len(place) > DEEPEST or len(source.lines) > MAX_VALUES:
-        raise InputError(f"{source.path} has over {DEEPEST} levels or {MAX_VALUES:,} values.")
+def _to_python(node: yaml.Node, key_path: KeyPath, source: ConfigLines) -> object:
+    """Convert YAML to lists, dicts and text. The schema gives text its type, so NO stays Norway."""
+    source.lines.setdefault(key_path, node.start_mark.line + 1)
+    if len(key_path) > MAX_DEPTH or len(source.lines) > MAX_VALUES:
+        raise InputError(f"{source.path} has over {MAX_DEPTH} levels or {MAX_VALUES:,} values.")
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(item, (*place, at), source) for at, item in enumerate(node.value)]
+        return [_to_python(item, (*key_path, at), source) for at, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
-        return _with_environment(node.value, place, source)
+        return _with_environment(node.value, key_path, source)
 
     inherited: dict[str, object] = {}
     own: dict[str, object] = {}
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
-            raise InputError(source.say(place, "a key must be plain text. Quote any '{' or '['."))
-        inner = (*place, key.value)
+            problem = "a key must be plain text. Quote any '{' or '['."
+            raise InputError(source.describe(key_path, problem))
+        inner = (*key_path, key.value)
         source.lines[inner] = key.start_mark.line + 1
         if key.value in own:
-            raise InputError(source.say(inner, "this key is given twice. Keep one."))
-        plain = _plain(value, inner, source)
+            raise InputError(source.describe(inner, "this key is given twice. Keep one."))
+        plain = _to_python(value, inner, source)
         if key.value == "<<" and isinstance(plain, dict):
             inherited = plain | inherited
         else:
@@ -107,42 +113,48 @@ def _plain(node: yaml.Node, place: KeyPath, source: ConfigLines) -> object:
     return inherited | own
 
 
-def _with_environment(text: str, place: KeyPath, source: ConfigLines) -> str:
-    def look_up(reference: re.Match[str]) -> str:
+def _with_environment(text: str, key_path: KeyPath, source: ConfigLines) -> str:
+    """Replace each ${NAME} with that environment variable."""
+
+    def substitute(reference: re.Match[str]) -> str:
         if reference[1] not in os.environ:
             problem = f"the environment variable {reference[1]} is not set."
-            raise InputError(source.say(place, problem))
+            raise InputError(source.describe(key_path, problem))
         return os.environ[reference[1]]
 
-    return re.sub(r"\$\{(\w+)\}", look_up, text)
+    return re.sub(r"\$\{(\w+)\}", substitute, text)
 
 
-def _explained(errors: list[ErrorDetails]) -> dict[KeyPath, str]:
+def _explain(errors: list[ErrorDetails]) -> dict[KeyPath, str]:
+    """Reword pydantic's errors. A key is not reported as missing if it is only misspelt."""
     problems: dict[KeyPath, str] = {}
     for error in sorted(errors, key=lambda error: error["type"] == "missing"):
-        place = tuple(key for key in error["loc"] if key != "[key]")
+        key_path = tuple(key for key in error["loc"] if key != "[key]")
         if error["type"] == "extra_forbidden":
-            problems[place] = f"unknown key. {suggest(str(place[-1]), _keys_at(place[:-1]))}"
+            hint = suggest(str(key_path[-1]), _keys_at(key_path[:-1]))
+            problems[key_path] = f"unknown key. {hint}"
         elif error["type"] == "missing":
-            misspelt = (text for at, text in problems.items() if at[:-1] == place[:-1])
-            if not any(f"mean {place[-1]!r}" in text for text in misspelt):
-                problems[place] = "this key is required."
+            misspelt = (text for at, text in problems.items() if at[:-1] == key_path[:-1])
+            if not any(f"mean {key_path[-1]!r}" in text for text in misspelt):
+                problems[key_path] = "this key is required."
         elif error["input"] is None:
-            problems[place] = "this key has no value."
+            problems[key_path] = "this key has no value."
         else:
             message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            if error["type"].startswith(("float_", "finite_")) and (
-                key := nearest(str(place[-1]), RULE_KEYS)
-            ):
-                message = f"unknown key. Did you mean {key!r}?"  # a rule takes any key for a tier
-            message = _SHAPES.get(error["type"], message)
-            problems[place] = message if message.endswith((".", "?")) else message + "."
+            if error["type"].startswith(("float_", "finite_")):
+                # A rule takes any unknown key for a tier, and so expects a number for it.
+                key = nearest(str(key_path[-1]), RULE_KEYS)
+                if key:
+                    message = f"unknown key. Did you mean {key!r}?"
+            message = _TYPE_PROBLEMS.get(error["type"], message)
+            problems[key_path] = message if message.endswith((".", "?")) else message + "."
     return problems
 
 
-def _keys_at(place: KeyPath) -> list[str]:
+def _keys_at(key_path: KeyPath) -> list[str]:
+    """Return the keys that the section at this path accepts."""
     section: Any = Config
-    for key in place:
+    for key in key_path:
         if isinstance(key, str):
             section = section.model_fields[key].annotation
             while not (isinstance(section, type) and issubclass(section, Section)):

@@ -1,4 +1,4 @@
-"""How to reach the schema registry."""
+"""Define the config's `schema_registry` section: how to reach the registry."""
 
 import re
 from typing import Annotated, Self
@@ -7,22 +7,24 @@ from pydantic import PlainValidator, SecretStr, model_validator
 
 from streamdrift.config.fields import File, Name, Section
 
-_url = re.compile(r"https?://(\[[\da-f:.]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~%:/-]*)?", re.ASCII)
+_URL = re.compile(r"https?://(\[[\da-f:.]+\]|[\w.-]+)(:\d{1,5})?(/[\w.~%:/-]*)?", re.ASCII)
 
 
-def _urls(value: object) -> tuple[str, ...]:
-    """The text is never quoted back, as it may hold a password."""
+def _parse_urls(value: object) -> tuple[str, ...]:
+    """Parse one address or several. An error never quotes them, as one may hold a password."""
     listed = value if isinstance(value, list) and value else str(value).split(",")
     urls = [str(each).strip() for each in listed]
     if any("@" in url for url in urls):
         raise ValueError("give credentials as `username` and `password`, not in the address")
-    if not all(map(_url.fullmatch, urls)):
+    if not all(map(_URL.fullmatch, urls)):
         raise ValueError("must be an address such as https://registry:8081, or a list of them")
     return tuple(url.rstrip("/") for url in urls)
 
 
 class RegistryConfig(Section):
-    url: Annotated[tuple[str, ...], PlainValidator(_urls)]
+    """A `schema_registry` section, at the top level, under a model or under its labels."""
+
+    url: Annotated[tuple[str, ...], PlainValidator(_parse_urls)]
     username: Name | None = None
     password: SecretStr | None = None
     token: SecretStr | None = None
@@ -32,7 +34,7 @@ class RegistryConfig(Section):
     key_password: SecretStr | None = None
 
     @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def _keys_fit_together(self) -> Self:
         if (self.username is None) != (self.password is None):
             raise ValueError("give both `username` and `password`, or neither")
         if self.token and self.username:

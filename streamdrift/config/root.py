@@ -1,4 +1,4 @@
-"""The whole file."""
+"""Define the top level of the config."""
 
 from collections import Counter
 from pathlib import Path
@@ -20,8 +20,12 @@ from streamdrift.config.registry import RegistryConfig
 from streamdrift.config.state import State
 from streamdrift.core.values.times import HOUR
 
+MAX_MODELS = 100
+
 
 class Config(Section):
+    """A whole config file, validated."""
+
     version: Annotated[Literal["1"], BeforeValidator(str)]
     kafka: KafkaConfig
     schema_registry: RegistryConfig | None = None
@@ -41,8 +45,8 @@ class Config(Section):
     @field_validator("models")
     @classmethod
     def _distinct_names(cls, models: tuple[ModelConfig, ...]) -> tuple[ModelConfig, ...]:
-        if not 1 <= len(models) <= 100:
-            raise ValueError("give from 1 to 100 models")
+        if not 1 <= len(models) <= MAX_MODELS:
+            raise ValueError(f"give from 1 to {MAX_MODELS} models")
         name, uses = Counter(model.name for model in models).most_common(1)[0]
         if uses > 1:
             raise ValueError(f"two models are named {name!r}")
@@ -50,13 +54,13 @@ class Config(Section):
 
     @field_validator("models")
     @classmethod
-    def _sharing_the_registry(
+    def _inherit_the_registry(
         cls, models: tuple[ModelConfig, ...], info: ValidationInfo
     ) -> tuple[ModelConfig, ...]:
         return tuple(model.inheriting(info.data.get("schema_registry")) for model in models)
 
     def alerts_of(self, model: ModelConfig) -> AlertsConfig:
-        """The model's own settings win, and its rules follow the shared ones."""
+        """Return a model's alert settings. Its own win, and its rules follow the shared ones."""
         own = {key: getattr(model.alerts, key) for key in model.alerts.model_fields_set}
         return self.alerts.model_copy(
             update=own | {"rules": self.alerts.rules + model.alerts.rules}

@@ -1,4 +1,4 @@
-"""Where the counts are kept: a SQLite file, or a PostgreSQL server that replicas share."""
+"""Define the config's `state` key: a SQLite file, or a PostgreSQL server that replicas share."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,14 +18,14 @@ _URL = re.compile(
 
 @dataclass(frozen=True)
 class Server:
-    """Printing it shows no password."""
+    """The address of a PostgreSQL database. Printing it shows no password."""
 
     name: str
     url: str = field(repr=False)
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """A password from the environment comes unescaped, so it runs to the last @."""
+        """Parse a URL. A password from the environment is not escaped, so it runs to the last @."""
         if not (parts := _URL.fullmatch(text)):
             raise ValueError("must be a file's path, or postgresql://USER:PASSWORD@HOST/DATABASE")
         login = (parts[key] for key in ("user", "password") if parts[key] is not None)
@@ -41,6 +41,7 @@ Location = Path | Server
 
 
 def _file_or_server(value: object, as_file: ValidatorFunctionWrapHandler) -> Any:
+    """Take anything that may hold a password for a URL, so that it never becomes a file's name."""
     is_url = isinstance(value, str) and re.search(r"://|password=", value)
     return Server.parse(str(value)) if is_url else as_file(value)
 

@@ -1,4 +1,4 @@
-"""A stand-in for Kafka, for the demo without the `fast` extra."""
+"""Stand in for Kafka, so that the demo runs without the `fast` extra."""
 
 import time
 from collections import defaultdict
@@ -12,7 +12,7 @@ from streamdrift.monitor.supervisor import clock_ms
 
 
 class DirectClient:
-    """Topics of one partition each, in memory."""
+    """A `Client` whose topics are lists of messages and timestamps, with one partition each."""
 
     name = "a queue in memory (the `fast` extra adds a broker)"
 
@@ -30,7 +30,7 @@ class DirectClient:
             time.sleep(timeout_s)
         records = self._log[self._position : self._position + POLL_MESSAGES]
         self._position += len(records)
-        timestamps = np.array([stamp for _, stamp in records], dtype=np.int64)
+        timestamps = np.array([timestamp for _, timestamp in records], dtype=np.int64)
         return Records([message for message, _ in records], timestamps, {0: self._position})
 
     def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:

@@ -1,4 +1,4 @@
-"""The broker that librdkafka can run inside a process."""
+"""Run the demo on the mock broker that librdkafka can start inside a process."""
 
 from collections.abc import Iterable
 
@@ -9,11 +9,13 @@ from streamdrift.inputs.kafka.librdkafka import LibrdkafkaClient
 
 
 def start_broker() -> Producer:
-    """It listens on loopback, for as long as this producer lasts."""
+    """Start a broker on loopback. It runs for as long as the returned producer exists."""
     return Producer({"test.mock.num.brokers": 1, "log_level": 0})
 
 
 class EmbeddedClient(LibrdkafkaClient):
+    """A `Client` of that broker, which lacks part of Kafka's admin API."""
+
     def __init__(self, producer: Producer) -> None:
         self._producer = producer
         (broker,) = producer.list_topics(timeout=10).brokers.values()
@@ -22,7 +24,7 @@ class EmbeddedClient(LibrdkafkaClient):
         super().__init__(config, "streamdrift.demo")
 
     def id_and_partitions(self, topic: str) -> tuple[str, list[int]]:
-        """This broker has no controller to ask. It makes a topic when one is named."""
+        """Use the topic's metadata, since there is no controller to ask. That creates the topic."""
         return "", list(self._producer.list_topics(topic, timeout=10).topics[topic].partitions)
 
     def send(self, topic: str, messages: Iterable[bytes]) -> None:

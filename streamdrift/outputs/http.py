@@ -1,4 +1,4 @@
-"""The read-only HTTP server."""
+"""Serve the monitor's routes over HTTP, for reading only."""
 
 import logging
 import os
@@ -22,12 +22,13 @@ MAX_CONNECTIONS = 100
 MAX_REQUEST_BYTES = 64 << 10
 
 # The browser itself refuses anything from elsewhere. Plotly writes inline styles.
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'"
 )
 
 
 def listen(address: Address) -> socket.socket:
+    """Open the listening socket, or raise an error that says why it cannot be opened."""
     try:
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         return socket.create_server(address, family=family)
@@ -42,6 +43,7 @@ def listen(address: Address) -> socket.socket:
 def _application(
     routes: Routes, stacks: StackLog, request: WSGIEnvironment, start_response: StartResponse
 ) -> Iterable[bytes]:
+    """Answer one WSGI request."""
     if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
         start_response("405 Method Not Allowed", [("Allow", "GET, HEAD")])
         return []
@@ -55,7 +57,7 @@ def _application(
         "Content-Type": f"{response.content_type}; charset=utf-8",
         "Content-Length": str(len(response.body)),
         "Cache-Control": response.cache,
-        "Content-Security-Policy": _POLICY,
+        "Content-Security-Policy": _CONTENT_SECURITY_POLICY,
         "X-Content-Type-Options": "nosniff",
     }
     start_response(f"{response.status.value} {response.status.phrase}", list(headers.items()))

@@ -14,6 +14,7 @@ from streamdrift.inputs.formats.avro_types import OWN_LOGICAL_TYPE
 
 
 def shortest_column(column: Sequence[float | None]) -> list[float | None]:
+    """Replace each widened float with the shortest decimal that rounds to the same 32 bits."""
     return pl.Series(column, dtype=pl.Float32).cast(pl.String).cast(pl.Float64).to_list()
 
 
@@ -72,6 +73,7 @@ def _only_floats(fields: list[dict[str, Any]], message: Any) -> frozenset[str]:
 
 
 def _marked(schema: Any) -> Any:
+    """Give a `float`, alone or in a union, the logical type that is corrected as it is read."""
     if isinstance(schema, list):
         return [_marked(branch) for branch in schema]
     if _type_names(schema) == {"float"}:

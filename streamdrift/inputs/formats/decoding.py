@@ -23,7 +23,7 @@ MAX_USUAL_RARE_CATEGORIES = 1000  # of a feature, that the fast JSON path is tol
 
 
 def where_tests(model: ModelConfig) -> dict[str, Callable[[object], bool]]:
-    """By field, whether a value is wanted. Values compare as categories, but NA is not null."""
+    """Return a test for each `where` field. Values compare as categories, but NA is not null."""
 
     def key(value: object) -> object:
         return parsing.category(value) or value
@@ -36,19 +36,21 @@ def where_tests(model: ModelConfig) -> dict[str, Callable[[object], bool]]:
 
 @dataclass(frozen=True)
 class DecodedEvents:
+    """The events of one poll that are to be counted, and what became of the other messages."""
+
     batch: EventBatch
-    times: Ints
-    rejected: Counter[str]
-    filtered: int
-    corrected: int
+    times: Ints  # shape (events,), in epoch ms
+    rejected: Counter[str]  # by reason
+    filtered: int  # messages that did not match `where`
+    corrected: int  # events whose stated time was replaced by Kafka's
 
 
 class EventDecoder:
     """Decodes one model's events."""
 
-    def __init__(self, reference: CompiledBaseline, model: ModelConfig) -> None:
-        self._layout = reference.layout
-        self._time, self._id = reference.baseline.time, reference.baseline.id
+    def __init__(self, compiled: CompiledBaseline, model: ModelConfig) -> None:
+        self._layout = compiled.layout
+        self._time, self._id = compiled.baseline.time, compiled.baseline.id
         self._zone = model.timezone
         self.hashed_with_zeros: Hashes = np.empty(0, np.uint64)  # see `hash_ids_as_stored`
         self._where = where_tests(model)
@@ -69,29 +71,31 @@ class EventDecoder:
     def decode(
         self, messages: Sequence[bytes | None], timestamps: Ints, now_ms: int
     ) -> DecodedEvents:
+        """Decode one poll. `timestamps` are Kafka's, with shape (messages,)."""
         columns, rejections = self.frames.decode(messages)
         rejected = Counter(rejections[index] for index in sorted(rejections))
         timestamps = np.delete(timestamps, list(rejections))
-        wanted = np.ones(timestamps.size, dtype=bool)
+        matching = np.ones(timestamps.size, dtype=bool)
         for name, accepts in self._where.items():
-            wanted &= np.fromiter(map(accepts, columns[name]), bool)
-        settled = times.resolve_event_times(
+            matching &= np.fromiter(map(accepts, columns[name]), bool)
+        resolved = times.resolve_event_times(
             self._stated_times(columns, timestamps.size), timestamps, now_ms
         )
-        rejected["bad_time"] += int((wanted & settled.unreadable).sum())
-        rejected["future_time"] += int((wanted & settled.future).sum())
-        counted = wanted & ~settled.unreadable & ~settled.future
+        rejected["bad_time"] += int((matching & resolved.unreadable).sum())
+        rejected["future_time"] += int((matching & resolved.future).sum())
+        counted = matching & ~resolved.unreadable & ~resolved.future
 
         batch = self._batch(columns, timestamps.size)
         return DecodedEvents(
             batch=batch.where(counted),
-            times=settled.times[counted],
+            times=resolved.times[counted],
             rejected=+rejected,
-            filtered=int((~wanted).sum()),
-            corrected=int((counted & settled.corrected).sum()),
+            filtered=int((~matching).sum()),
+            corrected=int((counted & resolved.corrected).sum()),
         )
 
     def _stated_times(self, columns: Columns, size: int) -> Ints:
+        """Return each message's own time in epoch ms, or ABSENT_TIME or UNREADABLE_TIME."""
         if self._time is None:
             return np.full(size, times.ABSENT_TIME)
         column = columns[self._time]
@@ -102,8 +106,8 @@ class EventDecoder:
 
     def _batch(self, columns: Columns, size: int) -> EventBatch:
         numbers = np.empty((len(self._layout.numeric), size))
-        for row, numeric in enumerate(self._layout.numeric):
-            numbers[row] = parsing.numbers(columns[numeric.name])
+        for index, feature in enumerate(self._layout.numeric):
+            numbers[index] = parsing.numbers(columns[feature.name])
         loans = np.zeros(size, dtype=np.uint64)
         if self._id:
             loans = hash_ids_as_stored(columns[self._id], self.hashed_with_zeros)

@@ -15,83 +15,87 @@ from streamdrift.inputs.formats.decoding import where_tests
 from streamdrift.inputs.formats.frames import Frames
 from streamdrift.inputs.formats.protocol import Document, flatten
 
-_MAX_NAMED = 10
-_MAX_COMPARED = 2000
-_SAMPLE_BYTES = 1 << 20
+_MAX_NAMES_SHOWN = 10
+_MAX_NAMES_COMPARED = 2000
+_MAX_SAMPLE_BYTES = 1 << 20
 
 
 def sample_of(messages: Sequence[bytes | None], frames: Frames) -> list[Document]:
-    """As many as may be held in memory at once, with all of their fields decoded."""
-    room, chosen = _SAMPLE_BYTES, []
+    """Parse every field of as many messages as may be held in memory at once."""
+    bytes_left, chosen = _MAX_SAMPLE_BYTES, []
     for message in messages:
-        if message and len(message) <= room:
-            room -= len(message)
+        if message and len(message) <= bytes_left:
+            bytes_left -= len(message)
             chosen.append(message)
     return frames.parse(chosen)
 
 
 def field_problems(
-    sample: Sequence[Document], reference: CompiledBaseline, model: ModelConfig
+    sample: Sequence[Document], compiled: CompiledBaseline, model: ModelConfig
 ) -> list[str]:
     """Say what is wrong with a sample's names and spellings, without quoting its values."""
     documents = [flatten(each, model.features_at) for each in sample]
     if not documents:
         return []
+    present = _fields(documents)
     for key in model.where:
-        if key not in (present := _fields(documents)):
-            return [
-                f"`where` needs the field {_with_hint(key, _tellable(present))}, which is absent."
-            ]
+        if key not in present:
+            hinted = _with_hint(key, _showable_names(present))
+            return [f"`where` needs the field {hinted}, which is absent."]
     for key, accepts in where_tests(model).items():
         documents = [each for each in documents if accepts(each.get(key))]
     if not documents:
         return ["No message in the sample matches `where`."]
-    return [*_absences(documents, reference), *_spelling_problems(documents, reference)]
+    return [*_absence_problems(documents, compiled), *_spelling_problems(documents, compiled)]
 
 
 def label_field_problems(sample: Sequence[Document], fields: Mapping[str, str]) -> list[str]:
-    """`fields` are the names that labels should have, by the setting that gives each."""
+    """Say which fields a sample of labels lacks. `fields` has each name by its setting."""
     present = _fields(sample)
+    candidates = _showable_names(present)
     return [
-        f"Labels lack the field {_with_hint(name, _tellable(present))}. Set `labels.{setting}`."
+        f"Labels lack the field {_with_hint(name, candidates)}. Set `labels.{setting}`."
         for setting, name in fields.items()
         if present and name not in present
     ]
 
 
-def _absences(documents: list[Document], reference: CompiledBaseline) -> list[str]:
-    baseline, present = reference.baseline, _fields(documents)
+def _absence_problems(documents: list[Document], compiled: CompiledBaseline) -> list[str]:
+    """Say which features, time or id the documents lack, and suggest a fix."""
+    baseline, present = compiled.baseline, _fields(documents)
     expected = {baseline.time, baseline.id, *(feature.name for feature in baseline.features)}
-    spare = [name for name in _tellable(present) if name not in expected]
+    unused = [name for name in _showable_names(present) if name not in expected]
 
     # Producers often leave out a null, so a feature that is usually missing may well be absent.
-    usually_missing = reference.distribution.counts.cells[:, MISSING_CELL] / baseline.rows
+    usually_missing = compiled.distribution.counts.cells[:, MISSING_CELL] / baseline.rows
     absent = [
         name
-        for name, row in reference.reported.items()
-        if name not in present and usually_missing[row] ** len(documents) < 0.001
+        for name, index in compiled.reported.items()
+        if name not in present and usually_missing[index] ** len(documents) < 0.001
     ]
     problems = []
     if absent:
-        names = ", ".join(_with_hint(name, spare) for name in absent[:_MAX_NAMED])
-        more = f" and {len(absent) - _MAX_NAMED} more" if absent[_MAX_NAMED:] else ""
-        if home := _home_of(set(absent), present):
-            remedy = f"They are nested: set `features_at: {home}`."
-        elif len(absent) == len(reference.reported):
-            remedy = f"Is this the right topic? Its messages have {listing(spare) or 'no fields'}."
+        names = ", ".join(_with_hint(name, unused) for name in absent[:_MAX_NAMES_SHOWN])
+        more = (
+            f" and {len(absent) - _MAX_NAMES_SHOWN} more" if len(absent) > _MAX_NAMES_SHOWN else ""
+        )
+        if path := _path_holding(set(absent), present):
+            remedy = f"They are nested: set `features_at: {path}`."
+        elif len(absent) == len(compiled.reported):
+            remedy = f"Is this the right topic? Its messages have {listing(unused) or 'no fields'}."
         else:
             remedy = "Rename the field in the messages, or the column in the baseline's data."
         problems.append(f"Messages lack {names}{more}, which will count as missing. {remedy}")
     if baseline.time and baseline.time not in present:
         problems.append(
-            f"Messages lack the time field {_with_hint(baseline.time, spare)}, "
+            f"Messages lack the time field {_with_hint(baseline.time, unused)}, "
             "so Kafka's timestamp is used."
         )
     if baseline.id:
         ids = [category(document.get(baseline.id)) for document in documents]
         if baseline.id not in present:
             problems.append(
-                f"Messages lack the id field {_with_hint(baseline.id, spare)}, so a loan that is "
+                f"Messages lack the id field {_with_hint(baseline.id, unused)}, so a loan that is "
                 "scored often counts as many, and may raise false alerts."
             )
         elif len(ids) >= 100 and ids[0] and len(set(ids)) == 1:
@@ -99,33 +103,35 @@ def _absences(documents: list[Document], reference: CompiledBaseline) -> list[st
     return problems
 
 
-def _spelling_problems(documents: list[Document], reference: CompiledBaseline) -> list[str]:
-    layout = reference.layout
+def _spelling_problems(documents: list[Document], compiled: CompiledBaseline) -> list[str]:
+    """Say which features have values that are other spellings of those in the baseline."""
+    layout = compiled.layout
 
     def names(field: str) -> list[str]:
         return list(filter(None, {category(document.get(field)) for document in documents}))
 
     problems = []
-    for row, categorical in enumerate(layout.categorical):
-        if categorical.name in reference.reported:
+    for index, categorical in enumerate(layout.categorical):
+        if categorical.name in compiled.reported:
             seen = names(categorical.name)
-            unseen = compress(seen, layout.category_cells(row, seen) == layout.unseen_cell[row])
+            unseen = compress(seen, layout.category_cells(index, seen) == layout.unseen_cell[index])
             problems.append(spelling_problem(categorical, unseen))
     for numeric in layout.numeric:
-        if numeric.name in reference.reported and known_spellings(numeric):
+        if numeric.name in compiled.reported and known_spellings(numeric):
             invalid = (name for name in names(numeric.name) if math.isinf(number(name)))
             problems.append(spelling_problem(numeric, invalid))
-    return list(islice(filter(None, problems), _MAX_NAMED))
+    return list(islice(filter(None, problems), _MAX_NAMES_SHOWN))
 
 
 def _fields(documents: Sequence[Document]) -> dict[str, Any]:
+    """Return every field that any document has, with its last value."""
     return {name: value for document in documents for name, value in document.items()}
 
 
-def _tellable(fields: dict[str, Any]) -> list[str]:
-    """The names that may be shown. Some producers use a loan's id as a key."""
+def _showable_names(fields: dict[str, Any]) -> list[str]:
+    """Return the names that may be shown. Some producers use a loan's id as a key."""
     names = (name for name in fields if len(name) <= 100 and sum(map(str.isdigit, name)) < 5)
-    return list(islice(names, _MAX_COMPARED))
+    return list(islice(names, _MAX_NAMES_COMPARED))
 
 
 def _with_hint(name: str, candidates: list[str]) -> str:
@@ -133,12 +139,13 @@ def _with_hint(name: str, candidates: list[str]) -> str:
     return f"{name!r} (nearest: {match!r})" if match else repr(name)
 
 
-def _home_of(names: set[str], fields: dict[str, Any], depth: int = 4) -> str | None:
-    """The dotted path of a nested object that holds some of the names."""
-    for key in _tellable(fields):
-        if depth and isinstance(value := fields[key], dict):
+def _path_holding(names: set[str], fields: dict[str, Any], depth: int = 4) -> str | None:
+    """Return the dotted path of a nested object that holds some of the names."""
+    for key in _showable_names(fields):
+        value = fields[key]
+        if depth and isinstance(value, dict):
             if not names.isdisjoint(value):
                 return key
-            if inner := _home_of(names, value, depth - 1):
+            if inner := _path_holding(names, value, depth - 1):
                 return f"{key}.{inner}"
     return None

@@ -16,26 +16,32 @@ from streamdrift.inputs.formats.protocol import WantedFields
 
 
 class LabelDecoder:
+    """Decodes one model's label topic."""
+
     def __init__(self, baseline: FrozenBaseline, config: LabelsConfig, zone: tzinfo) -> None:
         assert baseline.id and baseline.label  # or the config would have been refused
-        self._known, self._zone = baseline.label, zone
-        self.fields = {  # by the setting that names each
+        self._definition, self._zone = baseline.label, zone
+        # The name of each field, by the setting that gives it.
+        self.fields = {
             "id": config.id or baseline.id,
             "value": config.value or baseline.label.column,
-        } | ({"time": config.time} if config.time else {})
+        }
+        if config.time:
+            self.fields["time"] = config.time
         wanted = WantedFields(defaults=dict.fromkeys(self.fields.values()))
         self.frames = Frames(wanted, config.schema_registry)
 
     def decode(
         self, messages: Sequence[bytes | None], timestamps: Ints, now_ms: int
     ) -> tuple[Labels, Counter[str]]:
+        """Return one poll's labels, and a count of the rejected messages by reason."""
         columns, unreadable = self.frames.decode(messages)
-        cells = {setting: columns[name] for setting, name in self.fields.items()}
+        values = {setting: columns[name] for setting, name in self.fields.items()}
         labels, rejected = read_labels(
-            self._known,
-            cells["id"],
-            cells["value"],
-            cells.get("time"),
+            self._definition,
+            values["id"],
+            values["value"],
+            values.get("time"),
             self._zone,
             sent=trusted_timestamps(np.delete(timestamps, list(unreadable)), now_ms),
             latest_ms=now_ms + WIDEST_ZONE,

@@ -16,7 +16,7 @@ from streamdrift.config.registry import RegistryConfig
 from streamdrift.errors import InputError, StreamdriftError
 
 TIMEOUT_S = 8
-MAX_BYTES = 8 << 20
+MAX_RESPONSE_BYTES = 8 << 20
 MAX_REFERENCES = 100
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class RegistryError(StreamdriftError):
 
 
 class NoSchemaError(Exception):
-    """The registry is well, and says that it has no such schema."""
+    """The registry works, and says that it has no such schema."""
 
 
 class _Reference(msgspec.Struct, frozen=True):
@@ -36,6 +36,8 @@ class _Reference(msgspec.Struct, frozen=True):
 
 
 class RegisteredSchema(msgspec.Struct, rename="camel"):
+    """A schema as the registry returns it."""
+
     schema: str
     schema_type: str | None = None
     references: list[_Reference] | None = None
@@ -47,10 +49,12 @@ class RegisteredSchema(msgspec.Struct, rename="camel"):
 
 
 class _Failure(msgspec.Struct):
+    """The body of the registry's own errors."""
+
     error_code: int
 
 
-def _tls(config: RegistryConfig) -> ssl.SSLContext:
+def _tls_context(config: RegistryConfig) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=config.ca_file)
         if config.cert_file:
@@ -65,11 +69,13 @@ def _tls(config: RegistryConfig) -> ssl.SSLContext:
 
 
 class Registry:
+    """A read-only client of one registry, which may have several addresses."""
+
     def __init__(self, config: RegistryConfig) -> None:
         self._urls = list(config.url)
         self._opener = request.OpenerDirector()  # follows no redirect, which would leak secrets
         self._opener.add_handler(request.HTTPHandler())
-        self._opener.add_handler(request.HTTPSHandler(context=_tls(config)))
+        self._opener.add_handler(request.HTTPSHandler(context=_tls_context(config)))
         headers = {"Accept": "application/vnd.schemaregistry.v1+json, application/json"}
         if config.password is not None:
             pair = f"{config.username}:{config.password.get_secret_value()}"
@@ -104,24 +110,26 @@ class Registry:
         return [*texts, schema.schema]
 
     def _schema(self, path: str) -> RegisteredSchema:
-        if (found := self._get(path, RegisteredSchema)) is None:
+        found = self._get(path, RegisteredSchema)
+        if found is None:
             self.check()  # under a wrong address, every schema would be unknown
             raise NoSchemaError
         return found
 
     def _get(self, path: str, shape: type[T]) -> T | None:
-        """None if it is not found. An address that fails goes to the back of the list."""
+        """Fetch a path, or return None if it is not found. An address that fails is tried last."""
         for _ in self._urls[1:]:
             try:
-                return self._ask(self._urls[0], path, shape)
+                return self._get_from(self._urls[0], path, shape)
             except RegistryError:
                 self._urls = [*self._urls[1:], self._urls[0]]
-        return self._ask(self._urls[0], path, shape)
+        return self._get_from(self._urls[0], path, shape)
 
-    def _ask(self, url: str, path: str, shape: type[T]) -> T | None:
+    def _get_from(self, url: str, path: str, shape: type[T]) -> T | None:
+        """Fetch a path from one address. Any answer but a registry's raises `RegistryError`."""
         try:
             with self._opener.open(f"{url}/{path}", timeout=TIMEOUT_S) as response:
-                status, body = response.status, response.read(MAX_BYTES)
+                status, body = response.status, response.read(MAX_RESPONSE_BYTES)
             if status == HTTPStatus.OK:
                 return msgspec.json.decode(body, type=shape)
             if status == HTTPStatus.NOT_FOUND:
@@ -136,7 +144,7 @@ class Registry:
 
 
 def _cause(error: object) -> str:
-    """No text of the answer is quoted."""
+    """Explain a failed request without quoting any text of the answer."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message}). Check `ca_file`."
     if isinstance(error, ssl.SSLError):

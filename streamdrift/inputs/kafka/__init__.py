@@ -1,1 +1,1 @@
-"""Kafka, through either of two clients."""
+"""Read from Kafka and write to it, through either kafka-python or librdkafka."""

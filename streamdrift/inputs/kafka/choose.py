@@ -14,10 +14,12 @@ if TYPE_CHECKING:
 
 
 def has_librdkafka() -> bool:
+    """Return whether the `fast` extra is installed."""
     return find_spec("confluent_kafka") is not None
 
 
 def client_for(config: KafkaConfig, group: str) -> "LibrdkafkaClient | KafkaPythonClient":
+    """Make the client that the config names, after checking that its TLS files can be used."""
     if config.security.tls:
         tls_context(config.security)
     if config.client == "kafka-python" or (config.client == "auto" and not has_librdkafka()):
@@ -37,5 +39,5 @@ def client_for(config: KafkaConfig, group: str) -> "LibrdkafkaClient | KafkaPyth
 def make_client(
     name: ClientName, servers: Sequence[str], group: str
 ) -> "LibrdkafkaClient | KafkaPythonClient":
-    """For brokers that need no security settings."""
+    """Make a client for brokers that need no security settings."""
     return client_for(KafkaConfig(bootstrap_servers=tuple(servers), client=name), group)

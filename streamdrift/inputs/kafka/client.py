@@ -1,4 +1,4 @@
-"""The little that the monitor needs of a Kafka client."""
+"""Define what the monitor needs of a Kafka client, whichever library is under it."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -37,20 +37,24 @@ class BrokerError(StreamdriftError):
 
 
 class NoTopicError(InputError):
+    """The topic does not exist. The message suggests a similar name."""
+
     def __init__(self, topic: str, existing: Iterable[str]) -> None:
         match = nearest(topic, existing)
         remedy = f"Did you mean {match!r}?" if match else "Create it, or correct the name."
         super().__init__(f"Kafka has no topic {topic!r}. {remedy}")
 
 
-def framed(value: bytes | None, headers: Any) -> bytes | None:
-    """A schema's id may travel in a header. It then has the bytes that it would have in front."""
+def with_header_frame(value: bytes | None, headers: Any) -> bytes | None:
+    """Put a schema's id in front of the message, if it travelled in a header."""
     frame: bytes | None = dict(headers or ()).get("__value_schema_id")
     return frame + value if frame and value else value
 
 
 @dataclass(frozen=True)
 class Topic:
+    """A topic's id and offsets at one moment."""
+
     name: str
     id: str  # changes when the topic is made again; empty on brokers before 2.8
     earliest: Offsets
@@ -58,42 +62,50 @@ class Topic:
     leader_epochs: Mapping[int, int] = field(default_factory=dict)  # by partition, where known
 
     @classmethod
-    def listed(
+    def from_offsets(
         cls, name: str, topic_id: str, first: Mapping[int, Any], last: Mapping[int, Any]
     ) -> "Topic":
         """Build one from either client's lists of the earliest and the latest offsets."""
         earliest = {partition: each.offset for partition, each in first.items()}
         end = {partition: each.offset for partition, each in last.items()}
-        epochs = {p: each.leader_epoch for p, each in last.items() if each.leader_epoch is not None}
+        epochs = {
+            partition: each.leader_epoch
+            for partition, each in last.items()
+            if each.leader_epoch is not None
+        }
         return cls(name, topic_id, earliest, end, epochs)
 
 
 @dataclass(frozen=True)
 class Records:
+    """The messages of one poll, and the offsets that follow them."""
+
     messages: Sequence[bytes | None]
-    timestamps: Ints
+    timestamps: Ints  # shape (messages,), in epoch ms, or -1 for none
     positions: Offsets  # can move with no message, past a transaction's marker
     # The first and the last message from each partition.
     landmarks: Mapping[int, Sequence[Landmark]] = field(default_factory=dict)
 
     @classmethod
-    def after(cls, timeout_s: float) -> "Records":
-        """What a client with no partition polls."""
+    def empty_after(cls, timeout_s: float) -> "Records":
+        """Wait, and return no messages. A client with no partition polls this way."""
         time.sleep(timeout_s)
         return cls([], np.empty(0, np.int64), {})
 
 
 class Client(Protocol):
-    """Used by one thread. Never creates a topic by reading, and reads only committed records."""
+    """A client for one thread. It reads only committed records, and that creates no topic."""
 
     name: str
 
-    def describe(self, topic: str) -> Topic: ...
+    def describe(self, topic: str) -> Topic:
+        """Return the topic's id and offsets, or raise `NoTopicError`."""
 
     def read_from(self, topic: str, offsets: Offsets) -> None:
         """Forget whatever was fetched, and start at these offsets. There may be none."""
 
-    def poll(self, timeout_s: float) -> Records: ...
+    def poll(self, timeout_s: float) -> Records:
+        """Return up to POLL_MESSAGES messages. There may be none."""
 
     def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:
         """Describe up to `limit` messages in a range of offsets that the partition holds."""

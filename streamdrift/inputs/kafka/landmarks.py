@@ -1,4 +1,4 @@
-"""Landmarks: a few of the messages that were read, by which a partition is recognised later.
+"""Landmarks are a few of the messages that were read, by which a partition is recognised later.
 
 An offset alone proves nothing. A broker that loses its newest messages gives their offsets to
 others, and a mirror holds the same messages under other offsets.

@@ -1,4 +1,4 @@
-"""The client on confluent-kafka."""
+"""Implement `Client` with confluent-kafka."""
 
 import logging
 import time
@@ -35,9 +35,9 @@ from streamdrift.inputs.kafka.client import (
     Offsets,
     Records,
     Topic,
-    framed,
+    with_header_frame,
 )
-from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, Assigned
+from streamdrift.inputs.kafka.group import HEARTBEAT_MS, METADATA_MS, SESSION_MS, OnAssignment
 from streamdrift.inputs.kafka.landmarks import Landmark, landmark
 
 _NO_ANSWER = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._MSG_TIMED_OUT)
@@ -61,17 +61,21 @@ _library_log.disabled = True
 
 
 def _on_error(error: KafkaError) -> None:
-    """The library would retry a refused login in silence."""
+    """Raise at a refused login, which the library would retry in silence."""
     if error.code() == KafkaError._AUTHENTICATION and "Disconnected" not in error.str():
         raise KafkaException(error)
 
 
 class LibrdkafkaClient:
+    """The `Client` of the `fast` extra. It connects when it is first used."""
+
     name = "librdkafka"
 
     def __init__(self, config: KafkaConfig, group: str) -> None:
         self._config, self._group = config, group
-        self._passed = {name: each.get_secret_value() for name, each in config.properties.items()}
+        self._properties = {
+            name: each.get_secret_value() for name, each in config.properties.items()
+        }
         identification = "https" if config.security.verify_hostname else "none"
         self._settings: dict[str, Any] = {
             "bootstrap.servers": ",".join(config.bootstrap_servers),
@@ -86,9 +90,10 @@ class LibrdkafkaClient:
         self._consumer: Consumer | None = None
         self._topic = ""
 
-    def _make(self, kind: Any, settings: dict[str, Any]) -> Any:
+    def _make(self, client_class: Any, settings: dict[str, Any]) -> Any:
+        """Make a consumer, producer or admin client. The user's properties override ours."""
         try:
-            return kind(self._settings | settings | self._passed)
+            return client_class(self._settings | settings | self._properties)
         except (KafkaException, TypeError, ValueError) as failure:
             error = failure.args[0]
             cause = error.str() if isinstance(error, KafkaError) else str(error)
@@ -109,17 +114,20 @@ class LibrdkafkaClient:
         return self._make(AdminClient, {"allow.auto.create.topics": False})
 
     @cached_property
-    def _peeker(self) -> Consumer:
+    def _peek_consumer(self) -> Consumer:
+        """A second consumer, so that peeking never moves the reader's position."""
         small = {"max.partition.fetch.bytes": PEEK_BYTES, "fetch.wait.max.ms": PEEK_WAIT_MS}
         return self._make_consumer(_READER_SETTINGS | small)
 
-    def _answer(self, future: Future[Any]) -> Any:
+    def _result(self, future: Future[Any]) -> Any:
+        """Wait for the answer to an admin request."""
         while not wait([future], 0.2).done:
             self._admin.poll(0)  # raises if the login is refused
         return future.result()
 
     @contextmanager
-    def _failures(self, topic: str) -> Iterator[None]:
+    def _explain_failures(self, topic: str) -> Iterator[None]:
+        """Turn the library's errors into ours, which say what to check."""
         try:
             yield
         except KafkaException as failure:
@@ -131,17 +139,17 @@ class LibrdkafkaClient:
             if error.code() in _DENIED:
                 raise security.not_allowed(self._config, topic) from None
             if error.code() in _NO_TOPIC:
-                with self._failures(topic):
+                with self._explain_failures(topic):
                     existing = self._admin.list_topics(timeout=TIMEOUT_S).topics
                 raise NoTopicError(topic, existing) from None
             raise security.failed(self._config, error.str()) from None
 
     def describe(self, topic: str) -> Topic:
-        with self._failures(topic):
-            topic_id, numbers = self.id_and_partitions(topic)
-            first = self._list_offsets(topic, numbers, OffsetSpec.earliest)
-            last = self._list_offsets(topic, numbers, OffsetSpec.latest)
-        return Topic.listed(topic, topic_id, first, last)
+        with self._explain_failures(topic):
+            topic_id, partitions = self.id_and_partitions(topic)
+            first = self._list_offsets(topic, partitions, OffsetSpec.earliest)
+            last = self._list_offsets(topic, partitions, OffsetSpec.latest)
+        return Topic.from_offsets(topic, topic_id, first, last)
 
     def id_and_partitions(self, topic: str) -> tuple[str, list[int]]:
         """Return the topic's id, spelled as the other client spells it, and its partitions.
@@ -149,10 +157,11 @@ class LibrdkafkaClient:
         A subclass may override this for a broker that cannot describe topics.
         """
         request = TopicCollection([topic])
-        found = self._answer(self._admin.describe_topics(request, request_timeout=TIMEOUT_S)[topic])
+        found = self._result(self._admin.describe_topics(request, request_timeout=TIMEOUT_S)[topic])
         high = found.topic_id.get_most_significant_bits() % 2**64
-        number = high << 64 | found.topic_id.get_least_significant_bits() % 2**64
-        return str(UUID(int=number)) if number else "", [each.id for each in found.partitions]
+        low = found.topic_id.get_least_significant_bits() % 2**64
+        topic_id = str(UUID(int=high << 64 | low)) if high or low else ""
+        return topic_id, [each.id for each in found.partitions]
 
     def _list_offsets(self, topic: str, partitions: list[int], spec: Any) -> dict[int, Any]:
         futures = self._admin.list_offsets(
@@ -160,21 +169,21 @@ class LibrdkafkaClient:
             isolation_level=IsolationLevel.READ_COMMITTED,
             request_timeout=TIMEOUT_S,
         )
-        return {at.partition: self._answer(future) for at, future in futures.items()}
+        return {at.partition: self._result(future) for at, future in futures.items()}
 
     def offset_at(self, topic: str, partition: int, timestamp_ms: int) -> int | None:
         spec = partial(OffsetSpec.for_timestamp, timestamp_ms)
-        with self._failures(topic):
+        with self._explain_failures(topic):
             found = self._list_offsets(topic, [partition], spec)
         return found[partition].offset if found[partition].offset >= 0 else None
 
     def peek(self, topic: str, partition: int, offsets: range, limit: int) -> list[Landmark]:
         found: list[Landmark] = []
         position, deadline = offsets.start, time.monotonic() + TIMEOUT_S
-        with self._failures(topic):
-            self._peeker.assign(_partitions(topic, {partition: position}))
+        with self._explain_failures(topic):
+            self._peek_consumer.assign(_topic_partitions(topic, {partition: position}))
             while position < offsets.stop and len(found) < limit:
-                message = self._peeker.poll(0.2)
+                message = self._peek_consumer.poll(0.2)
                 if message is None:
                     if time.monotonic() > deadline:
                         raise security.no_answer(self._config)
@@ -185,7 +194,7 @@ class LibrdkafkaClient:
                 else:
                     found.append(_landmark(message))
                     position = found[-1].offset + 1
-            self._peeker.unassign()
+            self._peek_consumer.unassign()
         return [each for each in found if each.offset in offsets]
 
     def read_from(self, topic: str, offsets: Offsets) -> None:
@@ -194,31 +203,36 @@ class LibrdkafkaClient:
         if not offsets:
             return
         self._consumer = self._make_consumer(_READER_SETTINGS)
-        with self._failures(topic):
-            self._consumer.assign(_partitions(topic, offsets))
+        with self._explain_failures(topic):
+            self._consumer.assign(_topic_partitions(topic, offsets))
 
-    def subscribe(self, topic: str, assigned: Assigned) -> "_Subscription":
+    def subscribe(self, topic: str, assigned: OnAssignment) -> "_Subscription":
+        """Join the group to learn the assignment, without fetching any message."""
         settings = {
             "session.timeout.ms": SESSION_MS,
             "heartbeat.interval.ms": HEARTBEAT_MS,
             "topic.metadata.refresh.interval.ms": METADATA_MS,
             "reconnect.backoff.max.ms": 1000,
         }
-        return _Subscription(self._make_consumer(settings), topic, assigned, self._failures)
+        return _Subscription(self._make_consumer(settings), topic, assigned, self._explain_failures)
 
     def poll(self, timeout_s: float) -> Records:
         if self._consumer is None:
-            return Records.after(timeout_s)
-        with self._failures(self._topic):
+            return Records.empty_after(timeout_s)
+        with self._explain_failures(self._topic):
             records = self._consumer.consume(POLL_MESSAGES, timeout_s)
             errors = list(filter(None, map(Message.error, records)))
             for error in errors:
                 if error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
+        # Here and below, `map` keeps the loops over every message in C.
         partitions: list[Any] = list(map(Message.partition, records))
         last: dict[Any, Any] = dict(zip(partitions, records, strict=True))
         # The notice of a partition's end has the offset that comes next.
-        positions = {at: each.offset() + (each.error() is None) for at, each in last.items()}
+        positions = {
+            at: each.offset() + 1 if each.error() is None else each.offset()
+            for at, each in last.items()
+        }
         if errors:
             records = [each for each in records if each.error() is None]
             partitions = list(map(Message.partition, records))
@@ -228,16 +242,17 @@ class LibrdkafkaClient:
             for at, each in last.items()
         }
         values = list(map(Message.value, records))
-        if any(headers := list(map(Message.headers, records))):
-            values = list(map(framed, values, headers))
+        headers = list(map(Message.headers, records))
+        if any(headers):
+            values = list(map(with_header_frame, values, headers))
         timestamps = np.array(
-            [stamp for _, stamp in map(Message.timestamp, records)], dtype=np.int64
+            [timestamp for _, timestamp in map(Message.timestamp, records)], dtype=np.int64
         )
         return Records(values, timestamps, positions, landmarks)
 
     def report(self, offsets: Offsets) -> None:
         assert self._consumer is not None
-        _report(self._consumer, self._topic, offsets)
+        _commit_async(self._consumer, self._topic, offsets)
 
     def send(self, topic: str, messages: Iterable[bytes]) -> None:
         def delivered(error: KafkaError | None, _: Message) -> None:
@@ -256,7 +271,7 @@ class LibrdkafkaClient:
                 "on_delivery": delivered,
             },
         )
-        with self._failures(topic):
+        with self._explain_failures(topic):
             producer.list_topics(topic, timeout=TIMEOUT_S)
             for message in messages:
                 while True:
@@ -270,7 +285,7 @@ class LibrdkafkaClient:
 
     def _stop_reading(self) -> None:
         reader, self._consumer = self._consumer, None
-        for consumer in (reader, self.__dict__.pop("_peeker", None)):
+        for consumer in (reader, self.__dict__.pop("_peek_consumer", None)):
             if consumer is not None:
                 with suppress(KafkaException):
                     consumer.close()
@@ -285,38 +300,42 @@ def _landmark(message: Any) -> Landmark:
     return landmark(message.offset(), message.leader_epoch(), timestamp_ms, message.value())
 
 
-def _partitions(topic: str, offsets: Offsets) -> list[TopicPartition]:
+def _topic_partitions(topic: str, offsets: Offsets) -> list[TopicPartition]:
     return [TopicPartition(topic, *position) for position in offsets.items()]
 
 
-def _report(consumer: Consumer, topic: str, offsets: Offsets) -> None:
+def _commit_async(consumer: Consumer, topic: str, offsets: Offsets) -> None:
+    """Commit offsets for lag tools. A failure is ignored, because the store has the true ones."""
     with suppress(KafkaException):
-        consumer.commit(offsets=_partitions(topic, offsets), asynchronous=True)
+        consumer.commit(offsets=_topic_partitions(topic, offsets), asynchronous=True)
 
 
 class _Subscription:
+    """A group member that fetches none of the partitions that it is given."""
+
     def __init__(
         self,
         consumer: Consumer,
         topic: str,
-        assigned: Assigned,
-        failures: Callable[[str], AbstractContextManager[None]],
+        assigned: OnAssignment,
+        explain_failures: Callable[[str], AbstractContextManager[None]],
     ) -> None:
         def on_assign(_: Consumer, partitions: list[TopicPartition]) -> None:
             consumer.assign([])  # or it would fetch them
             assigned(each.partition for each in partitions)
 
-        self._consumer, self._topic, self._failures = consumer, topic, failures
+        self._consumer, self._topic, self._explain_failures = consumer, topic, explain_failures
         consumer.subscribe([topic], on_assign=on_assign, on_lost=lambda *_: assigned(()))
 
     def poll(self, timeout_s: float) -> None:
-        with self._failures(self._topic):
+        with self._explain_failures(self._topic):
             event = self._consumer.poll(timeout_s)
-            if event is not None and (error := event.error()) and error.code() not in _NO_TOPIC:
+            error = None if event is None else event.error()
+            if error and error.code() not in _NO_TOPIC:
                 raise KafkaException(error)
 
     def report(self, offsets: Offsets) -> None:
-        _report(self._consumer, self._topic, offsets)
+        _commit_async(self._consumer, self._topic, offsets)
 
     def close(self) -> None:
         with suppress(KafkaException):

@@ -1,4 +1,4 @@
-"""Where to resume a topic, so that no new message is skipped and no counted one is read again.
+"""Decide where to resume a topic, so that no new message is skipped and none is counted twice.
 
 The stored offsets are trusted only if Kafka still holds the messages that were counted last. If
 it does not, leader epochs show exactly where its log parted from the one that was read. Epochs
@@ -13,7 +13,7 @@ from streamdrift.core.values.times import MINUTE
 from streamdrift.inputs.kafka.client import Client, Topic
 from streamdrift.inputs.kafka.landmarks import NO_EPOCH, Landmark, thinned
 
-LOOK_BACK_OFFSETS = 100  # for the message before an offset, past the markers of transactions
+MAX_OFFSETS_BACK = 100  # for the message before an offset, past the markers of transactions
 SEARCH_STEP_MESSAGES = 2000
 MAX_SEARCHED_MESSAGES = 100_000  # for one landmark, in a topic that has a new id
 MAX_DISORDER_MS = MINUTE  # the search ends where all timestamps are this much past the landmark's
@@ -55,6 +55,8 @@ Positions = Mapping[int, Position]  # by partition
 
 @dataclass(frozen=True)
 class Resumption:
+    """Where each partition is to be read from, and what may have been missed on the way."""
+
     positions: dict[int, Position] = field(default_factory=dict)
     gaps: set[str] = field(default_factory=set)  # what may have happened, in the words of the log
     former_id: str | None = None  # the id under which the same messages were read until now
@@ -98,7 +100,7 @@ def _likelihood(topic: Topic, former_id: str, positions: Positions) -> tuple[boo
 def _resume_same_topic(
     partitions: Sequence["_Partition"], stored: Positions, may_be_new: bool
 ) -> Resumption:
-    """`may_be_new` says that no id proves that the topic was not deleted and made again."""
+    """Resume under the same offsets. With `may_be_new`, no id rules out a re-created topic."""
     resumption = Resumption()
     for partition in partitions:
         position = stored.get(partition.number, Position(0))
@@ -146,6 +148,7 @@ class _Partition:
         return self._resume_after_loss(stored, may_be_new)
 
     def _is_intact(self, stored: Position) -> bool:
+        """Return whether the log still agrees with the last message that was counted."""
         if stored.offset > self._end:
             return False
         last, found = stored.landmarks[-1], self._message_before(stored.offset)
@@ -253,7 +256,7 @@ class _Partition:
         return found[0] if found else None
 
     def _message_before(self, offset: int) -> Landmark | None:
-        found = self._peek(offset - LOOK_BACK_OFFSETS, offset, LOOK_BACK_OFFSETS)
+        found = self._peek(offset - MAX_OFFSETS_BACK, offset, MAX_OFFSETS_BACK)
         return found[-1] if found else None
 
     def _peek(self, start: int, stop: int, limit: int) -> list[Landmark]:

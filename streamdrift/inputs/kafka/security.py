@@ -1,4 +1,4 @@
-"""`kafka.security` as either client's settings, and the reason why a secure connection fails."""
+"""Translate `kafka.security` for either client, and explain why a secure connection fails."""
 
 import re
 import socket
@@ -13,7 +13,7 @@ from streamdrift.config.kafka import KafkaConfig, Security
 from streamdrift.errors import InputError
 from streamdrift.inputs.kafka.client import BrokerError
 
-LIBRDKAFKA, KAFKA_PYTHON = range(2)
+LIBRDKAFKA, KAFKA_PYTHON = 0, 1  # where each client's name for a setting is in _NAMES
 _NAMES = {
     "protocol": ("security.protocol", "security_protocol"),
     "mechanism": ("sasl.mechanism", "sasl_mechanism"),
@@ -25,18 +25,20 @@ _NAMES = {
     "key_password": ("ssl.key.password", "ssl_password"),
 }
 _SECRET_PROPERTY = re.compile("password|passphrase|secret|token|pem|config|url")
-_PROBE_S = 2
+_HANDSHAKE_TIMEOUT_S = 2
 
 
 def settings(security: Security, client: int) -> Iterator[tuple[str, str]]:
+    """Yield the security settings under the names that LIBRDKAFKA or KAFKA_PYTHON has for them."""
     for key, names in _NAMES.items():
-        if (value := getattr(security, key)) is not None:
+        value = getattr(security, key)
+        if value is not None:
             secret = isinstance(value, SecretStr)
             yield names[client], value.get_secret_value() if secret else str(value)
 
 
 def tls_context(security: Security) -> ssl.SSLContext:
-    """Also proves the files usable. The clients themselves would only fail to connect."""
+    """Load the TLS files, and name any that is unusable. The clients would only fail to connect."""
 
     def refusal(key: str, path: Path, problem: str) -> InputError:
         return InputError(f"kafka.security.{key}: {path} {problem}.")
@@ -67,10 +69,11 @@ def tls_context(security: Security) -> ssl.SSLContext:
 
 
 def redacted(config: KafkaConfig, cause: str) -> str:
-    """A library's own words, without any secret that they quote."""
+    """Return a library's error text without any secret that it quotes."""
     passed = (value for name, value in config.properties.items() if _SECRET_PROPERTY.search(name))
     for secret in (config.security.password, config.security.key_password, *passed):
-        cause = cause.replace(secret.get_secret_value(), "***") if secret else cause
+        if secret:
+            cause = cause.replace(secret.get_secret_value(), "***")
     return f"{cause.rstrip('.')}."
 
 
@@ -95,8 +98,8 @@ def not_allowed(config: KafkaConfig, topic: str) -> BrokerError:
 
 
 def no_answer(config: KafkaConfig) -> BrokerError:
-    """Both clients report a failed handshake as silence, so try one to learn the reason."""
-    if config.security.tls and not config.passes("ssl"):
+    """Explain a timeout. Both clients report a failed handshake as one, so try a handshake here."""
+    if config.security.tls and not config.has_property("ssl"):
         server = config.bootstrap_servers[0]
         if problem := _handshake_problem(config.security, Address.parse(server)):
             return BrokerError([server], problem)
@@ -104,10 +107,11 @@ def no_answer(config: KafkaConfig) -> BrokerError:
 
 
 def _handshake_problem(security: Security, server: Address) -> str | None:
+    """Try a TLS handshake with the broker, and return what is wrong with it, if anything."""
     context = tls_context(security)
     try:
         with (
-            socket.create_connection(server, _PROBE_S) as plain,
+            socket.create_connection(server, _HANDSHAKE_TIMEOUT_S) as plain,
             context.wrap_socket(plain, server_hostname=server.host) as secure,
         ):
             secure.recv(1)  # TLS 1.3 refuses a client's certificate only after the handshake

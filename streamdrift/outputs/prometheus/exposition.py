@@ -1,7 +1,7 @@
-"""Prometheus's text format, quickly enough for tens of thousands of series.
+"""Write Prometheus's text format, quickly enough for tens of thousands of series.
 
-The client library takes 10 microseconds to spell a series. Names and labels seldom change between
-refreshes, so its spelling is kept, and only the values are written anew.
+The client library takes 10 microseconds to format a series. Names and labels seldom change between
+refreshes, so its text for them is cached, and only the values are written anew.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,40 +18,47 @@ Labels = tuple[str, ...]
 
 
 @dataclass
-class _Only(Collector):
+class _OneFamily(Collector):
+    """Offers one family of metrics to `generate_latest`."""
+
     family: Family
 
     def collect(self) -> list[Family]:
         return [self.family]
 
 
-def _spelled(metric: Metric, series: list[Labels]) -> tuple[str, dict[Labels, str]]:
-    """The lines that head the metric, and the line of each series up to its value."""
+def _format_series(metric: Metric, series: list[Labels]) -> tuple[str, dict[Labels, str]]:
+    """Return the metric's HELP and TYPE lines, and each series' line without its value."""
     kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
     family = kind(PREFIX + metric.name, metric.help, labels=metric.labels)
     for labels in series:
         family.add_metric(labels, 0)
-    help_, type_, *lines, _ = generate_latest(_Only(family)).decode().split("\n")
+    help_line, type_line, *lines, _ = generate_latest(_OneFamily(family)).decode().split("\n")
     # In the text format, a sample with no timestamp ends with a space and its value.
-    starts = (line.rpartition(" ")[0] for line in lines)
-    return f"{help_}\n{type_}\n", dict(zip(series, starts, strict=True))
+    prefixes = (line.rpartition(" ")[0] for line in lines)
+    return f"{help_line}\n{type_line}\n", dict(zip(series, prefixes, strict=True))
 
 
 class Exposition:
+    """Writes scrapes. Keep one, so that its cache is used."""
+
     def __init__(self) -> None:
-        self._known: dict[Metric, tuple[str, dict[Labels, str]]] = {}
+        self._formatted: dict[Metric, tuple[str, dict[Labels, str]]] = {}
 
     def text(self, values: Mapping[str, Mapping[Labels, float]]) -> bytes:
-        """`values` are by the metric's name, then the series' labels."""
+        """Write a scrape. `values` are by the metric's name, and then by the series' labels."""
         return "".join(self._lines(values)).encode()
 
     def _lines(self, values: Mapping[str, Mapping[Labels, float]]) -> Iterator[str]:
-        for metric in (each for each in CATALOGUE if values[each.name]):
+        for metric in CATALOGUE:
             series = values[metric.name]
-            head, starts = self._known.get(metric, ("", {}))
-            if new := [labels for labels in series if labels not in starts]:
-                head, added = _spelled(metric, new)
-                starts = {labels: starts.get(labels) or added[labels] for labels in series}
-                self._known[metric] = head, starts
-            yield head
-            yield from (f"{starts[labels]} {float(value)}\n" for labels, value in series.items())
+            if not series:
+                continue
+            header, prefixes = self._formatted.get(metric, ("", {}))
+            new = [labels for labels in series if labels not in prefixes]
+            if new:
+                header, added = _format_series(metric, new)
+                prefixes = {labels: prefixes.get(labels) or added[labels] for labels in series}
+                self._formatted[metric] = header, prefixes
+            yield header
+            yield from (f"{prefixes[labels]} {float(value)}\n" for labels, value in series.items())

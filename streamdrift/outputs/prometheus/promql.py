@@ -1,4 +1,4 @@
-"""PromQL that reads the monitor's own labels, whichever labels its scrape target has.
+"""Write PromQL that reads the monitor's own labels, whichever labels its scrape target has.
 
 When a target has a label of the same name as a scraped one, such as the pod label `tier`,
 Prometheus stores the target's value as `tier` and the monitor's as `exported_tier`, unless the job
@@ -15,6 +15,7 @@ from streamdrift.outputs.prometheus.catalogue import PREFIX
 
 
 def quoted(text: str) -> str:
+    """Return a PromQL string literal. JSON's escapes are valid in one."""
     return json.dumps(text, ensure_ascii=False)
 
 
