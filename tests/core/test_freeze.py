@@ -100,7 +100,7 @@ def test_a_score_that_separates_perfectly_has_auc_one():
 
 
 @pytest.mark.parametrize(
-    ("recipe", "message"),
+    ("options", "message"),
     [
         ({"score": "scor"}, "no column 'scor'. Did you mean 'score'"),
         ({"score": "Home Owner"}, "holds no ordinary number"),
@@ -116,7 +116,7 @@ def test_a_score_that_separates_perfectly_has_auc_one():
         ({"exclude": list(BOOK)}, "No column can be monitored"),
     ],
 )
-def test_a_recipe_that_cannot_be_followed_is_explained(options, message):
+def test_options_that_cannot_be_followed_are_explained(options, message):
     with pytest.raises(InputError, match=message):
         frozen(BOOK, **options)
 

@@ -69,6 +69,32 @@ NAMED = {
     "office_phone": lambda rng: numbers(rng, 2 * 10**9, 10**10),
     "payment_card": lambda rng: numbers(rng, 4 * 10**15, 6 * 10**15),
     "date_of_birth": lambda rng: numbers(rng, 18_000, 37_000),  # a spreadsheet's day numbers
+    # A word for money, a duration or a company, which is not what the column holds.
+    "loan_account": lambda rng: numbers(rng, 10**6, 10**7),
+    "salary_account": lambda rng: numbers(rng, 10**10, 10**11),
+    "payment_account": lambda rng: numbers(rng, 10**7, 10**8),
+    "deposit_acct": lambda rng: numbers(rng, 10**9, 10**10),
+    "mortgage_number": lambda rng: numbers(rng, 10**9, 10**10),
+    "payment_destination": lambda rng: numbers(rng, 10**9, 10**10),
+    "phone_day": lambda rng: numbers(rng, 2 * 10**9, 10**10),
+    "num_client": lambda rng: numbers(rng, 10**6, 10**7),
+    "num_compte": lambda rng: numbers(rng, 10**10, 10**11),
+    "ssn_last4": lambda rng: numbers(rng, 1000, 10_000),
+    "工资账户": lambda rng: numbers(rng, 10**11, 10**12),
+    "collateral_vin": spelled("1HGCM8263A{}{}{}{}{}{}{}", 10**6, 10**7),
+    "number_plate": lambda rng: [each.upper() for each in words(rng)],
+    "postcode": lambda rng: [
+        f"{w[0]}{at % 90} {at % 7}{w[1:3]}".upper() for at, w in enumerate(words(rng))
+    ],
+    "loan_holder": PERSONAL["person's name"],
+    "name_on_loan": PERSONAL["person's name"],
+    "company_director": PERSONAL["person's name"],
+    "bill_to": PERSONAL["person's name"],
+    "account_name": PERSONAL["person's name"],
+    "billing_name": PERSONAL["person's name"],
+    "mortgage_holder_name": PERSONAL["person's name"],
+    "cust_nm": PERSONAL["person's name"],
+    "单位负责人": PERSONAL["person's name"],
 }
 
 FEATURES = {
@@ -100,6 +126,18 @@ FEATURES = {
     "monthly_income": lambda rng: numbers(rng, 10**7, 10**8),
     "pendapatan": lambda rng: numbers(rng, 10**9, 10**10),
     "年收入": lambda rng: numbers(rng, 10**10, 10**11),
+    "AMT_CREDIT": lambda rng: numbers(rng, 10**7, 10**8),
+    "gross_pay": lambda rng: numbers(rng, 10**7, 5 * 10**7),
+    "贷款金额(元)": lambda rng: numbers(rng, 10**7, 10**8),
+    "savings_account": amounts(3e6, 0.8),
+    "loan": amounts(3e7, 0.5),
+    "app_num": lambda rng: rng.geometric(0.015, CUSTOMERS).tolist(),
+    "total_account_num": lambda rng: rng.geometric(0.03, CUSTOMERS).tolist(),
+    "months_at_address": choice(range(400)),
+    "fico_co_borrower": choice(range(550, 850)),
+    "bank_code": choice(range(10**8, 10**9, 15_000_017)),
+    "name_of_employer": choice([f"Employer {at}" for at in range(250)]),
+    "开户行名称": choice([f"第{at}支行" for at in range(250)]),
 }
 
 # Loans for each customer, and rows for each loan.
@@ -109,6 +147,7 @@ SHAPES = {
     "60 months": ([1], [60]),
     "several loans": ([1, 1, 2, 3], [24]),
     "customers come and go": ([1], range(1, 25)),
+    "most leave early": ([1], [min(36, round(1.07**at)) for at in range(56)]),
 }
 
 
@@ -158,6 +197,33 @@ def test_hundreds_of_codes_under_a_plain_name_stay(size, skew):
     codes = [f"code {at}" for at in range(200)]
     values = np.random.default_rng(4).choice(codes, size, p=shares / shares.sum())
     assert frozen({"x": values}).skipped == {}
+
+
+@pytest.mark.parametrize("size", [1000, 5000])
+def test_codes_that_the_ids_show_many_loans_to_share_stay(size):
+    rng, rows = np.random.default_rng(5), np.arange(size)
+    vintages = [f"V{year}M{month:02}" for year in range(2015, 2024) for month in range(1, 13)]
+    columns = {
+        "key": rows,
+        "underwriter": [f"Desk {row % 80}" for row in rows],
+        "routing": rng.choice(rng.integers(10**8, 10**9, 60), size),
+        "application_code": rng.integers(100, 140, size),
+        "overdue_loan_num": rng.geometric(0.05, size),
+        "vintage": rng.choice(vintages, size),
+    }
+    assert frozen(columns, id="key").skipped == {}
+
+
+def test_a_panel_is_recognised_although_the_id_is_the_requests():
+    columns = table(
+        {"v": PERSONAL["person's name"], "w": PERSONAL["SSN without its zeros"]}, "12 months"
+    )
+    columns["key"] = np.arange(12 * CUSTOMERS)
+    assert features_of(columns, with_id=True) == set()
+
+
+def test_a_place_that_each_customer_of_a_panel_has_alone_is_skipped():
+    assert features_of(table({"postal_area": words}, "12 months"), with_id=False) == set()
 
 
 def test_a_few_personal_values_among_real_categories_do_not_cost_the_feature():

@@ -2,6 +2,9 @@
 
 The evidence is of three kinds: how the values are spelled, how they are spread over the loans, and
 the column's name. A name counts only where the values agree with it.
+
+Throughout, `counts` has shape (distinct values,) and holds the loans that show each value. Without
+ids it holds rows, and in a panel many of those are one loan's.
 """
 
 import re
@@ -17,11 +20,13 @@ from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME
 
 MIN_VALUES = 20  # with fewer, a column is taken for a set of codes
 MIN_VALUES_BY_COUNTS = 60  # where the counts are the only evidence
-MIN_SERIAL_VALUES = 200  # a shorter run of whole numbers could be months or ages
+MIN_CUSTOMERS = 200  # fewer values that are evenly used could be months, ages or sales desks
 MAX_ROWS_PER_LOAN = 120  # ten years of a monthly panel
 MAX_LOANS_PER_CUSTOMER = 5
 MIN_PHONE_DIGITS = 7
 MIN_LONG_DIGITS = 8
+MIN_ACCOUNT_DIGITS = 6  # where the name ends in `account`, `number` or the like
+MAX_TYPICAL_COUNT = 1000  # of a customer's loans, enquiries or contacts
 MAX_AMOUNT_DIGITS = 14
 MIN_KEY_LENGTH = 4
 
@@ -57,13 +62,23 @@ _PERSONAL_SPELLINGS = {
 _KEY_SPELLINGS = {
     "UUIDs or hashes": re.compile(r"\{?[\da-f]{8}(-?[\da-f]{4}){2,}\}?", re.IGNORECASE),
     "IP addresses": re.compile(r"\d{1,3}(\.\d{1,3}){3}|([\da-f]{0,4}:){3,7}[\da-f]{0,4}"),
-    _LONG_NUMBERS: re.compile(r"(?=(\D*\d){6})[\w ()+*./-]+"),
+    _LONG_NUMBERS: re.compile(
+        r"""(?!\D*(19|20)\d\d\D*\d\d$)  # not a month or a week, such as V2019M03
+            (?=(\D*\d){6}) [\w ()+*./-]+""",
+        re.VERBOSE,
+    ),
+}
+# British, Canadian, Dutch and ZIP+4 codes cover only a few households each.
+_POSTCODE_SPELLINGS = {
+    "full postcodes": re.compile(
+        r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} [A-Z]{2}|\d{5}-\d{4}"
+    )
 }
 _MAX_SPELLING_LENGTH = 100
 
 
 def personal_text(column: Column, loans: LoanRows) -> str | None:
-    """What a column of categories holds, if it identifies people."""
+    """Say what a column of categories holds if it identifies people, or return None."""
     levels, hint = column.levels(), hint_of(column.name)
     loans_by_name = loans.by_category(levels)
     names = [name[:_MAX_SPELLING_LENGTH] for name in loans_by_name]
@@ -78,21 +93,24 @@ def personal_text(column: Column, loans: LoanRows) -> str | None:
         return None
     if loans.is_panel and _one_for_each_loan(counts):
         return _ONE_FOR_EACH
-    if hint in (Hint.MEASURE, Hint.GROUP):
-        return None
+    # A branch or a price band may be spelled like a key, and may have few loans as well.
+    is_shared = hint in (Hint.AMOUNT, Hint.COUNT, Hint.GROUP)
+    spellings = _POSTCODE_SPELLINGS if is_shared else _POSTCODE_SPELLINGS | _KEY_SPELLINGS
     if _few_loans_each(counts, loans) and (
-        spelling := _usual_spelling(_KEY_SPELLINGS, names, counts, hint)
+        spelling := _usual_spelling(spellings, names, counts, hint)
     ):
         return spelling
+    if is_shared:
+        return _ONE_FOR_EACH if _equal_rows_each(counts, loans) else None
     if counts.size < MIN_VALUES_BY_COUNTS:
         return None
-    if _mostly_rare(counts) or (not loans.is_panel and _counted_like_a_panel(counts)):
+    if _mostly_rare(counts) or (_may_be_rows(counts, loans) and _counted_like_a_panel(counts)):
         return _ONE_FOR_EACH
     return None
 
 
 def personal_numbers(column: Column, loans: LoanRows) -> str | None:
-    """What a numeric column holds, if it identifies people."""
+    """Say what a numeric column holds if it identifies people, or return None."""
     hint = hint_of(column.name)
     first = column.numbers[:1000]
     if (first > np.floor(first)).mean() > 0.2:
@@ -100,19 +118,21 @@ def personal_numbers(column: Column, loans: LoanRows) -> str | None:
     whole = (column.numbers > 0) & (column.numbers < np.inf)
     whole &= column.numbers == np.floor(column.numbers)
     largest = column.numbers.max(where=whole, initial=0)
-    if largest < MIN_VALUES_BY_COUNTS or (hint is Hint.MEASURE and largest < 10**MAX_AMOUNT_DIGITS):
+    if largest < MIN_VALUES_BY_COUNTS or (hint is Hint.AMOUNT and largest < 10**MAX_AMOUNT_DIGITS):
         return None  # flags, counts and amounts, told without sorting
     values, counts = loans.by_number(column.numbers, whole)
 
     if _numbers_agree(hint, values, counts, loans):
         return hint.value
-    if hint is Hint.GROUP and not _one_for_each_loan(counts):
+    if hint is Hint.GROUP and not (_one_for_each_loan(counts) or _equal_rows_each(counts, loans)):
         return None
-    if hint is Hint.MEASURE and np.median(_digits(values)) <= MAX_AMOUNT_DIGITS:
+    # Evenly spread amounts in rupiah or dong look just like account numbers, so the name decides.
+    if hint is Hint.AMOUNT and np.median(_digits(values)) <= MAX_AMOUNT_DIGITS:
         return None
-    if _long_numbers(values) and (_few_loans_each(counts, loans) or _mostly_rare(counts)):
+    could_be_personal = _few_loans_each(counts, loans) or _mostly_rare(counts)
+    if could_be_personal and _long_numbers(values, MIN_LONG_DIGITS):
         return _LONG_NUMBERS
-    if _serial_numbers(values, counts, loans):
+    if hint is not Hint.COUNT and _serial_numbers(values, counts, loans):
         return _ONE_FOR_EACH
     return None
 
@@ -120,7 +140,7 @@ def personal_numbers(column: Column, loans: LoanRows) -> str | None:
 def _usual_spelling(
     spellings: dict[str, re.Pattern[str]], names: Sequence[str], counts: Ints, hint: Hint
 ) -> str | None:
-    """The commonest of the spellings, if together they fill the column.
+    """Return the commonest of the spellings, if together they fill the column.
 
     A few card numbers among real categories do not: those are hidden as rare categories.
     """
@@ -138,10 +158,12 @@ def _usual_spelling(
 
 def _text_agrees(hint: Hint, names: Sequence[str], counts: Ints, loans: LoanRows) -> bool:
     """Whether the values are what the name suggests. `phone` may just as well hold yes and no."""
+    if hint is Hint.MAYBE_NAME:
+        return _many_and_none_common(counts, loans)
     if not hint.is_personal or counts.size <= 3:
         return False
     if hint is Hint.PERSON_NAME:
-        return counts.size > 10 or np.median(counts).item() <= _max_count_of_a_customer(loans)
+        return counts.size > 10 or _within_one_customer(counts, loans)
     if hint in (Hint.CONTACT, Hint.PERSON_NUMBER):
         digits = np.median([sum(map(str.isdigit, name)) for name in names])
         return bool(digits >= 6)
@@ -149,16 +171,35 @@ def _text_agrees(hint: Hint, names: Sequence[str], counts: Ints, loans: LoanRows
 
 
 def _numbers_agree(hint: Hint, values: Floats, counts: Ints, loans: LoanRows) -> bool:
-    """`address` may be the years spent at one, and `card_num` the number of cards."""
+    """Whether the numbers are what the name suggests. `card_num` may be the number of cards."""
+    if hint is Hint.MAYBE_NUMBER:
+        return _many_and_none_common(counts, loans) and _long_numbers(values, MIN_ACCOUNT_DIGITS)
     if (
         hint in (Hint.CONTACT, Hint.PERSON_NUMBER)
         and np.median(_digits(values)) >= MIN_PHONE_DIGITS
     ):
-        shared = np.median(counts) > _max_count_of_a_customer(loans) and values.size < MIN_VALUES
+        shared = values.size < MIN_VALUES and not _within_one_customer(counts, loans)
         return not shared and not _mostly_round(values)
     if hint in (Hint.KEY, Hint.PERSON_NUMBER, Hint.BIRTH_DATE):
-        return bool(values[-1] >= 100) and _few_loans_each(counts, loans)
+        return _few_loans_each(counts, loans) and not _spread_like_a_count(values, counts)
     return False
+
+
+def _spread_like_a_count(values: Floats, counts: Ints) -> bool:
+    """Whether sorted, distinct numbers are small, and ever fewer loans show the extreme ones."""
+    if values[-1] < 100:
+        return True
+    by_loan = np.repeat(values[:-1], counts[:-1])  # the largest may be a placeholder
+    return bool(np.median(by_loan) < MAX_TYPICAL_COUNT) and _tail_ratio(by_loan) > 3
+
+
+def _tail_ratio(values: Floats) -> float:
+    """Divide the range of the middle 98% by that of the middle half.
+
+    That gives 2.0 for a uniform distribution, 3.4 for a normal, and more for a skewed one.
+    """
+    low, first_quartile, third_quartile, high = np.quantile(values, [0.01, 0.25, 0.75, 0.99])
+    return float((high - low) / max(third_quartile - first_quartile, 1))
 
 
 def _digits(values: Floats) -> Ints:
@@ -166,11 +207,11 @@ def _digits(values: Floats) -> Ints:
 
 
 def _mostly_round(values: Floats) -> bool:
-    """Floats lose the last digits of very long numbers, so those do not count as round."""
+    """Whether most end in 00. Very long numbers do not count: floats lose their last digits."""
     return bool(((values % 100 == 0) & (_digits(values) <= MAX_AMOUNT_DIGITS)).mean() > 0.5)
 
 
-def _long_numbers(values: Floats) -> bool:
+def _long_numbers(values: Floats, min_digits: int) -> bool:
     """Whether sorted, distinct numbers are long, of one width, and not spread as amounts are.
 
     Amounts are round, or thin out towards their extremes. Numbers that are issued fill a range
@@ -178,17 +219,14 @@ def _long_numbers(values: Floats) -> bool:
     """
     digits = _digits(values)
     width = int(np.median(digits))
-    if values.size < MIN_VALUES // 2 or width < MIN_LONG_DIGITS or _mostly_round(values):
+    if values.size < MIN_VALUES // 2 or width < min_digits or _mostly_round(values):
         return False
     if (digits == width).mean() < 0.8:  # one in ten may have lost a leading zero
         return False
-    low, first_quartile, third_quartile, high = np.quantile(
-        values[digits == width], [0.01, 0.25, 0.75, 0.99]
-    )
-    # This ratio is 2.0 for a uniform distribution, 3.4 for a normal, and more for a skewed one.
-    has_tails = high - low > 2.5 * (third_quartile - first_quartile)
+    values = values[digits == width]
+    low, first_quartile, third_quartile, high = np.quantile(values, [0.01, 0.25, 0.75, 0.99])
     is_wide = third_quartile > 1.1 * first_quartile and high > 1.6 * low
-    return width > MAX_AMOUNT_DIGITS or not (has_tails and is_wide)
+    return width > MAX_AMOUNT_DIGITS or not (is_wide and _tail_ratio(values) > 2.5)
 
 
 def _serial_numbers(values: Floats, counts: Ints, loans: LoanRows) -> bool:
@@ -202,13 +240,11 @@ def _serial_numbers(values: Floats, counts: Ints, loans: LoanRows) -> bool:
         return False
     if loans.is_panel:
         return _one_for_each_loan(counts)
-    usual = np.median(counts)
-    equal = (counts == usual).mean() >= 0.9 and 1 < usual <= MAX_ROWS_PER_LOAN
-    return bool(equal) and values.size >= MIN_SERIAL_VALUES
+    return _equal_rows_each(counts, loans)
 
 
 def _without_placeholder(counts: Ints) -> Ints:
-    """The counts without the largest, if that stands out as `unknown` or 0 would."""
+    """Sort the counts, and drop the largest if it stands out as `unknown` or 0 would."""
     ordered = np.sort(counts)
     stands_out = ordered.size > 1 and ordered[-1] > 3 * ordered[-2]
     return ordered[:-1] if stands_out else ordered
@@ -224,20 +260,49 @@ def _mostly_rare(counts: Ints) -> bool:
     return bool(counts[counts < MIN_LOANS_TO_NAME].sum() >= 0.9 * counts.sum())
 
 
-def _max_count_of_a_customer(loans: LoanRows) -> int:
-    """Where the ids do not show a panel, the counts may be rows of one, many to a loan."""
-    return MIN_LOANS_TO_NAME - 1 if loans.is_panel else MAX_ROWS_PER_LOAN
+def _equal_rows_each(counts: Ints, loans: LoanRows) -> bool:
+    """Whether hundreds of values have the same number of rows, as a panel's customers do."""
+    usual = np.median(counts)
+    if loans.is_panel or counts.size < MIN_CUSTOMERS or not 1 < usual <= MAX_ROWS_PER_LOAN:
+        return False
+    return bool((counts == usual).mean() >= 0.9)
+
+
+def _may_be_rows(counts: Ints, loans: LoanRows) -> bool:
+    """Whether the counts may be rows of a panel, many to a loan.
+
+    With ids they are loans. But ids that differ in every row may be the requests', so a column
+    with hundreds of values is still suspected.
+    """
+    return not loans.has_ids or (not loans.is_panel and counts.size >= MIN_CUSTOMERS)
+
+
+def _within_one_customer(counts: Ints, loans: LoanRows) -> bool:
+    """Whether the median count is no more than one customer could account for."""
+    limit = MAX_ROWS_PER_LOAN if _may_be_rows(counts, loans) else MIN_LOANS_TO_NAME - 1
+    return bool(np.median(counts) <= limit)
 
 
 def _few_loans_each(counts: Ints, loans: LoanRows) -> bool:
     """Whether there are many values, and each could be one customer's."""
     counts = _without_placeholder(counts)
-    if counts.size < MIN_VALUES:
-        return False
-    most = min(_max_count_of_a_customer(loans), 2 * counts.size)
     usual = np.median(counts)
+    if counts.size < max(MIN_VALUES, usual / 2) or not _within_one_customer(counts, loans):
+        return False
     could_be_one_customer = counts <= 2 * MAX_LOANS_PER_CUSTOMER * usual
-    return bool(usual <= most and counts[could_be_one_customer].sum() >= 0.5 * counts.sum())
+    return bool(counts[could_be_one_customer].sum() >= 0.5 * counts.sum())
+
+
+def _many_and_none_common(counts: Ints, loans: LoanRows) -> bool:
+    """Whether there are hundreds of values, and even the commonest could be one customer's.
+
+    Colleges or districts are many as well, but a few of them are far commoner than the rest.
+    """
+    if counts.size < MIN_CUSTOMERS or not _few_loans_each(counts, loans):
+        return False
+    if loans.has_ids:
+        return _mostly_rare(counts)
+    return bool(_without_placeholder(counts)[-1] <= 2 * MAX_LOANS_PER_CUSTOMER * np.median(counts))
 
 
 def _counted_like_a_panel(counts: Ints) -> bool:
@@ -250,6 +315,9 @@ def _counted_like_a_panel(counts: Ints) -> bool:
         return True
     # Customers who came or left have fewer rows, but none has more than there are periods.
     if counts.max() - np.quantile(counts, 0.9) < 0.45 * counts.std():
+        return True
+    # Those who stayed throughout all have the most rows. Among draws, hardly two share the lead.
+    if (counts == counts.max()).sum() >= max(6, 0.01 * counts.size):
         return True
     # Customers with several loans have a multiple of the number of periods.
     periods = int(np.quantile(counts, 0.1, method="lower"))

@@ -1,4 +1,4 @@
-"""Which loan each row of a table belongs to, and so how many loans show each value of a column."""
+"""Count the distinct loans that show each value of a column."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,23 +12,24 @@ from streamdrift.core.values.loans import NO_ID, Hashes
 
 @dataclass(frozen=True)
 class LoanRows:
-    """A row without an id is taken to be a loan of its own."""
+    """Says which loan each row belongs to. A row without an id is a loan of its own."""
 
-    loan_of_row: Ints | None = None  # numbered from 0; None if each row is a different loan
+    loan_of_row: Ints | None = None  # (rows,), numbered from 0; None if all loans differ
     is_panel: bool = False  # whether the ids show that loans usually have several rows
+    has_ids: bool = False
 
     @classmethod
     def of(cls, ids: Hashes, loans: int) -> Self:
-        """`loans` is the number of distinct loans among `ids`."""
+        """Number the loans of `ids`, of which `loans` are distinct."""
         if loans == ids.size:
-            return cls()
+            return cls(has_ids=True)
         numbers = np.unique(ids, return_inverse=True)[1]
         anonymous = np.flatnonzero(ids == NO_ID)
         numbers[anonymous] = numbers.max() + 1 + np.arange(anonymous.size)
-        return cls(numbers, is_panel=ids.size >= 1.5 * loans)
+        return cls(numbers, is_panel=ids.size >= 1.5 * loans, has_ids=True)
 
     def by_category(self, levels: DistinctValues) -> dict[str, int]:
-        """Distinct loans by category, without the missing and the invalid."""
+        """Count each category's loans. Missing and invalid values are left out."""
         if self.loan_of_row is None:
             return levels.frequency
         position = {name: at for at, name in enumerate(levels.names)}
@@ -37,7 +38,7 @@ class LoanRows:
         return {name: int(counts[position[name]]) for name in levels.frequency}
 
     def by_number(self, numbers: Floats, wanted: Mask) -> tuple[Floats, Ints]:
-        """The distinct numbers in the wanted rows, in order, and the distinct loans of each."""
+        """Return the sorted, distinct numbers of the wanted rows, and the loans of each."""
         values, rows = np.unique(numbers[wanted], return_counts=True)
         if self.loan_of_row is None:
             return values, rows
@@ -46,6 +47,7 @@ class LoanRows:
 
 
 def _distinct_loans(codes: Ints, loans: Ints, values: int) -> Ints:
+    """Count the distinct loans of each code. `codes` and `loans` have shape (rows,)."""
     pairs = np.sort(loans * values + codes)
     is_first = np.append(True, pairs[1:] != pairs[:-1])
     return np.bincount(pairs[is_first] % values, minlength=values)
