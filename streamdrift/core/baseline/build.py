@@ -20,6 +20,7 @@ from streamdrift.core.baseline.identifiers import personal_numbers, personal_tex
 from streamdrift.core.baseline.loan_rows import LoanRows
 from streamdrift.core.baseline.options import BaselineOptions, resolve
 from streamdrift.core.baseline.score_bands import rows_by_band
+from streamdrift.core.baseline.stray_numbers import stray_numbers
 from streamdrift.core.histogram.bins import cut_numeric
 from streamdrift.core.histogram.layout import INVALID_CELL, HistogramLayout
 from streamdrift.core.histogram.summary import EventBatch
@@ -34,9 +35,9 @@ from streamdrift.core.schema.baseline import (
 )
 from streamdrift.core.schema.scorecard import Characteristic
 from streamdrift.core.stats import ranking
-from streamdrift.core.values.arrays import Ints
+from streamdrift.core.values.arrays import Floats, Ints
 from streamdrift.core.values.loans import NO_ID, Hashes
-from streamdrift.core.values.parsing import category
+from streamdrift.core.values.parsing import INVALID_NUMBER, category
 from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME, digest
 from streamdrift.errors import InputError, listing
 
@@ -71,14 +72,14 @@ def freeze(
     """Build a baseline. Columns are read one at a time, and only if they are needed."""
     options = resolve(options, names)
     outcomes = _outcomes(read(options.label), options.bad) if options.label else None
-    if outcomes and options.score:
-        outcomes = _banded(outcomes, read(options.score), options)
     ids = read(options.id).loans() if options.id else None
     loans, loan_rows = None, LoanRows()
     if ids is not None:
         loans = _loans(ids)
         refuse_few_loans(str(options.id), loans, ids.size)
         loan_rows = LoanRows.of(ids, loans)
+    if outcomes and options.score:
+        outcomes = _banded(outcomes, read(options.score), options, loan_rows)
     features: list[Feature] = []
     skipped: dict[str, str] = {}
     notes: list[str] = []
@@ -120,12 +121,14 @@ def freeze(
     return BuildResult(baseline, names, skipped, auc, notes)
 
 
-def _banded(outcomes: _Outcomes, column: Column, options: BaselineOptions) -> _Outcomes:
-    score = _feature(column, options, LoanRows(), None, [])
-    rows = np.append(outcomes.good, outcomes.bad)
-    assert not isinstance(score, Skipped)
-    by_band = rows_by_band(score, column.numbers, rows)
-    return _Outcomes(outcomes.label, outcomes.good, outcomes.bad, by_band)
+def _banded(
+    outcomes: _Outcomes, column: Column, options: BaselineOptions, loans: LoanRows
+) -> _Outcomes:
+    score = _feature(column, options, loans, None, [])
+    assert isinstance(score, Numeric)
+    numbers = _without_strays(column, score.special, loans, [])
+    by_band = rows_by_band(score, numbers, np.append(outcomes.good, outcomes.bad))
+    return dataclasses.replace(outcomes, by_band=by_band)
 
 
 def _kind(
@@ -176,13 +179,15 @@ def _feature(
             )
         return _categorical(name, column.levels(), rare, card, outcomes)
 
-    finite = column.numbers[np.isfinite(column.numbers)]
     special += cards.codes_of(card) if card else []
-    if huge := set(finite[np.abs(finite) > LARGEST_VALUE].tolist()) - set(special):
+    too_large = column.numbers[np.abs(column.numbers) > LARGEST_VALUE]
+    if huge := set(too_large[np.isfinite(too_large)].tolist()) - set(special):
         raise InputError(
             f"{name!r} holds {max(huge, key=abs)!r}, too large to be a measurement. "
             "If it is a code, declare it with --special."
         )
+    numbers = _without_strays(column, special, loans, notes)
+    finite = numbers[np.isfinite(numbers)]
     edges = cards.edges_of(card) if card else None
     numeric = cut_numeric(name, finite, special, options.bins, options.binning, is_score, edges)
     if numeric is None and declared:
@@ -192,10 +197,24 @@ def _feature(
     if card:
         notes += cards.doubts(card, finite[~np.isin(finite, special)])
         numeric = cards.on_numeric(numeric, card)
-    batch = EventBatch.anonymous(
-        column.numbers[_SINGLE_ROW], np.empty((0, column.numbers.size), np.int64)
-    )
+    batch = EventBatch.anonymous(numbers[_SINGLE_ROW], np.empty((0, numbers.size), np.int64))
     return _counted(numeric, HistogramLayout([numeric]), batch, outcomes, is_score)
+
+
+def _without_strays(
+    column: Column, special: Sequence[float], loans: LoanRows, notes: list[str]
+) -> Floats:
+    """Return the column's numbers, with those that may be a person's marked as invalid."""
+    strays = stray_numbers(column.numbers, special, loans)
+    if not strays.size:
+        return column.numbers
+    is_stray = np.isin(column.numbers, strays)
+    notes.append(
+        f"In {is_stray.sum():,} of its rows, {column.name!r} holds a long number far beyond all "
+        "its other values. That may be a card or phone number, so it counts as invalid and is not "
+        "stored. If it is a code, declare it with --special."
+    )
+    return np.where(is_stray, INVALID_NUMBER, column.numbers)
 
 
 def _rare_categories(levels: DistinctValues, loans: LoanRows) -> dict[str, int]:
