@@ -13,20 +13,8 @@ from streamdrift.cli.progress import progress_bar
 from streamdrift.errors import InputError, StreamdriftError, parsed, printable
 
 _DATA_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".gz",
-    ".parquet",
-    ".jsonl",
-    ".xlsx",
-    ".xls",
-    ".yaml",
-    ".arrow",
-    ".feather",
-    ".sas7bdat",
-    ".xpt",
-    ".dta",
-    ".sav",
+    *(".csv", ".tsv", ".gz", ".parquet", ".jsonl", ".xlsx", ".xls", ".yaml"),
+    *(".arrow", ".feather", ".sas7bdat", ".xpt", ".dta", ".sav"),
 )
 
 
@@ -38,7 +26,10 @@ def _holds_data(path: Path) -> bool:
 
 
 def refuse_output(output: Path | None, inputs: Sequence[Path | None], option: str) -> None:
-    """Before the work, which may be long."""
+    """Refuse an output that would overwrite data or cannot be written.
+
+    Call it before the work, which may be long.
+    """
     if output and output.resolve() in [file.resolve() for file in inputs if file]:
         raise InputError(f"{output} is one of the input files. Choose another name with {option}.")
     if output and output.is_file() and _holds_data(output):
@@ -95,10 +86,10 @@ def baseline(
     )
     with progress_bar() as progress:
         read_options = ReadOptions(encoding, decimal, features_at, sheet=sheet, progress=progress)
-        frozen = build_baseline(files, options, read_options)
-    fingerprint = save_baseline(frozen.baseline, output)
-    console().print(baseline_summary(frozen))
-    size = f"{len(frozen.baseline.features)} features, {frozen.baseline.rows:,} rows"
+        result = build_baseline(files, options, read_options)
+    fingerprint = save_baseline(result.baseline, output)
+    console().print(baseline_summary(result))
+    size = f"{len(result.baseline.features)} features, {result.baseline.rows:,} rows"
     print(printable(f"Wrote {output}: {size}, fingerprint {fingerprint[:12]}."))
 
 
@@ -146,11 +137,10 @@ def produce(
         read_options = ReadOptions(
             encoding,
             decimal,
-            None,
-            o.names(categorical),
-            sheet,
-            date_order,
-            progress,
+            verbatim=o.names(categorical),
+            sheet=sheet,
+            date_order=date_order,
+            progress=progress,
             note=notes.append,
         )
         count, messages = stack.enter_context(read_events(files, read_options, time))

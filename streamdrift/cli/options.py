@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Declare the options that several commands share, and parse those that hold lists."""
 
 from collections import Counter
 from pathlib import Path
@@ -27,10 +27,12 @@ class StrictCommand(TyperCommand):
 
 
 def names(options: Repeated) -> list[str]:
+    """Collect the names from a repeated option, in which commas may also separate them."""
     return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
 
 
 def special_values(options: Repeated) -> dict[str | None, list[float]]:
+    """Parse `--special` into codes by column. The key None stands for every column."""
     special: dict[str | None, list[float]] = {}
     for option in options or ():
         name, _, codes = option.rpartition("=")

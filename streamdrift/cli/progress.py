@@ -1,4 +1,4 @@
-"""A progress bar, on a terminal only."""
+"""Show a progress bar, if standard error is a terminal."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from streamdrift.errors import printable
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Give a callback that takes the name of a task and the share of it that is done."""
     if not sys.stderr.isatty():
         yield lambda task, share: None
         return
@@ -24,5 +25,5 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     with progress.Progress(
         *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
     ) as bar:
-        own = bar.add_task("Starting", total=1.001)  # at its total, the clock would stop
-        yield lambda task, share: bar.update(own, description=printable(task), completed=share)
+        task_id = bar.add_task("Starting", total=1.001)  # at its total, the clock would stop
+        yield lambda task, share: bar.update(task_id, description=printable(task), completed=share)

@@ -1,4 +1,4 @@
-"""The baseline's file format: versioned JSON with a fingerprint of its content."""
+"""Read and write baseline files: versioned JSON with a fingerprint of its content."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ _READING_ORDER = ("name", "kind", "bins", "binning", "categories", "special")
 
 
 def fingerprint(text: str | bytes) -> str:
-    """SHA-256 of the document without its fingerprint, however the file has been reformatted."""
+    """Return the SHA-256 of a document without its fingerprint, however it is formatted."""
     document = json.loads(text, parse_int=float)
     document.pop("fingerprint", None)
     canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
@@ -30,6 +30,7 @@ def fingerprint(text: str | bytes) -> str:
 
 
 def _document(baseline: FrozenBaseline) -> dict[str, Any]:
+    """Build the JSON document, with its format, version and fingerprint first."""
     body = msgspec.to_builtins(baseline)
     body["features"] = [
         {key: feature[key] for key in _READING_ORDER if key in feature} | feature
@@ -41,19 +42,20 @@ def _document(baseline: FrozenBaseline) -> dict[str, Any]:
 
 
 def fingerprint_of(baseline: FrozenBaseline) -> str:
+    """Return the fingerprint that the baseline's file would have."""
     return str(_document(baseline)["fingerprint"])
 
 
 def dumps(baseline: FrozenBaseline) -> str:
+    """Return the text of the baseline's file."""
     indented = json.dumps(_document(baseline), indent=2, ensure_ascii=False, allow_nan=False)
     # Hundreds of numbers read better on one line. No JSON string holds a bare line break.
-    return (
-        re.sub(r"\[\n[-+\d\s.,e]+\]", lambda row: json.dumps(json.loads(row[0])), indented) + "\n"
-    )
+    text = re.sub(r"\[\n[-+\d\s.,e]+\]", lambda row: json.dumps(json.loads(row[0])), indented)
+    return text + "\n"
 
 
 def loads(text: bytes, place: str) -> tuple[FrozenBaseline, str]:
-    """The baseline and its fingerprint."""
+    """Return the baseline and its fingerprint, or refuse a text that is damaged or too new."""
     remedy = "Restore it, or make it again with `streamdrift baseline`."
     try:
         document: Any = json.loads(text)
@@ -78,7 +80,10 @@ def loads(text: bytes, place: str) -> tuple[FrozenBaseline, str]:
 
 
 def is_baseline(path: Path) -> bool:
-    """Whether it is meant as one, even if damaged. A name in .json may also hold JSON Lines."""
+    """Tell whether a file is meant as a baseline, even if it is damaged.
+
+    Its name does not show that, since a name in .json may also hold JSON Lines.
+    """
     try:
         with path.open("rb") as file:
             first, more = file.readline(MAX_BYTES), file.read(200)
@@ -88,6 +93,7 @@ def is_baseline(path: Path) -> bool:
 
 
 def read_baseline(path: Path) -> tuple[FrozenBaseline, str]:
+    """Read a baseline's file, and return the baseline and its fingerprint."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a baseline.")

@@ -1,4 +1,4 @@
-"""Between the caller's kind of table and polars."""
+"""Convert between the caller's kind of table and polars."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,10 +26,11 @@ from streamdrift.inputs.scorecards import read_scorecard, scorecard_from_dict, s
 
 Backend = Literal["pandas", "polars", "pyarrow"]
 
-_FEW_NAMES = 1000
+_MAX_ENUM = 1000
 
 
 def backend_of(table: object) -> Backend:
+    """Tell which kind of table the results should be. For a file, it is polars."""
     if nw.dependencies.is_pandas_dataframe(table):
         return "pandas"
     return "pyarrow" if nw.dependencies.is_pyarrow_table(table) else "polars"
@@ -78,7 +79,7 @@ def zone_of(
 
 
 def as_scorecard(given: Any, read_options: ReadOptions) -> Sequence[Characteristic]:
-    """A file, a table, toad's dict of dicts, or scorecardpy's dict of tables."""
+    """Read a scorecard from a file, a table, toad's dict of dicts or scorecardpy's of tables."""
     if isinstance(given, str | PathLike):
         return read_scorecard(Path(given).expanduser(), read_options)
     if isinstance(given, Mapping) and all(isinstance(each, Mapping) for each in given.values()):
@@ -93,7 +94,7 @@ def as_scorecard(given: Any, read_options: ReadOptions) -> Sequence[Characterist
 
 
 def _pandas_columns(frame: Any) -> list[tuple[str, Any]]:
-    """A named index, such as the loan's id or the date, counts as a column."""
+    """List the columns by name. A named index, such as the loan's id, counts as one."""
     levels = [
         (name, frame.index.get_level_values(at).to_series())
         for at, name in enumerate(frame.index.names)
@@ -117,7 +118,10 @@ def _from_pandas(frame: Any, text_as_categories: bool) -> pl.DataFrame:
 
 
 def _pandas_column(name: str, cells: Any, text_as_categories: bool) -> pl.Series:
-    """polars' own conversion needs pyarrow, and refuses a column of mixed types."""
+    """Convert one pandas column.
+
+    polars' own conversion needs pyarrow, and refuses a column of mixed types.
+    """
     type_name = str(cells.dtype)
     if type_name == "category":
         names = _plain_series(name, [*cells.cat.categories.tolist(), None])
@@ -144,7 +148,7 @@ def _pandas_column(name: str, cells: Any, text_as_categories: bool) -> pl.Series
     with suppress(TypeError, NotImplementedError):  # a cell that cannot be hashed
         codes, distinct = cells.factorize()
         values = distinct.tolist()
-        if text_as_categories and len(values) < _FEW_NAMES and set(map(type, values)) == {str}:
+        if text_as_categories and len(values) < _MAX_ENUM and set(map(type, values)) == {str}:
             with suppress(UnicodeError):
                 return pl.Series(name, [*values, None], pl.Enum(values)).gather(codes)
         if cells.dtype != object or set(map(type, values)) == {str}:  # True would pass for 1
@@ -162,6 +166,7 @@ def _plain_series(name: str, values: list[object]) -> pl.Series:
 
 
 def _scalar(value: object) -> object:
+    """Turn any Python object into a number, a boolean or text. A collection is invalid."""
     if value is None or isinstance(value, bool | int | float):
         return value
     if isinstance(value, bytes):
@@ -172,4 +177,5 @@ def _scalar(value: object) -> object:
 
 
 def as_table(columns: Mapping[str, Any], schema: Mapping[str, Any], backend: Backend) -> Any:
+    """Build a table of the caller's kind from columns and their narwhals types."""
     return nw.from_dict(columns, schema, backend=backend).to_native()

@@ -1,1 +1,1 @@
-"""Data files and tables, chunk by chunk."""
+"""Read data files and tables, chunk by chunk. `tables.read_chunks` is the entry point."""

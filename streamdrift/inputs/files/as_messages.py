@@ -1,4 +1,4 @@
-"""A data file's rows as JSON messages that mean, by the value rules, what the cells meant."""
+"""Turn a data file's rows into JSON messages that mean what the cells meant."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -25,19 +25,23 @@ _BATCH_EVENTS = 10_000
 def read_events(
     paths: Sequence[Path], read_options: ReadOptions, time: str | None = None
 ) -> Iterator[tuple[int, Iterator[bytes]]]:
-    """How many there are, and the messages. A faulty file fails here, before any is sent."""
+    """Give the number of messages and the messages.
+
+    The files are read to their end first, so that a faulty one fails before anything is sent.
+    """
     messages = chain.from_iterable(_file_events(path, read_options, time) for path in paths)
     count, keys = 0, []
     with spooling(list[bytes]) as spool:
-        while some := list(islice(messages, _BATCH_EVENTS)):
-            count += len(some)
-            keys.append(spool.put(some))
+        while batch := list(islice(messages, _BATCH_EVENTS)):
+            count += len(batch)
+            keys.append(spool.put(batch))
         if not count:
             raise InputError(f"{data_name(paths)} has no rows.")
         yield count, chain.from_iterable(map(spool.get, keys))
 
 
 def _file_events(path: Path, read_options: ReadOptions, time: str | None) -> Iterator[bytes]:
+    """Give one file's rows as messages, with the `time` column in ISO 8601."""
     untyped = not path.is_dir()
     if path.is_file() or path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
         with open_data(path) as file:
@@ -73,6 +77,7 @@ def _json_events(file: DataFile, read_options: ReadOptions, time: str | None) ->
 
 
 def table_events(frame: pl.DataFrame) -> Iterator[bytes]:
+    """Give each row of a table as one JSON message."""
     for chunk in frame.iter_slices(_BATCH_EVENTS):
         yield from chunk.write_ndjson().encode().splitlines()
 

@@ -1,4 +1,4 @@
-"""The value rules, applied to a table's cells. polars takes the plain cases."""
+"""Apply the value rules to a table's cells. polars handles the plain cases, for speed."""
 
 from collections.abc import Callable, Iterable
 
@@ -24,20 +24,25 @@ def _scalars(cells: pl.Series) -> pl.Series:
 
 
 def numbers(cells: pl.Series) -> Floats:
+    """Return the cells as floats of shape (rows,), with NaN for missing and inf for invalid."""
     cells = _scalars(cells)
     floats = cells.cast(pl.Float64, strict=False)
     if floats.null_count() == cells.null_count():
         return floats.to_numpy()
-    result, odd = floats.to_numpy(writable=True), floats.is_null() & cells.is_not_null()
-    text = cells.filter(odd)
+    result = floats.to_numpy(writable=True)
+    unparsed = floats.is_null() & cells.is_not_null()
+    text = cells.filter(unparsed)
     spellings = levels(text.set(text.str.contains(_PLAINLY_TEXT), parsing.INVALID_CATEGORY))
     meanings = np.array([parsing.number(spelling) for spelling in spellings.values])
-    result[odd.to_numpy()] = meanings[spellings.codes]
+    result[unparsed.to_numpy()] = meanings[spellings.codes]
     return result
 
 
 def levels(cells: pl.Series) -> DistinctValues:
-    """Its last value is None, whether or not a cell is empty."""
+    """Return the distinct values and each cell's position among them.
+
+    The last value is always None, whether or not a cell is empty.
+    """
     cells = cells if cells.dtype == pl.Enum else _scalars(cells)
     if cells.dtype == pl.String:
         # The first rows mostly show every name, which spares a pass over the others.
@@ -54,6 +59,7 @@ def levels(cells: pl.Series) -> DistinctValues:
 
 
 def loans(cells: pl.Series) -> Hashes:
+    """Hash the loan ids into shape (rows,), and refuse ids that have been rounded."""
     cells = _scalars(cells)
     if cells.dtype == pl.String and cells.head(100).str.contains(_ROUNDED_ID).sum() > 2:
         raise InputError(
@@ -87,7 +93,7 @@ def _cut_to_15_digits(cells: pl.Series) -> bool:
 
 
 def _rounded_as_floats(cells: pl.Series) -> bool:
-    """Whether some id is past the size up to which a float holds every whole number."""
+    """Tell whether some id is past the size up to which a float holds every whole number."""
     if cells.dtype.is_float():
         exact_below = 2**24 if cells.dtype == pl.Float32 else 2**53
         return (cells.is_finite() & (cells.abs() >= exact_below)).any()
@@ -97,7 +103,7 @@ def _rounded_as_floats(cells: pl.Series) -> bool:
 def column(
     name: str, pieces: Callable[[], Iterable[pl.Series]], typed_as_categories: bool = False
 ) -> Column:
-    """A whole column, from its piece of each chunk."""
+    """Make a whole column from `pieces`, which gives its cells in each chunk."""
     return Column(
         name,
         read_numbers=lambda: np.concatenate(list(map(numbers, pieces()))),
@@ -108,6 +114,7 @@ def column(
 
 
 def _joined_levels(pieces: Iterable[pl.Series]) -> DistinctValues:
+    """Merge the pieces' distinct values, and stop once there are too many for categories."""
     known: dict[str | None, int] = {}
     codes = []
     for piece in map(levels, pieces):

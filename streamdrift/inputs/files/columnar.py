@@ -13,6 +13,7 @@ from streamdrift.inputs.files.typed import from_arrow, plain_table, with_categor
 
 
 def read_parquet(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """Give a Parquet file's rows in chunks, without reading the columns that are not needed."""
     categories = _pandas_categories(file)
     table = pl.scan_parquet(_rewound(file))
     names = table.collect_schema().names()
@@ -27,13 +28,19 @@ def read_parquet(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataF
 
 
 def _rewound(file: DataFile) -> BinaryIO:
-    """polars reads from the descriptor, which a buffered `seek` may leave where it is."""
+    """Return the content with its file descriptor at the start.
+
+    polars reads from the descriptor, which a buffered `seek` may leave where it is.
+    """
     os.lseek(file.content.fileno(), 0, os.SEEK_SET)
     return file.content
 
 
 def _pandas_categories(file: DataFile) -> list[str]:
-    """Parquet has no type for categories of numbers, so pandas lists them in the file's footer."""
+    """List the columns that pandas marked as categories in the file's footer.
+
+    Parquet itself has no type for categories of numbers.
+    """
     metadata = pl.read_parquet_metadata(_rewound(file))
     with reading_errors(f"the pandas metadata of {file.path}", ValueError, KeyError, TypeError):
         columns = json.loads(metadata["pandas"])["columns"] if "pandas" in metadata else []
@@ -41,6 +48,7 @@ def _pandas_categories(file: DataFile) -> list[str]:
 
 
 def read_arrow(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """Give the rows of an Arrow file or stream in chunks."""
     for batch in _arrow_batches(file):
         refuse_names(batch.columns, str(file.path))
         for chunk in batch.iter_slices(chunk_rows(batch.width)):
@@ -49,7 +57,7 @@ def read_arrow(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFra
 
 
 def _arrow_batches(file: DataFile) -> Iterator[pl.DataFrame]:
-    """pyarrow reads these, because polars does not say which columns of numbers are categories."""
+    """Read record batches with pyarrow, since polars loses categories of numbers."""
     try:
         from pyarrow import ArrowException, ipc
     except ImportError:
@@ -66,7 +74,7 @@ def _arrow_batches(file: DataFile) -> Iterator[pl.DataFrame]:
 
 
 def schema_of(file: DataFile) -> pl.Schema:
-    """The column types that a Parquet or Arrow file declares. Other formats declare no zone."""
+    """Return the column types of a Parquet or Arrow file, and none for other formats."""
     if file.format == "parquet":
         return pl.scan_parquet(_rewound(file)).collect_schema()
     if file.format == "arrow":

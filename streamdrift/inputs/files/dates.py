@@ -1,4 +1,4 @@
-"""Times as files spell them, which is more ways than a message may."""
+"""Read times as files spell them, which is in more ways than a message may."""
 
 from collections.abc import Sequence
 from datetime import tzinfo
@@ -48,30 +48,33 @@ _CLOCK_AND_OFFSET = (
     r"(?:(?:utc|gmt)?([-+])(\d\d):?(\d\d)?|(z|utc|gmt))$"
 )
 _EXCEL_EPOCH_DAY = 25569
-_FIRST, _LAST = times.DAY * 365, times.DAY * 366 * 200  # beyond, as 9999-12-31, means "not set"
+# A date outside these limits, such as 9999-12-31, means "not set".
+_MIN_TIME_MS = times.DAY * 365
+_MAX_TIME_MS = times.DAY * 366 * 200
 
 
 class AmbiguousDatesError(InputError):
     """Day and month cannot be told apart."""
 
 
-def _parsed(text: pl.Series, formats: Sequence[str]) -> pl.Series:
-    """Milliseconds by the first format that fits. A time without a zone is read as if in UTC."""
+def _parse_formats(text: pl.Series, formats: Sequence[str]) -> pl.Series:
+    """Return milliseconds by the first format that fits. A time without a zone counts as UTC."""
     found = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
     sample = text.drop_nulls().head(10)
-    for each in sorted(formats, key=lambda each: _by_format(sample, each).null_count()):
-        if (left := (found.is_null() & text.is_not_null()).arg_true()).is_empty():
+    for each in sorted(formats, key=lambda each: _parse_format(sample, each).null_count()):
+        left = (found.is_null() & text.is_not_null()).arg_true()
+        if left.is_empty():
             break
-        found = found.scatter(left, _by_format(text.gather(left), each))
-    return found.set(~found.is_between(_FIRST, _LAST).fill_null(True), None)
+        found = found.scatter(left, _parse_format(text.gather(left), each))
+    return found.set(~found.is_between(_MIN_TIME_MS, _MAX_TIME_MS).fill_null(True), None)
 
 
-def _by_format(text: pl.Series, form: str) -> pl.Series:
+def _parse_format(text: pl.Series, form: str) -> pl.Series:
     return text.str.to_datetime(form, time_unit="ms", strict=False).to_physical()
 
 
-def _respelled(text: pl.Series, order: DateOrder) -> pl.Series:
-    """Local times in any of the spellings, and Excel's serial days."""
+def _parse_spellings(text: pl.Series, order: DateOrder) -> pl.Series:
+    """Read local times in any known spelling, or as Excel's serial days, into milliseconds."""
     serials = text.set(~text.str.contains(r"^\d{5}(\.\d+)?$"), None).cast(pl.Float64, strict=False)
     seconds = ((serials - _EXCEL_EPOCH_DAY) * (times.DAY / times.SECOND)).round().cast(pl.Int64)
     text = text.str.to_lowercase().str.replace(_THREE_NUMBERS, _ORDERS[order])
@@ -79,18 +82,18 @@ def _respelled(text: pl.Series, order: DateOrder) -> pl.Series:
         text = text.str.replace(pattern, replacement)
     text = text.str.replace_many(_MONTHS, [str(month) for month in range(1, 13)])
     text = text.set(~text.str.contains(r"^\d{4}-\d\d?-\d\d?( |$)"), None)
-    found = _parsed(text, [f"%Y-%m-%d{clock}" for clock in _CLOCKS])
-    return found.fill_null(seconds.set(seconds < _FIRST // times.SECOND, None) * times.SECOND)
+    found = _parse_formats(text, [f"%Y-%m-%d{clock}" for clock in _CLOCKS])
+    return found.fill_null(seconds.set(seconds < _MIN_TIME_MS // times.SECOND, None) * times.SECOND)
 
 
 def utc_offsets(text: pl.Series) -> pl.Series:
-    """The offset from UTC that ends each time, in milliseconds, or null if it has none."""
+    """Return the offset from UTC that ends each time, in milliseconds, or null if it has none."""
     _, sign, hours, minutes, utc = text.str.extract_groups(_CLOCK_AND_OFFSET).struct.unnest()
     size = hours.cast(pl.Int64) * times.HOUR + minutes.cast(pl.Int64).fill_null(0) * times.MINUTE
     return size.zip_with(sign.eq_missing("+"), -size).set(utc.is_not_null(), 0)
 
 
-def _placed(local: pl.Series, zone: tzinfo) -> pl.Series:
+def _in_zone(local: pl.Series, zone: tzinfo) -> pl.Series:
     """Turn local times into instants. Those that polars cannot place in the zone are null."""
     if not isinstance(zone, ZoneInfo):
         return local.to_physical().clear(len(local))
@@ -99,7 +102,7 @@ def _placed(local: pl.Series, zone: tzinfo) -> pl.Series:
 
 
 class DateReader:
-    """Reads one column, chunk by chunk.
+    """Reads one column of times, chunk by chunk.
 
     Whether 03/04 is in March or April is settled by the column's other values. If the chunk in hand
     has none that does, the data are read again to find one.
@@ -112,19 +115,18 @@ class DateReader:
         self._rows_written = 0
 
     def instants(self, cells: pl.Series, zone: tzinfo) -> Ints:
-        """`times.instant` of each cell. polars takes the usual cases, for speed."""
+        """Return `times.instant` of each cell, in shape (rows,). polars does the usual cases."""
         text = cells.cast(pl.String).str.strip_chars()
-        fixed = _parsed(text.set(~text.str.contains(_ZONED), None), _ISO_WITH_ZONE)
-        local, other_fixed = self._read(text.set(fixed.is_not_null(), None))
-        found = fixed.fill_null(other_fixed).fill_null(_placed(local, zone))
+        absolute = _parse_formats(text.set(~text.str.contains(_ZONED), None), _ISO_WITH_ZONE)
+        local, other_absolute = self._read(text.set(absolute.is_not_null(), None))
+        found = absolute.fill_null(other_absolute).fill_null(_in_zone(local, zone))
         result = found.fill_null(times.UNREADABLE_TIME).to_numpy(writable=True)
         if found.has_nulls():
             left = found.is_null()
             rest = levels(local.filter(left).cast(pl.String).fill_null(text.filter(left)))
             read = np.array([times.instant(value, zone) for value in rest.values])
-            result[left.to_numpy()] = np.where(read < _LAST, read, times.UNREADABLE_TIME)[
-                rest.codes
-            ]
+            read[read >= _MAX_TIME_MS] = times.UNREADABLE_TIME
+            result[left.to_numpy()] = read[rest.codes]
         return result
 
     def as_in_messages(self, cells: pl.Series) -> pl.Series:
@@ -138,45 +140,49 @@ class DateReader:
             unreadable.add(text.gather(positions), self._rows_written + positions.to_numpy() + 1)
             unreadable.refuse_majority(data_name(self._data), self._name, len(filled))
         self._rows_written += len(cells)
-        local, fixed = self._read(text.set(text.str.contains(_ZONED).fill_null(False), None))
-        in_utc = fixed.cast(pl.Datetime("ms")).dt.strftime("%FT%T%.fZ")
+        local, absolute = self._read(text.set(text.str.contains(_ZONED).fill_null(False), None))
+        in_utc = absolute.cast(pl.Datetime("ms")).dt.strftime("%FT%T%.fZ")
         return local.dt.strftime("%FT%T%.f").fill_null(in_utc).fill_null(text).alias(cells.name)
 
     def _read(self, text: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Return the local times, and the instants of the cells that state their offset."""
-        local = _parsed(text.set(~text.str.contains(r"^\d{4}-\d\d-\d\d"), None), _ISO)
-        fixed = local.clear(len(local))
-        if not (others := text.filter(local.is_null()).drop_nulls().unique()).is_empty():
+        local = _parse_formats(text.set(~text.str.contains(r"^\d{4}-\d\d-\d\d"), None), _ISO)
+        absolute = local.clear(len(local))
+        others = text.filter(local.is_null()).drop_nulls().unique()
+        if not others.is_empty():
             clocks, offsets = others.str.replace(_CLOCK_AND_OFFSET, "$1"), utc_offsets(others)
-            meanings = _respelled(clocks, self._order(clocks))
-            fixed = text.replace_strict(others, meanings - offsets, default=None)
-            meanings = meanings.set(offsets.is_not_null(), None)
-            local = local.fill_null(text.replace_strict(others, meanings, default=None))
-        return local.cast(pl.Datetime("ms")), fixed
+            parsed = _parse_spellings(clocks, self._order(clocks))
+            absolute = text.replace_strict(others, parsed - offsets, default=None)
+            parsed = parsed.set(offsets.is_not_null(), None)
+            local = local.fill_null(text.replace_strict(others, parsed, default=None))
+        return local.cast(pl.Datetime("ms")), absolute
 
     def _order(self, text: pl.Series) -> DateOrder:
-        if self._declared or not (doubtful := self._narrow(text)):
+        """Return the order of day, month and year, or refuse dates that do not show it."""
+        ambiguous = None if self._declared else self._rule_out_orders(text)
+        if not ambiguous:
             return self._orders[0]
         for chunk in read_chunks(self._data, self._read_options):
-            self._narrow(chunk[self._name].cast(pl.String))
+            self._rule_out_orders(chunk[self._name].cast(pl.String))
             if len(self._orders) == 1:
                 return self._orders[0]
         choices = " or ".join(f"--date-order {order}" for order in self._orders)
         raise AmbiguousDatesError(
-            f"{self._place}: in dates of the shape {shape_of(doubtful)!r}, which is the day and "
+            f"{self._place}: in dates of the shape {shape_of(ambiguous)!r}, which is the day and "
             f"which the month? No date shows it. Add {choices}."
         )
 
-    def _narrow(self, text: pl.Series) -> str | None:
+    def _rule_out_orders(self, text: pl.Series) -> str | None:
         """Drop the orders that these dates rule out. Return one that is still in doubt."""
         dates = text.str.strip_chars().str.extract(_THREE_NUMBERS, 0).drop_nulls().unique().sort()
         if dates.is_empty():
             return None
-        read = pl.DataFrame({order: _respelled(dates, order) for order in _ORDERS})
+        read = pl.DataFrame({order: _parse_spellings(dates, order) for order in _ORDERS})
         read = read.with_columns(text=dates).filter(
             pl.any_horizontal(pl.nth(0, 1, 2).is_not_null())
         )
-        if not (orders := [order for order in self._orders if not read[order].has_nulls()]):
+        orders = [order for order in self._orders if not read[order].has_nulls()]
+        if not orders:
             odd = read.filter(pl.col(self._orders[0]).is_null())["text"][0]
             raise AmbiguousDatesError(
                 f"{self._place}: its dates of the shape {shape_of(odd)!r} have day and month in "

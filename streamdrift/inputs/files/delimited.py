@@ -28,6 +28,8 @@ _Schema = Mapping[str, type[pl.DataType]]
 
 @dataclass(frozen=True)
 class _CsvLayout:
+    """The separator, the column names, and the line on which the names end."""
+
     separator: str
     header: list[str]
     header_line: int
@@ -38,35 +40,41 @@ class _CsvLayout:
 
 
 def read_delimited(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """Cells as trimmed text or null, with numbers made plain. Amounts may come as floats."""
-    return refuse_summary_rows((c for c in _chunks(text, read_options) if c.height), text.place)
+    """Give chunks whose cells are trimmed text or null, with the formatting of numbers removed.
+
+    After the first chunk, columns of amounts may come as floats.
+    """
+    chunks = (chunk for chunk in _read_blocks(text, read_options) if chunk.height)
+    return refuse_summary_rows(chunks, text.place)
 
 
-def _chunks(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
+def _read_blocks(text: TextReader, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """Give one chunk for each block of text. The first block decides the layout and the types."""
     opening = text.block()
-    layout = _layout(opening[:_OPENING_CHARACTERS].decode(errors="ignore"), text.place)
-    numerals = NumberFormat(text.place, read_options, layout.separator)
+    layout = _find_layout(opening[:_OPENING_CHARACTERS].decode(errors="ignore"), text.place)
+    number_format = NumberFormat(text.place, read_options, layout.separator)
     empty_rows, notes = EmptyRows(text.place, read_options), NoteRows()
     body = b"".join(opening.split(b"\n", layout.header_line)[layout.header_line :])
-    raw = _cells(body, text, layout, layout.schema)
+    raw = _read_block(body, text, layout, layout.schema)
     _refuse_note(notes.first(raw, opens_file=True), body, layout.header_line, layout, text.place)
     titles = dict(zip(layout.schema, layout.header, strict=True))
     unused = [cells.name for cells in raw if not titles[cells.name] and not cells.count()]
-    first = numerals.plain(_rows(raw.drop(unused), empty_rows))
+    first = number_format.plain(_loan_rows(raw.drop(unused), empty_rows))
     yield first
 
     schema = dict(layout.schema)
     for cells in filter(read_options.amounts, first):
         floats = raw[cells.name].cast(pl.Float64, strict=False)
-        if floats.count() == raw[cells.name].count() and numerals.mark(cells.name) == "point":
+        if floats.count() == raw[cells.name].count() and number_format.mark(cells.name) == "point":
             schema[cells.name] = pl.Float64
     lines_before = text.lines_read
     while block := text.block():
-        raw = _cells(block, text, layout, schema)
+        raw = _read_block(block, text, layout, schema)
         _refuse_note(notes.first(raw, opens_file=False), block, lines_before, layout, text.place)
-        for name in (name for name in unused if raw[name].count()):
-            raise InputError(f"{text.place}: the column {name!r} has cells but no heading.")
-        yield numerals.plain(_rows(raw.drop(unused), empty_rows))
+        unnamed = [name for name in unused if raw[name].count()]
+        if unnamed:
+            raise InputError(f"{text.place}: the column {unnamed[0]!r} has cells but no heading.")
+        yield number_format.plain(_loan_rows(raw.drop(unused), empty_rows))
         lines_before = text.lines_read
     empty_rows.report()
 
@@ -89,11 +97,11 @@ def _refuse_note(
 
 
 def _is_blank_line(row: list[str], width: int) -> bool:
-    """Whether the line lacks the separators that a row of empty cells would have."""
+    """Tell whether the line lacks the separators that a row of empty cells would have."""
     return width > 1 and len(row) < width and not "".join(row).strip()
 
 
-def _layout(opening: str, place: str) -> _CsvLayout:
+def _find_layout(opening: str, place: str) -> _CsvLayout:
     if re.match(r'\s*\[?\s*\{\s*"', opening):
         raise InputError(f"{place} holds JSON. Give it a name that ends in .json.")
     try:
@@ -101,32 +109,39 @@ def _layout(opening: str, place: str) -> _CsvLayout:
     except csv.Error as error:
         raise InputError(f"{place} cannot be read as CSV: {error}. Is a quote unclosed?") from None
     names = Counter(name or f"Unnamed: {at}" for at, name in enumerate(layout.header))
-    for name in (name for name, uses in names.items() if uses > 1):
+    name, uses = names.most_common(1)[0]
+    if uses > 1:
         raise InputError(f"{place}, line {layout.header_line}: two columns are named {name!r}.")
     refuse_names(names, place)
     return layout
 
 
-def _rows(frame: pl.DataFrame, empty_rows: EmptyRows) -> pl.DataFrame:
+def _loan_rows(frame: pl.DataFrame, empty_rows: EmptyRows) -> pl.DataFrame:
     """Drop repeats of the header and gaps in the layout, and read missing-value codes."""
     named = [name for name in frame.columns if not name.startswith("Unnamed: ")]
     if frame.width > 1 and named and set(frame.dtypes) == {pl.String}:
         frame = frame.filter(~pl.all_horizontal(pl.col(name).eq_missing(name) for name in named))
-    return without_missing_codes(empty_rows.settled(frame))
+    return without_missing_codes(empty_rows.rows_to_count(frame))
 
 
-def _cells(block: bytes, text: TextReader, layout: _CsvLayout, schema: _Schema) -> pl.DataFrame:
-    frame = _parsed(block, layout, schema)
+def _read_block(
+    block: bytes, text: TextReader, layout: _CsvLayout, schema: _Schema
+) -> pl.DataFrame:
+    """Parse a block with the quickest parser that can read it, and trim its cells."""
+    frame = _parse_with_polars(block, layout, schema)
     if frame is None and schema != layout.schema:
-        frame = _parsed(block, layout, layout.schema)
+        frame = _parse_with_polars(block, layout, layout.schema)
     if frame is None:
-        frame = pl.DataFrame(list(_checked_rows(block, text, layout)), layout.schema, orient="row")
+        rows = list(_parse_with_csv(block, text, layout))
+        frame = pl.DataFrame(rows, layout.schema, orient="row")
     return frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
 
 
-def _parsed(block: bytes, layout: _CsvLayout, schema: _Schema) -> pl.DataFrame | None:
-    """polars is over ten times quicker than the csv module, but it pads a short row without a word
-    and cannot name a bad line. Its result stands only if every separator is accounted for.
+def _parse_with_polars(block: bytes, layout: _CsvLayout, schema: _Schema) -> pl.DataFrame | None:
+    """Parse a block, or return None unless every separator is accounted for.
+
+    polars is over ten times quicker than the csv module, but it pads a short row silently and
+    cannot name a bad line.
     """
     separator, quoted = layout.separator, 0
     if len(schema) > 1 and block.endswith(b"\n\n"):
@@ -143,8 +158,11 @@ def _parsed(block: bytes, layout: _CsvLayout, schema: _Schema) -> pl.DataFrame |
     return None
 
 
-def _checked_rows(block: bytes, text: TextReader, layout: _CsvLayout) -> Iterator[list[str]]:
-    """If the block ends inside a quoted cell, this reads on to the end of that row."""
+def _parse_with_csv(block: bytes, text: TextReader, layout: _CsvLayout) -> Iterator[list[str]]:
+    """Parse a block row by row, and refuse a faulty row with its line.
+
+    If the block ends inside a quoted cell, this reads on to the end of that row.
+    """
     width, lines = len(layout.header), io.StringIO(block.decode()).readlines()
     line = before = text.lines_read - len(lines)
     source = chain(lines, map(bytes.decode, text.lines()))

@@ -56,7 +56,8 @@ def read_folder(folder: Path, read_options: ReadOptions) -> Iterator[pl.DataFram
     for names in columns.values():
         spelling |= {fold(name): name for name in names if fold(name) not in spelling}
     everywhere = set.intersection(*(set(map(fold, names)) for names in columns.values()))
-    if partial := [name for key, name in spelling.items() if key not in everywhere]:
+    partial = [name for key, name in spelling.items() if key not in everywhere]
+    if partial:
         read_options.note(
             f"Some parts of {folder} lack {listing(partial)}, which is missing there."
         )
@@ -76,6 +77,7 @@ def read_folder(folder: Path, read_options: ReadOptions) -> Iterator[pl.DataFram
 
 
 def _columns(part: Path, folder: Path) -> list[str]:
+    """List a part's columns, with those in its path, and refuse a part that is not Parquet."""
     with open_data(part) as file:
         if file.format != "parquet":
             raise InputError(
@@ -86,7 +88,7 @@ def _columns(part: Path, folder: Path) -> list[str]:
 
 
 def _partition(part: Path, folder: Path) -> dict[str, str | None]:
-    """The columns in a path such as `month=2026-01/region=north/part-0.parquet`."""
+    """Return the columns in a path such as `month=2026-01/region=north/part-0.parquet`."""
     pairs = (name.split("=", 1) for name in part.relative_to(folder).parts[:-1] if "=" in name)
     return {
         unquote(name): None if value == _NULL_PARTITION else unquote(value) for name, value in pairs

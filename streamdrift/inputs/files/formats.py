@@ -17,9 +17,12 @@ from streamdrift.errors import InputError
 
 Format = Literal["csv", "json", "workbook", "parquet", "arrow", "sas7bdat", "xport", "dta", "sav"]
 
-MAX_UNPACKED_BYTES = 256 << 20  # a gzipped binary file may unpack to this,
-MAX_UNPACKED_RATIO = 20  # or to this many times its own size
+# A gzipped binary file is refused once its unpacked size passes both limits.
+MAX_UNPACKED_BYTES = 256 << 20
+MAX_UNPACKED_RATIO = 20
 
+_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_READ_ERRORS = (OSError, EOFError, zlib.error, *_POLARS_ERRORS)
 _GZIP = b"\x1f\x8b"
 _SIGNATURES: dict[bytes, Format] = {
     b"PAR1\x15": "parquet",
@@ -66,7 +69,7 @@ _UNSUPPORTED = {
 
 @dataclass(frozen=True)
 class DataFile:
-    """An open file. Its content is unpacked, and can be sought in unless it is text."""
+    """An open file. Its content is unpacked, and is seekable unless it is text."""
 
     path: Path
     format: Format
@@ -81,7 +84,7 @@ def open_data(path: Path) -> Iterator[DataFile]:
         size = os.fstat(raw.fileno()).st_size
         packed = raw.peek(2).startswith(_GZIP)
         content = cast(BufferedReader, gzip.GzipFile(fileobj=raw)) if packed else raw
-        found = _format(path, content.peek(32))
+        found = _detect_format(path, content.peek(32))
         if packed and found not in ("csv", "json"):
             with _unpacked(content, size, path) as copy:
                 yield DataFile(path, found, copy, lambda: 0)
@@ -92,8 +95,7 @@ def open_data(path: Path) -> Iterator[DataFile]:
 @contextmanager
 def reading_errors(place: str, *others: type[Exception]) -> Iterator[None]:
     """Raise an InputError in place of the errors that libraries raise for damaged data."""
-    of_polars = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-    errors: tuple[type[BaseException], ...] = (OSError, EOFError, zlib.error, *of_polars, *others)
+    errors: tuple[type[BaseException], ...] = (*_READ_ERRORS, *others)
     try:
         yield
     except errors as error:
@@ -102,13 +104,14 @@ def reading_errors(place: str, *others: type[Exception]) -> Iterator[None]:
 
 
 def missing_extra(path: Path, kind: str) -> InputError:
-    """The refusal of a format whose library is not installed."""
+    """Make the error for a format whose library is not installed."""
     return InputError(
         f"{path} is {kind}. To read it, install the extra: pip install 'streamdrift[formats]'."
     )
 
 
-def _format(path: Path, opening: bytes) -> Format:
+def _detect_format(path: Path, opening: bytes) -> Format:
+    """Tell the format, or refuse by its name one that cannot be read."""
     for signature, found in _SIGNATURES.items():
         if opening.startswith(signature):
             return found

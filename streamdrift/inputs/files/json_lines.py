@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays. Each object is a row, read as a message would be."""
+"""Read JSON Lines and JSON arrays. Each object is a row, and is read as a message would be."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,14 +23,14 @@ MAX_ARRAY_CHARACTERS = 128 << 20  # an array is parsed whole
 
 Row = tuple[bytes, dict[str, Any]]  # the line, which is empty in an array, and its object
 
-_FORMS = "Write one object on each line, or an array of objects: in pandas, orient='records'."
-_strict = msgspec.json.Decoder(dict[str, Any]).decode
-_KINDS: dict[type, type[pl.DataType]] = {float: pl.Float64, int: pl.Int64, str: pl.String}
+_ADVICE = "Write one object on each line, or an array of objects: in pandas, orient='records'."
+_decode_strictly = msgspec.json.Decoder(dict[str, Any]).decode
+_POLARS_TYPES: dict[type, type[pl.DataType]] = {float: pl.Float64, int: pl.Int64, str: pl.String}
 
 
 def _object(line: bytes) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):  # strict JSON is several times quicker to read
-        return _strict(line)
+        return _decode_strictly(line)
     return parse(line)
 
 
@@ -45,13 +45,13 @@ def objects(file: DataFile, read_options: ReadOptions) -> Iterator[Row]:
     if len(opening) == 1 and _is_whole_table(flatten(opening[0][1], read_options.features_at)):
         raise InputError(
             f"{text.place} holds a whole table in one JSON object, as pandas' to_json() writes it "
-            f"by default. {_FORMS}"
+            f"by default. {_ADVICE}"
         )
     yield from chain(opening, rows)
 
 
 def _is_whole_table(document: dict[str, Any]) -> bool:
-    """An event has a plain field, or else one object that nests its features."""
+    """Tell a table of columns from an event, which has a plain field or one nested object."""
     cells = list(document.values())
     if len(cells) == 1 and isinstance(cells[0], dict):
         return all(map(str.isdigit, cells[0]))
@@ -71,7 +71,7 @@ def _line_objects(lines: Iterable[bytes], place: str) -> Iterator[Row]:
                 yield line.strip(), _object(line)
         except RejectedError as error:
             raise InputError(
-                f"{place}, line {number}: not a whole JSON object ({error}). {_FORMS}"
+                f"{place}, line {number}: not a whole JSON object ({error}). {_ADVICE}"
             ) from None
 
 
@@ -86,42 +86,48 @@ def _array_objects(text: TextReader) -> Iterator[Row]:
         items = json.loads(content, strict=False)
     for number, item in enumerate(items, start=1):
         if not isinstance(item, dict):
-            raise InputError(f"{text.place}: item {number} of its array is no object. {_FORMS}")
+            raise InputError(f"{text.place}: item {number} of its array is no object. {_ADVICE}")
         yield b"", item
 
 
 def read_objects(
     rows: Iterable[Row], place: str, features_at: str | None
 ) -> Iterator[pl.DataFrame]:
-    """The last line may bring a new field, so no chunk is given until all have been read."""
+    """Give the objects as chunks that all have the same columns.
+
+    The last line may bring a new field, so no chunk is given until all have been read.
+    """
     names: dict[str, None] = {}
     keys: list[int] = []
-    uniform = True
+    uniform = True  # whether every object has the same fields in the same order
     with spooling(pl.DataFrame) as spool:
-        held: list[dict[str, Any]] = []
-        for _, document in chain(rows, [(b"", None)]):
+        batch: list[dict[str, Any]] = []
+        for _, document in chain(rows, [(b"", None)]):  # None marks the end
             if document is not None:
-                held.append(fields := flatten(document, features_at))
+                fields = flatten(document, features_at)
+                batch.append(fields)
                 if list(fields) != list(names):
-                    uniform &= len(held) == 1 and not keys
+                    uniform &= len(batch) == 1 and not keys
                     names |= dict.fromkeys(fields)
             if len(names) > MAX_COLUMNS:
                 raise InputError(f"{place} has over {MAX_COLUMNS:,} different fields.")
-            if held and (document is None or 10 * len(held) * len(names) >= CHUNK_CELLS):
-                cells = zip(*(map(row.get, names) for row in held), strict=True)
+            if batch and (document is None or 10 * len(batch) * len(names) >= CHUNK_CELLS):
+                cells = zip(*(map(row.get, names) for row in batch), strict=True)
                 with reading_errors(f"the field names of {place}", UnicodeError):
                     keys.append(spool.put(pl.DataFrame(list(map(plain_series, names, cells)))))
-                held = []
-        order = list(names) if uniform else sorted(names)  # never as the rows' order has it
+                batch = []
+        order = list(names) if uniform else sorted(names)  # the rows' order must not matter
         for chunk in map(without_missing_codes, map(spool.get, keys)):
             nothing = pl.Series([None] * chunk.height, dtype=pl.String)
             yield pl.DataFrame({name: chunk.get_column(name, default=nothing) for name in order})
 
 
 def plain_series(name: str, cells: Sequence[object]) -> pl.Series:
-    """Python's values as numbers or text that mean the same by the value rules."""
+    """Turn Python values into numbers or text that mean the same by the value rules."""
     kinds = set(map(type, cells)) - {NoneType}
-    kind = float if kinds == {int, float} else kinds.pop() if len(kinds) == 1 else object
+    if kinds == {int, float}:
+        kinds = {float}
+    kind = kinds.pop() if len(kinds) == 1 else object
     with suppress(KeyError, OverflowError, TypeError, UnicodeError):
-        return pl.Series(name, cells, _KINDS[kind])
+        return pl.Series(name, cells, _POLARS_TYPES[kind])
     return pl.Series(name, list(map(parsing.category, cells)), pl.String)

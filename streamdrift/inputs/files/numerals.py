@@ -13,10 +13,12 @@ from streamdrift.inputs.files.quoting import quote
 
 _SAMPLE_ROWS = 1000
 _CURRENCY = r"[$€£¥￥]"
+# What may stand between thousands, besides a comma or a point.
 _GAPS = "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 
 
 def _pattern(decimal: str, group: str) -> str:
+    """Build the regex of a number with these marks for decimals and for thousands."""
     digits = rf"([1-9]\d{{0,2}}([{group}{_GAPS}]\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}}|\d+)"
     amount = rf"({digits}({decimal}\d+)?|{decimal}\d+)([eE][-+]?\d+)?"
     unsigned = rf"{_CURRENCY}?\s?[-+]?{amount}\s?(%|{_CURRENCY})?"
@@ -28,82 +30,92 @@ _PATTERNS: dict[DecimalMark, str] = {"point": _pattern(r"\.", ","), "comma": _pa
 
 
 class NumberFormat:
-    """Only 1,234 and 1.234 can be read both ways. Their column decides, or else the whole file.
+    """Learns the decimal mark of each column of a file, and removes the formatting of numbers.
 
-    A file comes in chunks, so the evidence is kept from one to the next.
+    Only numbers such as 1,234 and 1.234 can be read both ways. Their column decides, or else the
+    whole file. A file comes in chunks, so the evidence is kept from one to the next.
     """
 
     def __init__(self, place: str, read_options: ReadOptions, separator: str) -> None:
         self._place, self._declared, self._separator = place, read_options.decimal, separator
-        self._codes = set(map(fold, read_options.verbatim))
+        self._verbatim = set(map(fold, read_options.verbatim))
         self._holds_codes = read_options.holds_codes
-        self._leaning: Counter[str] = Counter()  # by column, decimal commas less decimal points
-        self._majority: Counter[str] = Counter()  # numbers less other text
-        self._relied_on: dict[str, DecimalMark] = {}
+        self._comma_votes: Counter[str] = Counter()  # by column, decimal commas less decimal points
+        self._number_votes: Counter[str] = Counter()  # numbers less other text
+        self._assumed: dict[str, DecimalMark] = {}
 
     def mark(self, name: str) -> DecimalMark:
-        lean = self._leaning[name] or self._leaning.total()
-        return self._declared or ("comma" if lean > 0 else "point")
+        """Return a column's decimal mark, by the evidence so far."""
+        votes = self._comma_votes[name] or self._comma_votes.total()
+        return self._declared or ("comma" if votes > 0 else "point")
 
     def plain(self, frame: pl.DataFrame) -> pl.DataFrame:
-        texts = [c for c in frame if c.dtype == pl.String and fold(c.name) not in self._codes]
+        """Return the chunk with its formatted numbers rewritten, except in columns of codes."""
+        texts = [c for c in frame if c.dtype == pl.String and fold(c.name) not in self._verbatim]
         # Matching every cell is slow, and as a rule there is nothing to rewrite.
         formatted = {cells.name for cells in texts if _has_formatted(cells)}
-        self._codes |= {fold(name) for name in formatted if self._holds_codes(frame[name])}
-        texts = [cells for cells in texts if fold(cells.name) not in self._codes]
+        self._verbatim |= {fold(name) for name in formatted if self._holds_codes(frame[name])}
+        texts = [cells for cells in texts if fold(cells.name) not in self._verbatim]
         formatted &= {cells.name for cells in texts}
-        if self._majority and self._separator != ";":
+        if self._number_votes and self._separator != ";":
             texts = [c for c in texts if c.name in formatted or self.mark(c.name) == "comma"]
         elif not formatted and self._separator != ";" and self._declared != "comma":
             texts = [cells.head(_SAMPLE_ROWS) for cells in texts]
-        fits = [(cells, fit) for cells in texts if (fit := self._weigh(cells))]
+        fits = [(cells, fit) for cells in texts if (fit := self._count_votes(cells))]
         rewritten = []
         for cells, fit in fits:
-            mark = self._settle(cells, fit)
-            fancy = r"[^-\d.eE]|-$" if mark == "point" else r"[^-\d]|-$"
-            chosen = (fit[mark] & cells.str.contains(fancy)).fill_null(False)
+            mark = self._choose_mark(cells, fit)
+            formatting = r"[^-\d.eE]|-$" if mark == "point" else r"[^-\d]|-$"
+            chosen = (fit[mark] & cells.str.contains(formatting)).fill_null(False)
             if len(cells) == frame.height and chosen.any():
                 rewritten.append(_strip_formatting(cells, mark).zip_with(chosen, cells))
         return frame.with_columns(rewritten)
 
-    def _weigh(self, cells: pl.Series) -> dict[DecimalMark, pl.Series]:
-        """Which cells are numbers by each mark, if most of the column is."""
+    def _count_votes(self, cells: pl.Series) -> dict[DecimalMark, pl.Series]:
+        """Count a column's evidence, and return by mark which of its cells are numbers.
+
+        The result is empty unless most of the column's cells so far are numbers.
+        """
         fit = {mark: cells.str.contains(pattern) for mark, pattern in _PATTERNS.items()}
         filled = int((~cells.str.to_lowercase().is_in(BLANK_NUMBERS)).sum())
-        self._majority[cells.name] += 2 * int((fit["point"] | fit["comma"]).sum()) - filled
-        if self._majority[cells.name] <= 0:
+        self._number_votes[cells.name] += 2 * int((fit["point"] | fit["comma"]).sum()) - filled
+        if self._number_votes[cells.name] <= 0:
             return {}
-        self._leaning[cells.name] += int(fit["comma"].sum()) - int(fit["point"].sum())
+        self._comma_votes[cells.name] += int(fit["comma"].sum()) - int(fit["point"].sum())
         return fit
 
-    def _settle(self, cells: pl.Series, fit: Mapping[DecimalMark, pl.Series]) -> DecimalMark:
+    def _choose_mark(self, cells: pl.Series, fit: Mapping[DecimalMark, pl.Series]) -> DecimalMark:
+        """Return the decimal mark, or refuse a column whose evidence is lacking or conflicts."""
         name, mark = cells.name, self.mark(cells.name)
-        both_ways = cells.filter(fit["point"] & fit["comma"] & cells.str.contains("[.,]"))
-        if not both_ways.is_empty():
-            self._relied_on.setdefault(name, mark)
-        unknown = not (self._declared or self._leaning[name] or self._leaning.total())
+        ambiguous = cells.filter(fit["point"] & fit["comma"] & cells.str.contains("[.,]"))
+        if not ambiguous.is_empty():
+            self._assumed.setdefault(name, mark)
+        unknown = not (self._declared or self._comma_votes[name] or self._comma_votes.total())
         if self._separator != ";":  # elsewhere, a point is a decimal point until shown otherwise
-            both_ways = both_ways.filter(both_ways.str.contains(",", literal=True))
-        if unknown and not both_ways.is_empty():
-            example = quote(both_ways[0], int((both_ways == both_ways[0]).sum()))
-            doubt = f"{example} could be a decimal or a number in thousands"
-        elif self._relied_on.get(name, mark) != mark:
-            doubt = "its first rows and its later ones point to different decimal marks"
+            ambiguous = ambiguous.filter(ambiguous.str.contains(",", literal=True))
+        if unknown and not ambiguous.is_empty():
+            example = quote(ambiguous[0], int((ambiguous == ambiguous[0]).sum()))
+            cause = f"{example} could be a decimal or a number in thousands"
+        elif self._assumed.get(name, mark) != mark:
+            cause = "its first rows and its later ones point to different decimal marks"
         else:
             return mark
         raise InputError(
-            f"{self._place}, column {name!r}: {doubt}. Add --decimal point or --decimal comma."
+            f"{self._place}, column {name!r}: {cause}. Add --decimal point or --decimal comma."
         )
 
 
 def is_formatted(cells: pl.Series) -> pl.Series:
-    """Which cells are numbers that a program would not have printed so."""
+    """Tell which cells are numbers with formatting, such as $1,000."""
     fits = cells.str.contains("|".join(_PATTERNS.values()))
     return fits & cells.cast(pl.Float64, strict=False).is_null()
 
 
 def _has_formatted(cells: pl.Series) -> bool:
-    """Among thousands of different texts, a few dressed numbers would not make a numeric column."""
+    """Tell whether a sample of the column's distinct texts has a formatted number.
+
+    A sample is enough, since a few among thousands of texts would not make a numeric column.
+    """
     distinct = cells.unique(maintain_order=True)
     others = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
     return is_formatted(others.gather_every(len(others) // _SAMPLE_ROWS + 1)).any()

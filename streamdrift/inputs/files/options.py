@@ -1,4 +1,4 @@
-"""What cannot be told from a data file itself."""
+"""The options and limits that the readers of all formats share."""
 
 import re
 from collections.abc import Callable, Collection
@@ -11,9 +11,7 @@ from streamdrift.errors import InputError, parsed
 
 DecimalMark = Literal["point", "comma"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
-ProgressCallback = Callable[
-    [str, float], None
-]  # what is being done, and the share of it that is done
+ProgressCallback = Callable[[str, float], None]  # takes a task and the share of it that is done
 
 MAX_COLUMNS = 20_000
 CHUNK_CELLS = 2_500_000
@@ -23,6 +21,8 @@ _selects_columns = re.compile(r"\*|\^.*\$").fullmatch  # to polars, these are pa
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """What a reader cannot tell from the file itself, and where it reports progress and notes."""
+
     encoding: str = "utf-8"
     decimal: DecimalMark | None = None
     features_at: str | None = None
@@ -30,8 +30,8 @@ class ReadOptions:
     sheet: str | None = None
     date_order: DateOrder | None = None
     progress: ProgressCallback = lambda task, share: None
-    # These two change only the speed. By its name, whether a column is needed; by its first cells,
-    # whether only their numbers matter, and not how they are spelled.
+    # These two change only the speed. `needed` tells by a column's name whether to read it.
+    # `amounts` tells by its first cells whether only their numbers matter, and not their spelling.
     needed: Callable[[str], bool] = lambda name: True
     amounts: Callable[[pl.Series], bool] = lambda cells: False
     # Whether these cells are codes, as those of `verbatim` are, if that cannot be told by name.
@@ -47,14 +47,16 @@ class ReadOptions:
 
 
 def refuse_names(names: Collection[str], place: str) -> None:
+    """Refuse too many columns, and a name that polars would take for a pattern."""
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{place} has over {MAX_COLUMNS:,} columns, which is the limit.")
-    for name in filter(_selects_columns, names):
-        raise InputError(f"{place}: a column cannot be named {name!r}. Rename it.")
+    patterns = list(filter(_selects_columns, names))
+    if patterns:
+        raise InputError(f"{place}: a column cannot be named {patterns[0]!r}. Rename it.")
 
 
 def chunk_rows(width: int) -> int:
-    """How many rows of a table of this width to read at a time."""
+    """Return how many rows of a table of this width to read at a time."""
     return min(CHUNK_CELLS // max(width, 1), 200_000)
 
 

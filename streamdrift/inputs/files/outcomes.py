@@ -1,4 +1,4 @@
-"""What became of a file's rows: by a column of their own, or by a second file joined on the id."""
+"""Find the outcomes of a file's rows, in a column of their own or in a file joined on the id."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,12 +31,12 @@ from streamdrift.inputs.files.quoting import UnusableCells
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
 from streamdrift.inputs.files.unreadable_times import UnreadableTimes
 
-_NO_LIMIT = 2**62
+_NO_LIMIT_MS = 2**62
 
 
 @dataclass(frozen=True)
 class LabelOptions:
-    """Where the outcomes are, and on what terms they count."""
+    """Says where the outcomes are, and by which policy they count."""
 
     now_ms: int
     data: Data | None = None  # if they are not in the rows
@@ -48,6 +48,8 @@ class LabelOptions:
 
 
 class FileOutcomes:
+    """Gives each row its outcome, and accounts for the labels that cannot be used."""
+
     def __init__(
         self,
         labelling: LabelOptions,
@@ -56,8 +58,11 @@ class FileOutcomes:
         read_options: ReadOptions,
         zone: tzinfo,
     ) -> None:
-        """`roles` names the columns of the rows, and by default those of the labels' own file."""
-        self._known, self.policy = baseline.label, labelling.policy
+        """Read the labels' own file, if there is one.
+
+        `roles` names the columns of the rows, and by default those of that file too.
+        """
+        self._definition, self.policy = baseline.label, labelling.policy
         self._bad = [str(category(each)) for each in labelling.bad]
         self._unknown = UnusableCells()
         self._any_usable = False
@@ -72,20 +77,20 @@ class FileOutcomes:
             self._place = data_name(labelling.data)
             names = {"id": [roles.get("id"), baseline.id], "label": [roles.get("label")]}
             labels = Labels.join(
-                list(self._read(labelling, labelling.data, names, read_options, zone))
+                list(self._read_labels(labelling, labelling.data, names, read_options, zone))
             )
             if not len(labels):
-                problems = " ".join(self._unusable())
+                problems = " ".join(self._rejection_notes())
                 raise InputError(f"{self._place} has no usable label. {problems}".strip())
             if self.policy.dated:
-                self._take_dates(labels)
-            self._open_label_index(labels)
-        self._mature_ms = _NO_LIMIT
+                self._fit_to_dates(labels)
+            self._index_labels(labels)
+        self._mature_ms = _NO_LIMIT_MS
         if labelling.waits or self.policy.dated:
             self._last_day = last_mature_day(self.policy, labelling.now_ms, self._known_ms + 1)
             self._mature_ms = day_start(self._last_day + 1, zone)
 
-    def _read(
+    def _read_labels(
         self,
         labelling: LabelOptions,
         data: Data,
@@ -93,10 +98,12 @@ class FileOutcomes:
         read_options: ReadOptions,
         zone: tzinfo,
     ) -> Iterator[Labels]:
+        """Give the usable labels of each chunk. `usual` lists, by role, the columns to look for."""
         given = labelling.columns
         choices = {role: [name for name in names if name] for role, names in usual.items()}
         choices |= {role: [name] for role, name in given.items()}
-        for role in (role for role, names in choices.items() if not names):
+        role = next((role for role, names in choices.items() if not names), None)
+        if role:
             raise InputError(f"--labels: say which column is the {role}, with --{role}.")
         wanted = {fold(name) for names in choices.values() for name in names}
         sheet = labelling.sheet or read_options.sheet
@@ -111,7 +118,7 @@ class FileOutcomes:
                 dates = DateReader(data, columns.get("label-time", ""), read_options)
             row_numbers = np.arange(chunk.height) + rows + 1
             rows += chunk.height
-            outcome_codes, times = self._meant(chunk[columns["label"]], row_numbers), None
+            outcome_codes, times = self._codes_of(chunk[columns["label"]], row_numbers), None
             loans = cells.loans(chunk[columns["id"]])
             if self.policy.dated:  # in a table of loans, a good one has no date of default
                 spelled = chunk[columns["label-time"]]
@@ -140,9 +147,10 @@ class FileOutcomes:
         except InputError as error:
             raise InputError(f"{self._place}: {error}") from None
 
-    def _open_label_index(self, labels: Labels) -> None:
+    def _index_labels(self, labels: Labels) -> None:
+        """Index the labels by loan, and question a list of only defaults or of repeated ids."""
         self._label_index = label_index = LabelIndex(labels, self.policy)
-        self._unmatched = np.ones(label_index.loans.size, dtype=bool)
+        self._unmatched = np.ones(label_index.loans.size, dtype=bool)  # (labelled loans,)
         if labels.bad.all() and self.policy.complete_from_ms is None:
             advice = "Every label is bad. If only defaults are listed, add --if-absent good."
             if self.policy.dated:
@@ -159,7 +167,7 @@ class FileOutcomes:
         if both:
             self._notes.append(f"{both:,} ids have both a good and a bad label. The last counts.")
 
-    def _take_dates(self, labels: Labels) -> None:
+    def _fit_to_dates(self, labels: Labels) -> None:
         """Learn how far the outcomes reach, and whether they are reported by the month."""
         dated = labels.where(labels.times < self._latest_ms)
         if not len(dated):
@@ -170,11 +178,11 @@ class FileOutcomes:
             months = CalendarLength(self.policy.horizon.nearest_months, in_months=True)
             self._notes.append(f"The outcomes are monthly, so the horizon is {months}.")
 
-    def _meant(self, column: pl.Series, row_numbers: Ints) -> OutcomeCodes:
-        """Good, bad, unlabelled for an unknown value, and not judged for an empty cell."""
+    def _codes_of(self, column: pl.Series, row_numbers: Ints) -> OutcomeCodes:
+        """Code each cell as good or bad, as unlabelled if unknown, or as not judged if empty."""
         levels = cells.levels(column)
-        if self._known:
-            meaning = meanings(self._known.good, self._known.bad)
+        if self._definition:
+            meaning = meanings(self._definition.good, self._definition.bad)
         elif self._bad:
             meaning = dict.fromkeys(levels.names, GOOD) | meanings((), self._bad)
         else:
@@ -191,14 +199,17 @@ class FileOutcomes:
     def outcome_codes(
         self, named: Mapping[str, pl.Series], loans: Hashes, times: Ints, row_numbers: Ints
     ) -> OutcomeCodes:
-        """`named` holds the rows' column of each role that they have."""
+        """Return the outcome of each row. Every array has the shape (rows,).
+
+        `named` holds the rows' column of each role that they have.
+        """
         too_recent = times >= self._mature_ms
         if self._label_index:
             outcome_codes = self._label_index.outcome_codes(loans, times)
             at, found = find(self._label_index.loans, loans)
             self._unmatched[at[found]] = False
         elif "label" in named:
-            outcome_codes = self._meant(named["label"], row_numbers)
+            outcome_codes = self._codes_of(named["label"], row_numbers)
             self._rejected["label_unknown_value"] += int((outcome_codes == UNLABELLED).sum())
             empty = outcome_codes == NOT_JUDGED
             outcome_codes[empty] = UNLABELLED
@@ -210,12 +221,13 @@ class FileOutcomes:
         return outcome_codes
 
     def finish(self) -> None:
-        """Once every row has been given its fate."""
-        if absent := [name for name in self._bad if name not in self._seen and not self._known]:
+        """Refuse labels that turned out to be of no use. Call it after the last row."""
+        absent = [name for name in self._bad if name not in self._seen]
+        if absent and not self._definition:
             hint = suggest(absent[0], _frequent(self._seen)) if _frequent(self._seen) else ""
             raise InputError(f"--bad: no label is {listing(absent)}. {hint}".strip())
         if self._unknown.count and not self._any_usable:
-            raise InputError(f"The rows have no usable label. {' '.join(self._unusable())}")
+            raise InputError(f"The rows have no usable label. {' '.join(self._rejection_notes())}")
         if self._label_index and self._unmatched.all():
             raise InputError(
                 f"No label in {self._place} matches a row. Do both files spell ids alike?"
@@ -223,12 +235,15 @@ class FileOutcomes:
 
     @property
     def rejected(self) -> Mapping[str, int]:
-        return +self._rejected
+        """The number of labels left out, by reason."""
+        return {reason: count for reason, count in self._rejected.items() if count}
 
     @property
     def problems(self) -> list[str]:
-        problems = [*self._notes, *self._unusable()]
-        if self._label_index and (unmatched := int(self._unmatched.sum())):
+        """The notes on the labels, for the user."""
+        problems = [*self._notes, *self._rejection_notes()]
+        unmatched = int(self._unmatched.sum()) if self._label_index else 0
+        if unmatched:
             problems.append(f"{unmatched:,} of the ids in {self._place} match no row.")
         if self._too_recent:
             wait_days = self.policy.horizon.mean_days + self.policy.grace_days
@@ -238,19 +253,18 @@ class FileOutcomes:
             )
         return problems
 
-    def _unusable(self) -> Iterator[str]:
+    def _rejection_notes(self) -> Iterator[str]:
         for reason, count in self.rejected.items():
             if reason != "label_unknown_value":
                 yield f"{count:,} labels are left out: {LABEL_REJECTIONS[reason]}."
                 continue
             names = listing(_frequent(self._unknown.frequency), most=3) or self._unknown.example
             remedy = ""
-            if not self._known:
+            if not self._definition:
                 remedy = " Name the bad values with --bad."
             elif not self._any_usable:
-                remedy = (
-                    f" Write them as the baseline does, where bad is {listing(self._known.bad)}."
-                )
+                bad = listing(self._definition.bad)
+                remedy = f" Write them as the baseline does, where bad is {bad}."
             yield f"{count:,} labels are left out, as neither good nor bad ({names}).{remedy}"
 
 

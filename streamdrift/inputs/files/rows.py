@@ -1,4 +1,4 @@
-"""A table's rows as events on a baseline's grid, which is what messages become too."""
+"""Turn a table's rows into events in a baseline's histogram layout, as messages are."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -28,13 +28,13 @@ from streamdrift.inputs.files.outcomes import FileOutcomes, LabelOptions
 from streamdrift.inputs.files.tables import Data, data_name, read_chunks
 from streamdrift.inputs.files.unreadable_times import UnreadableTimes
 
-_MAX_NAMED = 10
+_MAX_NAMED_FEATURES = 10
 _MAX_NEW_VALUES = 1000  # of a feature, kept to be compared with the baseline's spelling
 
 
 @dataclass(frozen=True)
 class RowSelection:
-    """Which rows count, and how their times are read."""
+    """Says which rows count, how their times are read, and where their outcomes are."""
 
     zone: tzinfo
     times: Literal["needed", "if readable"]
@@ -44,7 +44,10 @@ class RowSelection:
 
 
 class FileEvents:
-    """Read once. `source` then accounts for every row."""
+    """Gives a table's rows as labelled events, chunk by chunk.
+
+    It can be iterated once. After that, `source` accounts for every row.
+    """
 
     def __init__(
         self,
@@ -71,12 +74,15 @@ class FileEvents:
         self._problems: list[str] = []
         self._rows = self._filtered = 0
         self._unreadable = UnreadableTimes()
-        self._future = self._dated = 0
+        self._future_rows = self._dated_rows = 0
         self._any_value = False
         self._new_values: dict[str, set[str]] = {}  # by feature: unseen or invalid
 
     def _for_baseline(self, read_options: ReadOptions) -> ReadOptions:
-        """A category such as $500 was kept as it stood, and so it must be again."""
+        """Adapt the options to read only the columns in use, and as the baseline read them.
+
+        A category such as $500 was not taken for an amount then, so it must not be now.
+        """
         layout, others = self._reference.layout, [*self._roles.values(), *self._selection.where]
         names = {
             each.name: pl.Series(known_spellings(each), dtype=pl.String)
@@ -94,7 +100,7 @@ class FileEvents:
         )
 
     def _holds_rare_codes(self, column: pl.Series) -> bool:
-        """Whether a cell that looks like a formatted amount is a category that the baseline has."""
+        """Tell whether a cell that looks like an amount is one of the baseline's categories."""
         layout = self._reference.layout
         for row, feature in enumerate(layout.categorical):
             if fold(feature.name) == fold(column.name):
@@ -110,8 +116,9 @@ class FileEvents:
         loans = DistinctLoans()
         for chunk in read_chunks(self._data, self._read_options):
             if not self._rows:
-                columns, self._roles = self._features(chunk.columns), self._present(chunk.columns)
-            wanted, instants = self._wanted(chunk), self._instants(chunk)
+                columns = self._feature_columns(chunk.columns)
+                self._roles = self._role_columns(chunk.columns)
+            wanted, instants = self._matches_where(chunk), self._instants(chunk)
             self._filtered += int((~wanted).sum())
             row_numbers = np.arange(chunk.height) + self._rows + 1
             if self._selection.times == "needed":
@@ -124,8 +131,8 @@ class FileEvents:
             if chunk.height:
                 batch = self._batch(chunk, columns)
                 latest_ms = self._selection.labelling.now_ms + times.WIDEST_ZONE
-                self._dated += int((instants != times.UNREADABLE_TIME).sum())
-                self._future += int((instants > latest_ms).sum())
+                self._dated_rows += int((instants != times.UNREADABLE_TIME).sum())
+                self._future_rows += int((instants > latest_ms).sum())
                 loans += DistinctLoans.of(batch.loans)
                 named = {role: chunk[name] for role, name in self._roles.items()}
                 codes = self._outcomes.outcome_codes(
@@ -145,27 +152,29 @@ class FileEvents:
         refuse_few_loans(self._roles.get("id", ""), loans.share_of(counted) * counted, counted)
         self._outcomes.finish()
 
-    def _features(self, names: list[str]) -> dict[str, str]:
-        """Each feature's column. Only one that is not reported may be absent."""
+    def _feature_columns(self, names: list[str]) -> dict[str, str]:
+        """Find each feature's column. Only a feature that is not reported may be absent."""
         reference = self._reference
         columns = {name: match_column(name, names) for name in reference.rows}
         if score := self._roles.get("score"):
             columns[str(reference.baseline.score)] = find_column("score", score, names)
-        if absent := [name for name in reference.reported if not columns[name]]:
+        absent = [name for name in reference.reported if not columns[name]]
+        if absent:
             spare = [name for name in names if name not in columns.values()]
-            hints = ((name, nearest(name, spare)) for name in absent[:_MAX_NAMED])
+            hints = ((name, nearest(name, spare)) for name in absent[:_MAX_NAMED_FEATURES])
             listed = ", ".join(
                 f"{n!r} (nearest: {hint!r})" if hint else repr(n) for n, hint in hints
             )
-            more = f" and {len(absent) - _MAX_NAMED} more" if absent[_MAX_NAMED:] else ""
+            unnamed = len(absent) - _MAX_NAMED_FEATURES
+            more = f" and {unnamed} more" if unnamed > 0 else ""
             raise InputError(
                 f"{self._place} lacks the baseline's {listed}{more}. Rename the column, or exclude "
                 "the feature."
             )
         return {feature: name for feature, name in columns.items() if name}
 
-    def _present(self, names: list[str]) -> dict[str, str]:
-        """The column of each role. Those that the user named, or that are needed, must be there."""
+    def _role_columns(self, names: list[str]) -> dict[str, str]:
+        """Find each role's column, and refuse the lack of one that is named or needed."""
         found = {role: match_column(name, names) for role, name in self._roles.items()}
         for role in self._selection.roles.keys() & found.keys():
             find_column(role, self._roles[role], names)
@@ -188,8 +197,8 @@ class FileEvents:
             self._dates = DateReader(self._data, time, self._read_options)
         return {role: name for role, name in found.items() if name}
 
-    def _wanted(self, chunk: pl.DataFrame) -> Mask:
-        """Tell which rows match `where`. As in the monitor, none could without its field."""
+    def _matches_where(self, chunk: pl.DataFrame) -> Mask:
+        """Tell which rows match `where`, in shape (rows,), and refuse a table without its field."""
         wanted = np.ones(chunk.height, dtype=bool)
         for key, accepts in self._selection.where.items():
             name = match_column(key, chunk.columns)
@@ -207,6 +216,7 @@ class FileEvents:
         return wanted
 
     def _instants(self, chunk: pl.DataFrame) -> Ints:
+        """Return the times, in shape (rows,). Ambiguous dates fail only if times are needed."""
         if self._dates:
             try:
                 return self._dates.instants(chunk[self._roles["time"]], self._selection.zone)
@@ -217,20 +227,22 @@ class FileEvents:
         return np.full(chunk.height, times.UNREADABLE_TIME)
 
     def _batch(self, chunk: pl.DataFrame, columns: Mapping[str, str]) -> EventBatch:
+        """Bin a chunk's features, and keep the values that the baseline does not know."""
         layout, nothing = self._reference.layout, pl.repeat(None, chunk.height, eager=True)
 
         def column(name: str | None) -> pl.Series:
             return chunk[name] if name else nothing
 
-        numbers = np.empty((len(layout.numeric), chunk.height))
+        numbers = np.empty((len(layout.numeric), chunk.height))  # (numeric features, rows)
         for row, numeric in enumerate(layout.numeric):
             numbers[row] = cells.numbers(column(columns.get(numeric.name)))
-            if known_spellings(numeric) and (invalid := np.isinf(numbers[row])).any():
+            if known_spellings(numeric) and np.isinf(numbers[row]).any():
+                invalid = np.isinf(numbers[row])
                 found = cells.levels(chunk[columns[numeric.name]].filter(invalid))
                 self._keep_new_values(numeric.name, found.frequency)
         self._any_value = self._any_value or bool(np.isfinite(numbers).any())
         levels = [cells.levels(column(columns.get(each.name))) for each in layout.categorical]
-        categories = np.empty((len(levels), chunk.height), dtype=np.int64)
+        categories = np.empty((len(levels), chunk.height), np.int64)  # (categorical ones, rows)
         for row, each in enumerate(levels):
             cell_of_level = layout.category_cells(row, each.names)
             categories[row] = cell_of_level[each.codes]
@@ -255,20 +267,21 @@ class FileEvents:
             for name, row in reported.items()
             if self._new_values.get(name)
         )
-        return list(islice(filter(None, problems), _MAX_NAMED))
+        return list(islice(filter(None, problems), _MAX_NAMED_FEATURES))
 
     @property
     def source(self) -> InputTotals:
+        """The counts of rows used, filtered and rejected, with the notes on the data."""
         problems = [
             *dict.fromkeys(self._problems),
             *self._spelling_problems(),
             *self._outcomes.problems,
         ]
-        if 2 * self._future > self._dated:
+        if 2 * self._future_rows > self._dated_rows:
             problems.append(
-                f"{self._future:,} of {self._dated:,} dates in {self._roles['time']!r} lie in the "
-                "future. Is this the time of scoring? SAS and Stata count from 1960, so their "
-                "times read ten years late if they are exported as bare numbers."
+                f"{self._future_rows:,} of {self._dated_rows:,} dates in {self._roles['time']!r} "
+                "lie in the future. Is this the time of scoring? SAS and Stata count from 1960, so "
+                "their times read ten years late if they are exported as bare numbers."
             )
         timeless = self._unreadable.count
         if timeless:

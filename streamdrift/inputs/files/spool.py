@@ -1,4 +1,4 @@
-"""Room for what does not fit in memory, while one command runs."""
+"""Set aside what does not fit in memory, while one command runs."""
 
 import pickle
 from collections.abc import Iterator
@@ -8,17 +8,19 @@ from typing import IO, Generic, TypeVar
 
 from streamdrift.errors import StreamdriftError
 
-IN_MEMORY_BYTES = 128 << 20
+MAX_IN_MEMORY_BYTES = 128 << 20
 
 T = TypeVar("T")
 
 
 class Spool(Generic[T]):
+    """Keeps pickled items in a temporary file, to be read back in any order."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._end = file, 0
 
     def put(self, item: T) -> int:
-        """Return the key by which to get it back."""
+        """Store an item, and return the key by which to get it back."""
         key = self._file.seek(self._end)
         try:
             pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
@@ -38,6 +40,6 @@ class Spool(Generic[T]):
 
 @contextmanager
 def spooling(_: type[T]) -> Iterator[Spool[T]]:
-    """The file has no name, so no loan's data stays behind, even after a crash."""
-    with SpooledTemporaryFile(IN_MEMORY_BYTES) as file:
+    """Open a spool. Its file has no name, so no loan's data stays behind after a crash."""
+    with SpooledTemporaryFile(MAX_IN_MEMORY_BYTES) as file:
         yield Spool(file)

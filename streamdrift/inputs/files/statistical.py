@@ -11,7 +11,7 @@ from streamdrift.inputs.files.formats import DataFile, missing_extra, reading_er
 from streamdrift.inputs.files.options import ReadOptions, chunk_rows, refuse_names
 from streamdrift.inputs.files.typed import counted_from, plain_table
 
-KINDS = {
+_FORMAT_NAMES = {
     "sas7bdat": "a SAS data set",
     "xport": "a SAS transport file",
     "dta": "a Stata file",
@@ -22,19 +22,21 @@ _STATA_UNITS = {"%tc": "ms", "%td": "d", "%tw": "w", "%tm": "mo", "%tq": "q", "%
 
 
 def read_statistical(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """A column whose values all have value labels is read as those labels, as categories."""
+    """Give the file's rows in chunks.
+
+    A column whose values all have value labels is read as those labels, as categories.
+    """
     try:
         import pyreadstat
     except ImportError:
-        raise missing_extra(file.path, KINDS[file.format]) from None
-    encoding = (
-        None if read_options.encoding == "utf-8" else read_options.encoding
-    )  # as the file declares
+        raise missing_extra(file.path, _FORMAT_NAMES[file.format]) from None
+    # With None, pyreadstat uses the encoding that the file declares.
+    encoding = None if read_options.encoding == "utf-8" else read_options.encoding
     read = partial(
         getattr(pyreadstat, f"read_{file.format}"), output_format="polars", encoding=encoding
     )
     errors = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError)
-    with reading_errors(f"{file.path} as {KINDS[file.format]}", *errors):
+    with reading_errors(f"{file.path} as {_FORMAT_NAMES[file.format]}", *errors):
         _, metadata = read(file.content, metadataonly=True)
         refuse_names(metadata.column_names, str(file.path))
         labels = {
@@ -47,8 +49,8 @@ def read_statistical(file: DataFile, read_options: ReadOptions) -> Iterator[pl.D
             chunk, _ = read(file.content, row_offset=done, row_limit=size)
             chunk = plain_table(_with_dates(chunk, metadata.original_variable_types), read_options)
             if not done:  # an amount may have a label for a special code or two
-                labels = {n: known for n, known in labels.items() if _all_in(chunk[n], known)}
-            yield chunk.with_columns(_labelled(chunk[n], known) for n, known in labels.items())
+                labels = {n: known for n, known in labels.items() if _all_labelled(chunk[n], known)}
+            yield chunk.with_columns(_as_labels(chunk[n], known) for n, known in labels.items())
             done += chunk.height
             read_options.progress(f"Reading {file.path.name}", file.share_read())
             if chunk.height < size or done == metadata.number_rows:
@@ -72,12 +74,12 @@ def _with_dates(chunk: pl.DataFrame, formats: Mapping[str, str | None]) -> pl.Da
     return chunk.with_columns(dates)
 
 
-def _all_in(cells: pl.Series, labels: Mapping[str | None, str]) -> bool:
+def _all_labelled(cells: pl.Series, labels: Mapping[str | None, str]) -> bool:
     seen = levels(cells).frequency
     return bool(seen) and all(name in labels for name in seen)
 
 
-def _labelled(cells: pl.Series, labels: Mapping[str | None, str]) -> pl.Series:
+def _as_labels(cells: pl.Series, labels: Mapping[str | None, str]) -> pl.Series:
     found = levels(cells)
     names = [labels.get(name, name) if name else None for name in found.names]
     return pl.Series(cells.name, names, pl.Categorical).gather(found.codes)

@@ -85,7 +85,7 @@ def _subtotals(rows: pl.DataFrame, filled: pl.Series) -> pl.Series:
 
 
 def _unlike(cells: pl.Series, column: pl.Series, usual: pl.Series) -> pl.Series:
-    """Whether each cell is unlike its column at the `usual` positions. Null for a blank cell."""
+    """Tell which cells are unlike their column at the `usual` positions. Blank ones give null."""
     if cells.dtype != pl.String:
         return cells.is_null().set(cells.is_null(), None)
     cells = cells.set(cells.str.to_lowercase().is_in(BLANK_NUMBERS).fill_null(False), None)
@@ -94,19 +94,20 @@ def _unlike(cells: pl.Series, column: pl.Series, usual: pl.Series) -> pl.Series:
     sample = column.gather(usual.gather_every(len(usual) // _SAMPLE_ROWS + 1))
     sample = sample.filter(~sample.str.to_lowercase().is_in(BLANK_NUMBERS))
     if sample.is_empty():
-        odd = cells.is_not_null() & cells.name.startswith("Unnamed: ")
+        unlike = cells.is_not_null() & cells.name.startswith("Unnamed: ")
     elif sample.str.contains(r"\d").sum() >= 0.9 * len(sample):  # amounts, dates or ids
-        odd = ~cells.str.contains(r"\d")
+        unlike = ~cells.str.contains(r"\d")
         if sample.str.contains(_PHRASE).sum() <= 0.1 * len(sample):
-            odd |= cells.str.contains(_PHRASE)
+            unlike |= cells.str.contains(_PHRASE)
     else:  # categories repeat, and names do not
-        odd = cells.is_not_null() & (2 * sample.n_unique() <= len(sample))
-    if odd.any():
-        odd &= ~cells.is_in(column.gather(usual).implode())
-    return odd.set(cells.is_null(), None).alias(cells.name)
+        unlike = cells.is_not_null() & (2 * sample.n_unique() <= len(sample))
+    if unlike.any():
+        unlike &= ~cells.is_in(column.gather(usual).implode())
+    return unlike.set(cells.is_null(), None).alias(cells.name)
 
 
 def filled_cells(rows: pl.DataFrame) -> pl.Series:
+    """Count the filled cells of each row."""
     return rows.select(pl.sum_horizontal(pl.all().is_not_null())).to_series()
 
 
@@ -122,7 +123,7 @@ class EmptyRows:
         self._counted = self._dropped = 0
         self._trailing = 0  # since the last row that held anything
 
-    def settled(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def rows_to_count(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Return the rows that count. In a lone column, an empty row is a missing value."""
         if rows.width <= 1 or not (self._trailing or all(each.has_nulls() for each in rows)):
             return rows

@@ -1,4 +1,4 @@
-"""The one way in for users' data: files of every format, folders, and tables in memory."""
+"""Read users' data through one entry point: files of every format, folders, and tables."""
 
 import io
 import re
@@ -30,13 +30,14 @@ is_pandas_index = re.compile(r"__index_level_\d+__").fullmatch
 
 
 def data_name(data: Data) -> str:
+    """Name the data as messages to the user do."""
     if isinstance(data, pl.DataFrame):
         return "the table"
     return str(data[0]) if len(data) == 1 else f"{data[0]} and {len(data) - 1} more"
 
 
 def read_chunks(data: Data, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
-    """All the rows, some at a time, with the columns spelled and ordered as in the first file.
+    """Give all the rows in chunks, with the columns spelled and ordered as in the first file.
 
     Cells are numbers, booleans, times, text or categories, which the value rules then interpret. A
     column's type may change from chunk to chunk. A fault can be raised as late as after the last.
@@ -48,9 +49,8 @@ def read_chunks(data: Data, read_options: ReadOptions) -> Iterator[pl.DataFrame]
     first, empty = data[0], []
     for path in data:
         rows = 0
-        for chunk in _ahead(
-            each for each in _path_chunks(path, read_options) if not each.is_empty()
-        ):
+        chunks = (each for each in _path_chunks(path, read_options) if not each.is_empty())
+        for chunk in _read_ahead(chunks):
             if not columns:
                 refuse_names(chunk.columns, str(path))
                 columns, first = chunk.columns, path
@@ -65,7 +65,7 @@ def read_chunks(data: Data, read_options: ReadOptions) -> Iterator[pl.DataFrame]
 
 
 def read_tables(data: Data, read_options: ReadOptions) -> pl.DataFrame:
-    """All the rows at once."""
+    """Return all the rows in one table. A column whose type varies becomes text."""
     chunks = list(read_chunks(data, read_options))
     mixed = [name for name in chunks[0].columns if len({c[name].dtype for c in chunks}) > 1]
     return pl.concat(chunk.with_columns(pl.col(mixed).cast(pl.String)) for chunk in chunks)
@@ -81,22 +81,23 @@ def _table_chunks(table: pl.DataFrame, read_options: ReadOptions) -> Iterator[pl
             yield plain_table(chunk, read_options)
 
 
-def _ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _read_ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Read the next chunk on another core, while this one is being counted."""
     with ThreadPoolExecutor(1) as reader:
         chunk = next(chunks, None)  # here, where Ctrl-C can stop a file that is read whole
         while chunk is not None:
-            coming = reader.submit(lambda: next(chunks, None))
+            following = reader.submit(lambda: next(chunks, None))
             yield chunk
-            chunk = coming.result()
+            chunk = following.result()
 
 
 def _aligned(chunk: pl.DataFrame, columns: list[str], path: Path, first: Path) -> pl.DataFrame:
+    """Spell and order a chunk's columns as the first file does, or refuse different ones."""
     spelling = {fold(name): name for name in columns} | {name: name for name in columns}
     names = [spelling.get(name) or spelling.get(fold(name), name) for name in chunk.columns]
-    odd = sorted(name for name in set(names) ^ set(columns) if not is_pandas_index(name))
-    if odd or len(set(names)) < len(names):
-        differing = listing(odd or set(chunk.columns) - set(columns))
+    unshared = sorted(name for name in set(names) ^ set(columns) if not is_pandas_index(name))
+    if unshared or len(set(names)) < len(names):
+        differing = listing(unshared or set(chunk.columns) - set(columns))
         raise InputError(f"{path} and {first} have different columns: {differing}.")
     chunk = chunk.rename(dict(zip(chunk.columns, names, strict=True)))
     return chunk.with_columns(pl.lit(None).alias(n) for n in set(columns) - set(names))[columns]
@@ -128,6 +129,7 @@ def _path_chunks(path: Path, read_options: ReadOptions) -> Iterator[pl.DataFrame
 
 
 def _sheet_chunks(file: DataFile, read_options: ReadOptions) -> Iterator[pl.DataFrame]:
+    """Read a workbook's sheet by way of a temporary CSV file."""
     from streamdrift.inputs.files.workbook import without_padding, write_sheet
 
     with tempfile.TemporaryFile() as copy:

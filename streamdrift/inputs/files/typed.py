@@ -62,7 +62,7 @@ def _may_hold_missing_codes(cells: pl.Series) -> bool:
 
 
 def holds_categories(cells: pl.Series) -> bool:
-    """Whether the column's own type says that its values are categories."""
+    """Tell whether the column's own type says that its values are categories."""
     return cells.dtype in (pl.Categorical, pl.Enum)
 
 
@@ -80,6 +80,7 @@ def from_arrow(table: Any) -> pl.DataFrame:
 
 
 def _plain_cells(cells: pl.Series, read_options: ReadOptions) -> pl.Series:
+    """Convert one column. Lists and objects become invalid values, and durations seconds."""
     kind = cells.dtype
     if isinstance(kind, pl.BaseExtension):
         return _plain_cells(_stored_cells(cells, kind), read_options)

@@ -1,4 +1,4 @@
-"""A workbook's sheet as CSV text, so that titles, gaps and totals are dealt with in one place."""
+"""Write a workbook's sheet as CSV, so that titles, gaps and totals are handled in one place."""
 
 import csv
 import re
@@ -27,18 +27,20 @@ _filled_cells = re.compile(rb'[<:]c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>').findall
 
 
 def write_sheet(path: Path, wanted: str | None, text: TextIO) -> None:
+    """Write the wanted sheet, or the only one that holds a table, to `text`."""
     try:
-        _refuse_vast_sheets(path)
-        sheet = _sheet(CalamineWorkbook.from_path(path), path, wanted)
+        _refuse_large_sheets(path)
+        sheet = _choose_sheet(CalamineWorkbook.from_path(path), path, wanted)
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
         raise InputError(
             f"Cannot read {path} as a workbook ({error}). If it has a password, save it without."
         ) from None
     rows = sheet.iter_rows(preserve_errors=True)
-    csv.writer(text, lineterminator="\n").writerows(map(_spelled, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
 
 
-def _spelled(cell: object) -> object:
+def _csv_cell(cell: object) -> object:
+    """Spell a cell so that the CSV reader gives back the number that it held."""
     if not isinstance(cell, float):
         return cell
     if abs(cell) >= 2**53:
@@ -53,14 +55,14 @@ def without_padding(chunk: pl.DataFrame) -> pl.DataFrame:
     return chunk.with_columns(pl.col(pl.String).str.replace(rf"(\.\d{{3}}){_PADDING}$", "$1"))
 
 
-def _sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> CalamineSheet:
+def _choose_sheet(file: CalamineWorkbook, path: Path, wanted: str | None) -> CalamineSheet:
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-    names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-    if wanted and len(book.sheet_names) > 1:  # one --sheet serves all the files of a command
-        names = [name for name in book.sheet_names if fold(name) == fold(wanted)]
+    names = [each.name for each in file.sheets_metadata if (each.typ, each.visible) == shown]
+    if wanted and len(file.sheet_names) > 1:  # one --sheet serves all the files of a command
+        names = [name for name in file.sheet_names if fold(name) == fold(wanted)]
         if not names:
-            raise InputError(f"{path} has no sheet {wanted!r}. {suggest(wanted, book.sheet_names)}")
-    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+            raise InputError(f"{path} has no sheet {wanted!r}. {suggest(wanted, file.sheet_names)}")
+    sheets = (file.get_sheet_by_name(name, load_merged_cells=False) for name in names)
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise InputError(f"{path} is empty.")
@@ -71,8 +73,11 @@ def _sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> CalamineSh
     return tables[0]
 
 
-def _refuse_vast_sheets(path: Path) -> None:
-    """A sheet is read whole, empty cells included, so one stray far cell could fill the memory."""
+def _refuse_large_sheets(path: Path) -> None:
+    """Refuse a sheet that is too large to read.
+
+    A sheet is read whole, empty cells included, so one stray far cell could fill the memory.
+    """
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
@@ -83,10 +88,10 @@ def _refuse_vast_sheets(path: Path) -> None:
                 )
             if "worksheets/" in part.filename:
                 with archive.open(part) as content:
-                    _refuse_vast_area(content, path)
+                    _refuse_large_area(content, path)
 
 
-def _refuse_vast_area(sheet: IO[bytes], path: Path) -> None:
+def _refuse_large_area(sheet: IO[bytes], path: Path) -> None:
     """Measure a sheet by its filled cells, since the size that it declares may be absent."""
     columns: set[bytes] = {b"A"}
     rows = filled = 0

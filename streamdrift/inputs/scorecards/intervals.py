@@ -10,7 +10,7 @@ from streamdrift.core.values.parsing import number
 from streamdrift.errors import InputError
 
 NUMBER = r"[-+]?(?:(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?%?|(?i:inf(?:inity)?))"
-SPELLINGS = (
+ADVICE = (
     "Write an interval as (5, 10], <= 5 or 5 < x <= 10, with a decimal point and no thousands "
     "separator, and a category that looks like one as ['<5']."
 )
@@ -24,6 +24,8 @@ _compared = re.compile(rf"(?:{_NAME} ?)?([<>])(=?) ?({NUMBER})").fullmatch
 
 @dataclass(frozen=True, order=True)
 class Interval:
+    """The edges of a numeric bin, whether it includes each, and the text that it was read from."""
+
     low: float
     high: float
     takes_low: bool
@@ -31,7 +33,8 @@ class Interval:
     text: str
 
 
-def span(text: str) -> Interval | None:
+def parse_interval(text: str) -> Interval | None:
+    """Read `(5, 10]`, `<= 5` or `5 < x <= 10`. Return None for any other text."""
     plain = " ".join(text.translate(_SIGNS).split())
     if found := _bracketed(plain):
         return Interval(number(found[2]), number(found[3]), found[1] == "[", found[4] == "]", text)
@@ -46,20 +49,25 @@ def span(text: str) -> Interval | None:
     return Interval(low, high, takes_low, takes_high, text)
 
 
-def left_closed(spans: Sequence[Interval], codes: Collection[float]) -> bool:
-    """Which side the sorted spans are closed on. An edge that is a code has its own bin."""
-    for each in spans:
+def left_closed(intervals: Sequence[Interval], codes: Collection[float]) -> bool:
+    """Tell whether sorted intervals are closed on the left, and refuse gaps and overlaps.
+
+    An edge that is one of the special `codes` has its own bin, so neither side need take it.
+    """
+    for each in intervals:
         if each.low >= each.high:
-            raise InputError(f"{each.text!r} does not run from a lower to a higher edge. Mend it.")
-    for outer, edge in ((spans[0], -spans[0].low), (spans[-1], max(s.high for s in spans))):
+            raise InputError(f"{each.text!r} does not run from a lower to a higher edge. Fix it.")
+    highest = max(each.high for each in intervals)
+    for outer, edge in ((intervals[0], -intervals[0].low), (intervals[-1], highest)):
         if edge != math.inf:
             raise InputError(
                 f"no bin takes the numbers beyond {outer.text!r}. Start the lowest bin at -inf "
                 "and end the highest at inf."
             )
     sides = {}
-    for below, above in pairwise(spans):
-        pair, meet = f"{below.text!r} and {above.text!r}", below.high == above.low
+    for below, above in pairwise(intervals):
+        pair = f"{below.text!r} and {above.text!r}"
+        meet = below.high == above.low
         if meet and above.low in codes and not (below.takes_high or above.takes_low):
             continue
         if not meet or below.takes_high == above.takes_low:

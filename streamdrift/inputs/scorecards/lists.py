@@ -4,7 +4,7 @@ import ast
 import re
 
 from streamdrift.errors import InputError
-from streamdrift.inputs.scorecards.intervals import NUMBER, SPELLINGS
+from streamdrift.inputs.scorecards.intervals import ADVICE, NUMBER
 
 _printed = re.compile(r"(?s)(<\w+>\s+)?\[(.*)\](?:\s+Length: (\d{1,9}), dtype: \S+)?").fullmatch
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -20,7 +20,8 @@ def is_list(text: str) -> bool:
     return bool(_printed(text))
 
 
-def listed(text: str) -> list[str]:
+def parse_list(text: str) -> list[str]:
+    """Return the categories in a text for which `is_list` holds."""
     found = _printed(text)
     assert found
     body = found[2].strip()
@@ -33,6 +34,7 @@ def listed(text: str) -> list[str]:
 
 
 def _items(body: str) -> list[str]:
+    """Read quoted or bare items, which commas or spaces separate."""
     names, at = [], 0
     try:
         while item := _item(body, at):
@@ -45,5 +47,5 @@ def _items(body: str) -> list[str]:
     except (SyntaxError, ValueError):
         pass  # a broken escape: reported below, as `at` stops short
     if at < len(body):
-        raise InputError(f"'[{body[:60]}]' is neither an interval nor a list. {SPELLINGS}")
+        raise InputError(f"'[{body[:60]}]' is neither an interval nor a list. {ADVICE}")
     return names

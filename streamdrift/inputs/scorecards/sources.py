@@ -16,7 +16,7 @@ from streamdrift.errors import InputError, listing
 from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.inputs.files.tables import read_tables
 from streamdrift.inputs.scorecards.characteristics import characteristic
-from streamdrift.inputs.scorecards.dialects import Dialect, recognise
+from streamdrift.inputs.scorecards.dialects import Dialect, detect_dialect
 
 MAX_BYTES = 2_000_000
 MAX_ROWS = 10_000
@@ -30,6 +30,7 @@ _Rows = dict[str, list[tuple[str, object]]]  # by characteristic, each bin's tex
 
 
 def read_scorecard(path: Path, read_options: ReadOptions) -> tuple[Characteristic, ...]:
+    """Read a scorecard from toad's JSON, or from a table in any format of data file."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Is it the scorecard?")
@@ -42,7 +43,7 @@ def read_scorecard(path: Path, read_options: ReadOptions) -> tuple[Characteristi
 
 
 def scorecard_from_table(frame: pl.DataFrame, place: str) -> tuple[Characteristic, ...]:
-    """A row for each bin. A row with no name continues the characteristic above it."""
+    """Read a table with a row for each bin. A row with no name continues the one above it."""
     spelled = {fold(column): column for column in frame.columns}
     names, bins, points = (
         next((spelled[title] for title in titles if title in spelled), None)
@@ -67,36 +68,39 @@ def scorecard_from_table(frame: pl.DataFrame, place: str) -> tuple[Characteristi
         else:
             rows.setdefault(name, []).append((text, row[points] if points else None))
     texts = [[text for text, _ in each] for each in rows.values()]
-    return _card(rows, recognise(spelled, texts, has_base), bool(points), place)
+    return _characteristics(rows, detect_dialect(spelled, texts, has_base), bool(points), place)
 
 
-def scorecard_from_dict(card: object, place: str) -> tuple[Characteristic, ...]:
-    """What toad's `ScoreCard.export()` gives: by characteristic, the points of each bin."""
-    if not isinstance(card, Mapping) or not all(isinstance(v, Mapping) for v in card.values()):
+def scorecard_from_dict(export: object, place: str) -> tuple[Characteristic, ...]:
+    """Read what toad's `ScoreCard.export()` gives: by characteristic, the points of each bin."""
+    if not isinstance(export, Mapping) or not all(isinstance(v, Mapping) for v in export.values()):
         raise InputError(
             f"{place}: expected each characteristic's bins with their points, as toad's "
             "ScoreCard.export() gives them. Give any other scorecard as a table."
         )
-    _refuse_long(sum(map(len, card.values())), place)
-    rows = {_text(name): [(_text(b), p) for b, p in bins.items()] for name, bins in card.items()}
-    return _card(rows, "toad", True, place)
+    _refuse_long(sum(map(len, export.values())), place)
+    rows = {_text(name): [(_text(b), p) for b, p in bins.items()] for name, bins in export.items()}
+    return _characteristics(rows, "toad", True, place)
 
 
-def _card(rows: _Rows, maker: Dialect, has_points: bool, place: str) -> tuple[Characteristic, ...]:
+def _characteristics(
+    rows: _Rows, dialect: Dialect, has_points: bool, place: str
+) -> tuple[Characteristic, ...]:
     if not rows:
         raise InputError(f"{place} has no characteristics. Is it the scorecard?")
-    card = []
+    characteristics = []
     for name, bins in rows.items():
         try:
             scored = [(text, _points(text, cell) if has_points else None) for text, cell in bins]
-            card.append(characteristic(name, scored, maker))
+            characteristics.append(characteristic(name, scored, dialect))
         except InputError as error:
             raise InputError(f"{place}, characteristic {name[:60]!r}: {error}") from None
-    return tuple(card)
+    return tuple(characteristics)
 
 
 def _points(text: str, cell: object) -> float:
-    if not math.isfinite(points := number(_text(cell))):
+    points = number(_text(cell))
+    if not math.isfinite(points):
         raise InputError(f"the points of {text[:60]!r} are {_text(cell)[:60]!r}. Give a number.")
     return points
 
@@ -111,6 +115,8 @@ def _refuse_long(rows: int, place: str) -> None:
 
 
 def _load_json(path: Path, encoding: str) -> object:
+    """Read a JSON file, and refuse a repeated key, of which `json` would keep only the last."""
+
     def distinct(pairs: list[tuple[str, object]]) -> dict[str, object]:
         for key, uses in Counter(key for key, _ in pairs).items():
             if uses > 1:
