@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from streamdrift.core.baseline import scorecard_bins as cards
+from streamdrift.core.baseline import scorecard_bins
 from streamdrift.core.baseline.columns import (
     MAX_CATEGORIES,
     Column,
@@ -27,7 +27,6 @@ from streamdrift.core.histogram.summary import EventBatch
 from streamdrift.core.schema.baseline import (
     Categorical,
     CellCounts,
-    Direction,
     Feature,
     FrozenBaseline,
     LabelDefinition,
@@ -41,16 +40,16 @@ from streamdrift.core.values.parsing import INVALID_NUMBER, category
 from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME, digest
 from streamdrift.errors import InputError, listing
 
-NAMED_CATEGORIES = 30
+MAX_CATEGORY_BINS = 30
 MAX_FEATURES = 5_000
-LARGEST_VALUE = 1e100  # beyond this, sums of squares would overflow
+MAX_VALUE = 1e100  # beyond this, sums of squares would overflow
 PERSONAL_DATA = "personal data"
-
-_SINGLE_ROW = np.newaxis
 
 
 @dataclass(frozen=True)
 class BuildResult:
+    """A new baseline, and what to tell the user about how it was built."""
+
     baseline: FrozenBaseline
     columns: Sequence[str]
     skipped: dict[str, str]  # the reason, by column
@@ -60,6 +59,8 @@ class BuildResult:
 
 @dataclass(frozen=True)
 class _Outcomes:
+    """Says which of the table's rows are good and which are bad."""
+
     label: LabelDefinition
     good: Ints  # row numbers
     bad: Ints
@@ -75,11 +76,11 @@ def freeze(
     ids = read(options.id).loans() if options.id else None
     loans, loan_rows = None, LoanRows()
     if ids is not None:
-        loans = _loans(ids)
+        loans = _count_loans(ids)
         refuse_few_loans(str(options.id), loans, ids.size)
         loan_rows = LoanRows.of(ids, loans)
     if outcomes and options.score:
-        outcomes = _banded(outcomes, read(options.score), options, loan_rows)
+        outcomes = _with_bands(outcomes, read(options.score), options, loan_rows)
     features: list[Feature] = []
     skipped: dict[str, str] = {}
     notes: list[str] = []
@@ -90,10 +91,12 @@ def freeze(
             skipped[name] = "in --exclude"
         elif name != options.score and options.features and name not in options.features:
             skipped[name] = "not in --features"
-        elif isinstance(made := _feature(read(name), options, loan_rows, outcomes, notes), Skipped):
-            skipped[name] = made.reason
         else:
-            features.append(made)
+            feature = _feature(read(name), options, loan_rows, outcomes, notes)
+            if isinstance(feature, Skipped):
+                skipped[name] = feature.reason
+            else:
+                features.append(feature)
         if len(features) > MAX_FEATURES:
             raise InputError(f"There are over {MAX_FEATURES:,} features. Choose with --features.")
     if not features:
@@ -106,24 +109,27 @@ def freeze(
         )
 
     auc = next((_auc(each) for each in features if each.name == options.score), None)
-    learned: Direction | None = None if auc is None else "bad" if auc >= 0.5 else "good"
+    higher_is = options.higher_is
+    if higher_is is None and auc is not None:
+        higher_is = "bad" if auc >= 0.5 else "good"
     baseline = FrozenBaseline(
         rows=sum(features[0].rows.counts),
         score=options.score,
-        higher_is=options.higher_is or learned,
+        higher_is=higher_is,
         label=outcomes.label if outcomes else None,
         id=options.id,
         loans=loans,
-        bad_loans=_loans(ids[outcomes.bad]) if ids is not None and outcomes else None,
+        bad_loans=_count_loans(ids[outcomes.bad]) if ids is not None and outcomes else None,
         time=options.time,
         features=tuple(features),
     )
     return BuildResult(baseline, names, skipped, auc, notes)
 
 
-def _banded(
+def _with_bands(
     outcomes: _Outcomes, column: Column, options: BaselineOptions, loans: LoanRows
 ) -> _Outcomes:
+    """Split the labelled rows by score band, for which the score is cut before the features."""
     score = _feature(column, options, loans, None, [])
     assert isinstance(score, Numeric)
     numbers = _without_strays(column, score.special, loans, [])
@@ -134,6 +140,7 @@ def _banded(
 def _kind(
     column: Column, options: BaselineOptions, loans: LoanRows, declared: bool
 ) -> str | Skipped:
+    """Decide whether a column is numeric or categorical. One that is declared is never skipped."""
     kind = "categorical" if column.name in options.categorical else guess_kind(column)
     if column.name == options.score:
         return "numeric"
@@ -155,32 +162,37 @@ def _feature(
     outcomes: _Outcomes | None,
     notes: list[str],
 ) -> Feature | Skipped:
+    """Build and count one feature, or say why its column is skipped. This may add to `notes`."""
     column = dataclasses.replace(column, levels=cache(column.levels))
     name, is_score = column.name, column.name == options.score
     special = [*options.special.get(None, ()), *options.special.get(name, ())]
-    card = next((cards.with_codes(c, special) for c in options.scorecard if c.name == name), None)
+    characteristic = next((each for each in options.scorecard if each.name == name), None)
     named = (options.score, *options.features, *options.categorical, *options.special)
-    declared = bool(card) or name in named
-    if card:
-        kind: str | Skipped = "numeric" if cards.is_numeric(card) else "categorical"
-    elif isinstance(kind := _kind(column, options, loans, declared), Skipped):
+    declared = bool(characteristic) or name in named
+    kind: str | Skipped
+    if characteristic:
+        characteristic = scorecard_bins.with_codes(characteristic, special)
+        kind = "numeric" if scorecard_bins.is_numeric(characteristic) else "categorical"
+    else:
+        kind = _kind(column, options, loans, declared)
+    if isinstance(kind, Skipped):
         return kind
 
     if kind == "categorical":
-        if name in options.special and not card:
+        if name in options.special and not characteristic:
             raise InputError(
                 f"--special: {name!r} is categorical, so each value has a bin already."
             )
         rare = {} if name in options.categorical else _rare_categories(column.levels(), loans)
-        if rare and not card and len(rare) == len(column.levels().frequency):
+        if rare and not characteristic and len(rare) == len(column.levels().frequency):
             notes.append(
                 f"Fewer than {MIN_LOANS_TO_NAME} loans show each category of {name!r}, so they "
                 "all share one bin. To name them and tell them apart, add it to --categorical."
             )
-        return _categorical(name, column.levels(), rare, card, outcomes)
+        return _categorical(name, column.levels(), rare, characteristic, outcomes)
 
-    special += cards.codes_of(card) if card else []
-    too_large = column.numbers[np.abs(column.numbers) > LARGEST_VALUE]
+    special += scorecard_bins.codes_of(characteristic) if characteristic else []
+    too_large = column.numbers[np.abs(column.numbers) > MAX_VALUE]
     if huge := set(too_large[np.isfinite(too_large)].tolist()) - set(special):
         raise InputError(
             f"{name!r} holds {max(huge, key=abs)!r}, too large to be a measurement. "
@@ -188,17 +200,17 @@ def _feature(
         )
     numbers = _without_strays(column, special, loans, notes)
     finite = numbers[np.isfinite(numbers)]
-    edges = cards.edges_of(card) if card else None
+    edges = scorecard_bins.edges_of(characteristic) if characteristic else None
     numeric = cut_numeric(name, finite, special, options.bins, options.binning, is_score, edges)
     if numeric is None and declared:
         raise InputError(f"{name!r} holds no ordinary number, so it cannot be cut into bins.")
     if numeric is None:
         return Skipped("only special values")
-    if card:
-        notes += cards.doubts(card, finite[~np.isin(finite, special)])
-        numeric = cards.on_numeric(numeric, card)
-    batch = EventBatch.anonymous(numbers[_SINGLE_ROW], np.empty((0, numbers.size), np.int64))
-    return _counted(numeric, HistogramLayout([numeric]), batch, outcomes, is_score)
+    if characteristic:
+        notes += scorecard_bins.ambiguities(characteristic, finite[~np.isin(finite, special)])
+        numeric = scorecard_bins.on_numeric(numeric, characteristic)
+    batch = EventBatch.anonymous(numbers[np.newaxis], np.empty((0, numbers.size), np.int64))
+    return _with_counts(numeric, HistogramLayout([numeric]), batch, outcomes, is_score)
 
 
 def _without_strays(
@@ -218,7 +230,7 @@ def _without_strays(
 
 
 def _rare_categories(levels: DistinctValues, loans: LoanRows) -> dict[str, int]:
-    """The number of loans of each category that too few show for it to be named."""
+    """Return the categories that too few loans show to be named, with the loans of each."""
     counts = loans.by_category(levels)
     return {name: count for name, count in counts.items() if count < MIN_LOANS_TO_NAME}
 
@@ -227,33 +239,34 @@ def _categorical(
     name: str,
     levels: DistinctValues,
     rare: Mapping[str, int],
-    card: Characteristic | None,
+    characteristic: Characteristic | None,
     outcomes: _Outcomes | None,
 ) -> Feature:
+    """Build and count a categorical feature."""
     frequency = levels.frequency
     if len(frequency) > MAX_CATEGORIES:
         raise InputError(f"{name!r} has over {MAX_CATEGORIES:,} categories, which is the limit.")
-    if card:
-        feature = cards.on_categorical(name, frequency, card, rare)
+    if characteristic:
+        feature = scorecard_bins.on_categorical(name, frequency, characteristic, rare)
     else:
         ranked = sorted(frequency.keys() - rare.keys(), key=lambda each: (-frequency[each], each))
         feature = Categorical(
             name=name,
-            categories=tuple(ranked[:NAMED_CATEGORIES]),
-            others=tuple(sorted([*ranked[NAMED_CATEGORIES:], *rare])),
+            categories=tuple(ranked[:MAX_CATEGORY_BINS]),
+            others=tuple(sorted([*ranked[MAX_CATEGORY_BINS:], *rare])),
             singletons=sum(rows == 1 for rows in frequency.values()),
         )
     feature = _with_digests(feature, rare, frequency)
     layout = HistogramLayout([feature])
     cells = layout.category_cells(0, levels.names)[levels.codes]
-    batch = EventBatch.anonymous(np.empty((0, cells.size)), cells[_SINGLE_ROW])
-    return _counted(feature, layout, batch, outcomes, is_score=False)
+    batch = EventBatch.anonymous(np.empty((0, cells.size)), cells[np.newaxis])
+    return _with_counts(feature, layout, batch, outcomes, is_score=False)
 
 
 def _with_digests(
     feature: Categorical, rare: Mapping[str, int], rows: Mapping[str, int]
 ) -> Categorical:
-    """Replace the rare names among its `others` by their digests."""
+    """Replace the rare names among a feature's `others` by their digests."""
     hidden = [name for name in feature.others if name in rare]
     if not hidden:
         return feature
@@ -266,7 +279,7 @@ def _with_digests(
     )
 
 
-def _counted(
+def _with_counts(
     feature: Feature,
     layout: HistogramLayout,
     batch: EventBatch,
@@ -275,7 +288,7 @@ def _counted(
 ) -> Feature:
     """Count the baseline's rows with the same code that counts a stream."""
 
-    def tally(rows: EventBatch, with_sums: bool) -> CellCounts:
+    def cell_counts(rows: EventBatch, with_sums: bool) -> CellCounts:
         counts = layout.count(rows)
         cells = tuple(counts.cells[0].tolist())
         if not with_sums:
@@ -287,20 +300,21 @@ def _counted(
     def bins(rows: Ints) -> tuple[int, ...]:
         return tuple(layout.bins(layout.count(batch.take(rows)).cells)[0].tolist())
 
-    rows = tally(batch, with_sums=isinstance(feature, Numeric))
+    rows = cell_counts(batch, with_sums=isinstance(feature, Numeric))
     return replace(
         feature,
         bins=dict(
             zip(layout.labels[0], layout.bins(np.array([rows.counts]))[0].tolist(), strict=True)
         ),
         rows=rows,
-        good=tally(batch.take(outcomes.good), is_score) if outcomes else None,
-        bad=tally(batch.take(outcomes.bad), is_score) if outcomes else None,
+        good=cell_counts(batch.take(outcomes.good), is_score) if outcomes else None,
+        bad=cell_counts(batch.take(outcomes.bad), is_score) if outcomes else None,
         by_band=tuple(map(bins, outcomes.by_band)) if outcomes else (),
     )
 
 
 def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
+    """Read the label's column. `declared` are the values that the user says are bad."""
     levels = column.levels()
     seen = sorted(levels.frequency)
     place, holds = f"--label {column.name!r}", f"It holds {listing(seen) or 'nothing'}."
@@ -312,7 +326,8 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
     if not bad or not bad <= set(seen):
         absent = listing(sorted(bad - set(seen))) or "1 or true"
         raise InputError(f"{place} has no row with the bad value {absent}. {holds}")
-    if not (good := set(seen) - bad):
+    good = set(seen) - bad
+    if not good:
         raise InputError(f"{place} has no good row. {holds}")
 
     def rows_among(values: set[str]) -> Ints:
@@ -323,7 +338,10 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
 
 
 def refuse_few_loans(column: str, loans: float, rows: int) -> None:
-    """Tests count a loan once, so ids that were masked or cut short would mute every alert."""
+    """Refuse ids that were masked or cut short, so that many loans share each.
+
+    Tests of significance count a loan once, so such ids would mute every alert.
+    """
     if loans < 20 and rows > 100 * loans:
         raise InputError(
             f"{column!r} cannot be the loans' ids: it has {loans:.0f} different values in "
@@ -331,16 +349,16 @@ def refuse_few_loans(column: str, loans: float, rows: int) -> None:
         )
 
 
-def _loans(ids: Hashes) -> int:
-    """Distinct ids. A row without one is taken to be a loan of its own."""
+def _count_loans(ids: Hashes) -> int:
+    """Count the distinct ids. A row without one is taken to be a loan of its own."""
     named = np.sort(ids[ids != NO_ID])
     return ids.size - int((named[1:] == named[:-1]).sum())
 
 
 def _auc(score: Feature) -> float | None:
-    """The chance that a bad row has a higher score than a good one. Ties count half."""
+    """Return the chance that a bad row has a higher score than a good one. Ties count half."""
     if not (score.good and score.bad):
         return None
     ordinary = HistogramLayout([score]).ordinary[0]
-    good, bad = (np.array(tally.counts, float) * ordinary for tally in (score.good, score.bad))
+    good, bad = (np.array(side.counts, float) * ordinary for side in (score.good, score.bad))
     return ranking.auc(good, bad) if good.any() and bad.any() else None

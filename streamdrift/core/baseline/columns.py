@@ -1,4 +1,4 @@
-"""A column of a table as the core sees it, and the guess at what kind of thing it holds."""
+"""Define a table's column as the core sees it, and guess whether it is numeric or categorical."""
 
 import re
 from collections import Counter
@@ -32,7 +32,7 @@ class DistinctValues:
     """A column's distinct values, and each row's position among them."""
 
     values: Sequence[object]
-    codes: Ints
+    codes: Ints  # (rows,)
 
     @cached_property
     def names(self) -> list[str | None]:
@@ -51,7 +51,10 @@ class DistinctValues:
 
 @dataclass(frozen=True)
 class Column:
-    """Each view of it is costly on some kind of column, and is made only when asked for."""
+    """One column, which can be read as numbers, as distinct values or as loan ids.
+
+    Each of these is costly on some kind of column, so it is computed only when it is asked for.
+    """
 
     name: str
     read_numbers: Callable[[], Floats]
@@ -66,10 +69,13 @@ class Column:
 
 @dataclass(frozen=True)
 class Skipped:
+    """Says why a column does not become a feature."""
+
     reason: str
 
 
 def guess_kind(column: Column) -> Literal["numeric", "categorical"] | Skipped:
+    """Guess from its values what kind of feature a column is, or why it is none."""
     if column.typed_as_categories:
         return _kind_of_text(column)
     unreadable, first = int(np.isinf(column.numbers).sum()), column.numbers[:1000]
@@ -80,9 +86,9 @@ def guess_kind(column: Column) -> Literal["numeric", "categorical"] | Skipped:
         return Skipped("empty")
     if readable.size > unreadable:
         distinct = np.unique(readable)
-        # Some text among numbers is dirt; much text among a few numbers is codes: 0, 1, 2, C, X.
+        # A little text among numbers is invalid. Much text among a few numbers is codes: 0, 1, X.
         if unreadable <= max(1, readable.size // 20) or distinct.size > 30:
-            return _not_a_measure(column.name, readable, distinct) or "numeric"
+            return _ids_or_dates(column.name, readable, distinct) or "numeric"
     return _kind_of_text(column)
 
 
@@ -91,14 +97,16 @@ def _kind_of_text(column: Column) -> Literal["categorical"] | Skipped:
     if not frequency:
         return Skipped("lists or objects")
     common = frequency.most_common(MAX_GUESSED_CATEGORIES)
-    if sum(rows if _date(name) else -rows for name, rows in common) > 0:
+    date_rows = sum(rows for name, rows in common if _date(name))
+    if 2 * date_rows > sum(rows for _, rows in common):
         return Skipped("dates")
     if len(frequency) > min(MAX_GUESSED_CATEGORIES, max(10, frequency.total() // 2)):
         return Skipped("free text or ids")
     return "categorical"
 
 
-def _not_a_measure(name: str, values: Floats, distinct: Floats) -> Skipped | None:
+def _ids_or_dates(name: str, values: Floats, distinct: Floats) -> Skipped | None:
+    """Recognise whole numbers that are row numbers, ids, or dates such as 20180501."""
     if (distinct % 1).any():
         return None
     if distinct.size == values.size:

@@ -1,4 +1,4 @@
-"""A baseline, made ready to compare windows with."""
+"""Turn a frozen baseline into the arrays that windows and cohorts are compared with."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -18,29 +18,26 @@ from streamdrift.core.values.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class CompiledBaseline:
+    """A baseline with its layout and distribution. The rest is derived when it is first used."""
+
     baseline: FrozenBaseline
     fingerprint: str
     layout: HistogramLayout
     distribution: Distribution
-    reported: Mapping[str, int]  # the grid's row, by feature
+    reported: Mapping[str, int]  # the row of each feature that is not excluded
 
     @classmethod
     def of(cls, baseline: FrozenBaseline, fingerprint: str, exclude: Collection[str] = ()) -> Self:
         layout = HistogramLayout(baseline.features)
-        counts = layout.from_tallies([feature.rows for feature in baseline.features])
+        counts = layout.from_cell_counts([feature.rows for feature in baseline.features])
         weight = (baseline.loans or baseline.rows) / baseline.rows
         rows = {f.name: row for row, f in enumerate(layout.features) if f.name not in exclude}
-        return cls(
-            baseline,
-            fingerprint,
-            layout,
-            replace(distribution(layout, counts), weight=weight),
-            rows,
-        )
+        weighted = replace(distribution(layout, counts), weight=weight)
+        return cls(baseline, fingerprint, layout, weighted, rows)
 
     @cached_property
     def rows(self) -> dict[str, int]:
-        """The grid's row of every feature, reported or not."""
+        """The row of every feature, reported or not."""
         return {feature.name: row for row, feature in enumerate(self.layout.features)}
 
     @cached_property
@@ -56,9 +53,9 @@ class CompiledBaseline:
         """The counts of the good rows and of the bad ones."""
         if self.baseline.label is None:
             return None
-        features, counted = self.baseline.features, self.layout.from_tallies
-        good, bad = [f.good for f in features if f.good], [f.bad for f in features if f.bad]
-        return counted(good), counted(bad)
+        good = [each.good for each in self.baseline.features if each.good]
+        bad = [each.bad for each in self.baseline.features if each.bad]
+        return self.layout.from_cell_counts(good), self.layout.from_cell_counts(bad)
 
     @cached_property
     def expectation(self) -> ExpectedBadRate | None:
@@ -69,7 +66,7 @@ class CompiledBaseline:
 
     @cached_property
     def banded_bins(self) -> Ints | None:
-        """Labelled rows by feature, score band and bin, if the baseline has them."""
+        """The labelled rows, of shape (features, score bands, bins), if the baseline has them."""
         tables = [feature.by_band for feature in self.baseline.features]
         if not all(tables):
             return None
@@ -83,16 +80,17 @@ class CompiledBaseline:
 
     @property
     def prediction_mean(self) -> float:
-        return (
-            math.nan if self.score_row is None else float(self.statistics["mean"][self.score_row])
-        )
+        if self.score_row is None:
+            return math.nan
+        return float(self.statistics["mean"][self.score_row])
 
     @cached_property
     def expected_cells(self) -> Ints:
-        """The baseline's cells as a fresh sample of a stable book would fill them.
+        """The baseline's cells as a new sample of the same portfolio would fill them.
 
         A long tail of categories always brings new names, about as often as the baseline has a
         name only once (Good and Turing). Tests allow for that; reported figures do not.
+        The shape is (features, cells).
         """
         cells, layout = self.distribution.counts.cells.copy(), self.layout
         singletons = np.array([each.singletons for each in layout.categorical], dtype=np.int64)

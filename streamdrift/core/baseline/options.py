@@ -1,4 +1,4 @@
-"""What the user asks of a baseline, checked against the table's own column names."""
+"""Hold the options for building a baseline, and check them against the table's columns."""
 
 import math
 import re
@@ -17,6 +17,8 @@ MAX_BINS = 100
 
 @dataclass(frozen=True)
 class BaselineOptions:
+    """What the user asks of a baseline. docs/baseline.md describes each option."""
+
     score: str | None = None
     label: str | None = None
     id: str | None = None
@@ -33,23 +35,26 @@ class BaselineOptions:
 
     @property
     def roles(self) -> dict[str, str]:
-        """Column by role."""
+        """The name of the column that has each role, for the roles that are given."""
         columns = {"score": self.score, "label": self.label, "id": self.id, "time": self.time}
         return {role: column for role, column in columns.items() if column is not None}
 
 
 def fold(name: str) -> str:
-    """A column name without the letter case and spacing that vary from export to export."""
+    """Drop from a column's name the letter case and spacing that vary from export to export."""
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
 
 def match_column(name: str, columns: Sequence[str]) -> str | None:
+    """Return the column of that exact name, or else the only one that `fold` makes equal to it."""
     matches = [name] if name in columns else [c for c in columns if fold(c) == fold(name)]
     return matches[0] if len(matches) == 1 else None
 
 
 def find_column(option: str, name: str, columns: Sequence[str]) -> str:
-    if (match := match_column(name, columns)) is None:
+    """Match the column that an option names, or raise an error with a suggestion."""
+    match = match_column(name, columns)
+    if match is None:
         raise InputError(f"--{option}: there is no column {name!r}. {suggest(name, columns)}")
     return match
 
@@ -88,9 +93,10 @@ def _refuse_contradictions(options: BaselineOptions) -> None:
         for name in names:
             if taken.setdefault(name, option) != option:
                 raise InputError(f"{name!r} is given to both --{taken[name]} and --{option}.")
-    for name in options.categorical:
-        if name == options.score:
-            raise InputError(f"The score {name!r} must be numeric. Take it out of --categorical.")
+    if options.score in options.categorical:
+        raise InputError(
+            f"The score {options.score!r} must be numeric. Take it out of --categorical."
+        )
     for role, name in options.roles.items():
         if name in (each.name for each in options.scorecard):
             raise InputError(f"{name!r} is given to --{role}, but it is on the scorecard.")

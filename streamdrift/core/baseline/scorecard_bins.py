@@ -1,4 +1,7 @@
-"""Lay a scorecard's bins over a feature's cells."""
+"""Map a feature's cells to a scorecard's bins.
+
+A scorecard calls a feature a *characteristic*, and each of its bins an *attribute*.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -14,67 +17,81 @@ from streamdrift.core.values.arrays import Floats
 from streamdrift.core.values.parsing import category, number
 from streamdrift.errors import InputError, listing
 
-_LONGEST_LABEL = 80
-_MAX_DOUBTFUL = 0.05  # of the rows, at one rounded edge
+_MAX_LABEL_LENGTH = 80
+_MAX_SHARE_NEAR_EDGE = 0.05  # of the rows, at one rounded edge
 
 
-def with_codes(card: Characteristic, codes: Sequence[float]) -> Characteristic:
-    """Fill the rows of special codes that the card does not list. Named rows take one each."""
-    listed = {value for each in card.attributes for value in each.values}
-    free = [name for code in dict.fromkeys(codes) if (name := str(category(code))) not in listed]
-    rows = [each for each in card.attributes if each.special]
-    needed = len(rows) > 1 or (is_numeric(card) and any(map(_is_named, rows)))
-    if needed and not (free and len(rows) in (1, len(free))):
+def with_codes(characteristic: Characteristic, codes: Sequence[float]) -> Characteristic:
+    """Give the user's special codes to the special attributes that do not list their own.
+
+    A single such attribute takes them all. Several take one each, in order.
+    """
+    listed = {value for each in characteristic.attributes for value in each.values}
+    names = (str(category(code)) for code in dict.fromkeys(codes))
+    unlisted = [name for name in names if name not in listed]
+    rows = [each for each in characteristic.attributes if each.special]
+    needed = len(rows) > 1 or (is_numeric(characteristic) and any(map(_is_named, rows)))
+    if needed and not (unlisted and len(rows) in (1, len(unlisted))):
         raise InputError(
-            f"The scorecard does not say which codes of {card.name!r} are "
+            f"The scorecard does not say which codes of {characteristic.name!r} are "
             f"{listing(str(each.special) for each in rows)}. Give one for each, in that order, "
-            f"with --special {card.name}=N,N."
+            f"with --special {characteristic.name}=N,N."
         )
-    shares = dict(zip(rows, [free] if len(rows) == 1 else [[each] for each in free], strict=False))
-    filled = (replace(a, values=(*a.values, *shares.get(a, ()))) for a in card.attributes)
-    return replace(card, attributes=tuple(filled))
+    groups = [unlisted] if len(rows) == 1 else [[code] for code in unlisted]
+    added = dict(zip(rows, groups, strict=False))
+    filled = (replace(a, values=(*a.values, *added.get(a, ()))) for a in characteristic.attributes)
+    return replace(characteristic, attributes=tuple(filled))
 
 
 def _is_named(each: Attribute) -> bool:
-    """optbinning gives every characteristic a row called Special, even if it has no such code."""
+    """Whether it is a special attribute with a name of its own.
+
+    optbinning gives every characteristic a row called Special, even if it has no such code.
+    """
     return (each.special or "special").lower() != "special"
 
 
-def is_numeric(card: Characteristic) -> bool:
-    return any(each.interval for each in card.attributes)
+def is_numeric(characteristic: Characteristic) -> bool:
+    return any(each.interval for each in characteristic.attributes)
 
 
-def codes_of(card: Characteristic) -> list[float]:
-    return [number(value) for each in card.attributes for value in each.values]
+def codes_of(characteristic: Characteristic) -> list[float]:
+    """Return the special codes that a numeric characteristic lists."""
+    return [number(value) for each in characteristic.attributes for value in each.values]
 
 
-def edges_of(card: Characteristic) -> Floats:
-    """The largest number that each interval but the last holds."""
-    highs = np.array([each.interval[1] for each in card.attributes if each.interval][:-1])
-    return np.nextafter(highs, -np.inf) if card.left_closed else highs
+def edges_of(characteristic: Characteristic) -> Floats:
+    """Return the largest number that each interval but the last holds."""
+    highs = np.array([each.interval[1] for each in characteristic.attributes if each.interval][:-1])
+    return np.nextafter(highs, -np.inf) if characteristic.left_closed else highs
 
 
-def on_numeric(feature: Numeric, card: Characteristic) -> Numeric:
-    bins = _Bins(card)
-    cells = edges_of(card).searchsorted(cell_members(feature))
-    owners = {number(v): at for at, each in enumerate(card.attributes) for v in each.values}
-    for code, cell in zip(
-        feature.special, np.searchsorted(feature.cuts, feature.special), strict=True
-    ):
-        if code not in owners:  # the card scores it as any other number
-            owners[code] = bins.add(f"special {show_number(code)}", bins.points[cells[cell]])
-        cells[cell] = owners[code]
+def on_numeric(feature: Numeric, characteristic: Characteristic) -> Numeric:
+    """Attach the characteristic's bins to a feature that was cut at its edges."""
+    bins = _Bins(characteristic)
+    cells = edges_of(characteristic).searchsorted(cell_members(feature))
+    attributes = characteristic.attributes
+    bin_of_code = {number(v): at for at, each in enumerate(attributes) for v in each.values}
+    special_cells = np.searchsorted(feature.cuts, feature.special)
+    for code, cell in zip(feature.special, special_cells, strict=True):
+        if code not in bin_of_code:  # the scorecard treats it as any other number
+            bin_of_code[code] = bins.add(f"special {show_number(code)}", bins.points[cells[cell]])
+        cells[cell] = bin_of_code[code]
     return structs.replace(feature, card=bins.finish(cells.tolist()))
 
 
 def on_categorical(
-    name: str, frequency: Counter[str], card: Characteristic, rare: Collection[str]
+    name: str, frequency: Counter[str], characteristic: Characteristic, rare: Collection[str]
 ) -> Categorical:
-    """`rare` are the categories that a message must not name."""
-    groups = {at: list(_names(each, card, frequency)) for at, each in enumerate(card.attributes)}
+    """Build a feature with a cell for each attribute that lists categories.
+
+    `rare` are the categories that an error must not name.
+    """
+    attributes, comma_joined = characteristic.attributes, characteristic.comma_joined
+    groups = {at: list(_names(each, comma_joined, frequency)) for at, each in enumerate(attributes)}
     groups = {at: names for at, names in groups.items() if names}
     others = frequency.keys() - {each for names in groups.values() for each in names}
-    rest = next((at for at, each in enumerate(card.attributes) if each.rest), None)
+    rest = next((at for at, each in enumerate(attributes) if each.rest), None)
     if frequency and groups and len(others) == len(frequency):
         found = listing((each for each in frequency if each not in rare), most=4)
         raise InputError(
@@ -82,72 +99,76 @@ def on_categorical(
             f"{listing((names[0] for names in groups.values()), most=4)}. The data have "
             f"{found or 'only rare values'}. Write an interval as (5, 10]."
         )
-    bins = _Bins(card)
-    unnamed = (
-        [rest] * 2
-        if rest is not None
-        else [bins.add(each, card.default_points) for each in ("other", "unseen")]
-    )
-    for at, each in enumerate(card.attributes):
+    bins = _Bins(characteristic)
+    other = bins.add("other", characteristic.default_points) if rest is None else rest
+    unseen = bins.add("unseen", characteristic.default_points) if rest is None else rest
+    for at, each in enumerate(attributes):
         if _is_named(each) and not each.values:
-            unnamed[0] = at  # its codes can only be the baseline's categories that the card lacks
+            other = at  # its codes can only be the baseline's categories that no attribute lists
     return Categorical(
         name=name,
         categories=tuple(names[0] for names in groups.values()),
         aliases={alias: first for first, *more in groups.values() for alias in more},
         others=tuple(sorted(others)),
         singletons=sum(frequency[each] == 1 for each in others),
-        card=bins.finish([*groups, *unnamed]),
+        card=bins.finish([*groups, other, unseen]),
     )
 
 
-def _names(each: Attribute, card: Characteristic, frequency: Counter[str]) -> Iterator[str]:
-    """Where commas joined a group, a category with a comma in it has come apart."""
+def _names(each: Attribute, comma_joined: bool, frequency: Counter[str]) -> Iterator[str]:
+    """Yield an attribute's categories, and put together any that the export split at a comma."""
     yield from each.values
-    if card.comma_joined:
+    if comma_joined:
         group = f",{','.join(each.values)},"
         for name in sorted(name for name in frequency if "," in name):
             if f",{','.join(str(category(part)) for part in name.split(','))}," in group:
                 yield name
 
 
-def doubts(card: Characteristic, values: Floats) -> Iterator[str]:
-    """What the export has left unsaid that would change some rows' bins."""
-    if card.edge_decimals is not None:
-        reach = 0.5 * 10.0**-card.edge_decimals
-        near = [int((np.abs(values - edge) <= reach).sum()) for edge in edges_of(card)]
+def ambiguities(characteristic: Characteristic, values: Floats) -> Iterator[str]:
+    """Yield a note for each thing that the export leaves out and that could change a row's bin."""
+    if characteristic.edge_decimals is not None:
+        tolerance = 0.5 * 10.0**-characteristic.edge_decimals
+        edges = edges_of(characteristic)
+        near = [int((np.abs(values - edge) <= tolerance).sum()) for edge in edges]
         text = (
-            f"The scorecard's edges of {card.name!r} are rounded, and {sum(near):,} rows lie near "
-            "enough to one to fall on either side. Export it after fit(X, y, show_digits=8)."
+            f"The scorecard's edges of {characteristic.name!r} are rounded, and {sum(near):,} rows "
+            "lie near enough to one to fall on either side. Export it after "
+            "fit(X, y, show_digits=8)."
         )
-        if max(near) > _MAX_DOUBTFUL * values.size:
+        if max(near) > _MAX_SHARE_NEAR_EDGE * values.size:
             raise InputError(text)
-        yield from [text] * (sum(near) > 0)
-    if any(each.special and not each.values for each in card.attributes):
+        if any(near):
+            yield text
+    if any(each.special and not each.values for each in characteristic.attributes):
         lowest = float(values.min(initial=0))
         if lowest < 0 and lowest.is_integer() and (values == lowest).mean() > 0.002:
+            name, code = characteristic.name, show_number(lowest)
             yield (
-                f"If {show_number(lowest)} is one of the scorecard's special codes of "
-                f"{card.name!r}, add --special {card.name}={show_number(lowest)}."
+                f"If {code} is one of the scorecard's special codes of {name!r}, add "
+                f"--special {name}={code}."
             )
 
 
 class _Bins:
-    """The card's own bins, and then those that it lacks for every event to count once."""
+    """Collects a characteristic's bins, and then any more that it takes to count every event."""
 
-    def __init__(self, card: Characteristic) -> None:
-        self._card = card
-        self.labels = [_label(each, card.left_closed) for each in card.attributes]
-        self.points = [each.points for each in card.attributes]
+    def __init__(self, characteristic: Characteristic) -> None:
+        self._attributes = characteristic.attributes
+        self._default_points = characteristic.default_points
+        self.labels = [_label(each, characteristic.left_closed) for each in self._attributes]
+        self.points = [each.points for each in self._attributes]
 
     def add(self, label: str, points: float | None) -> int:
+        """Add a bin, and return its index."""
         self.labels.append(label)
         self.points.append(points)
         return len(self.labels) - 1
 
     def finish(self, own_cells: Sequence[int]) -> ScorecardBins:
-        missing = next((at for at, each in enumerate(self._card.attributes) if each.missing), None)
-        missing = self.add("missing", self._card.default_points) if missing is None else missing
+        """Take the bin of each own cell, add invalid and missing, and make the labels distinct."""
+        missing = next((at for at, each in enumerate(self._attributes) if each.missing), None)
+        missing = self.add("missing", self._default_points) if missing is None else missing
         cells = (*own_cells, self.add("invalid", None), missing)
         uses = Counter(self.labels)
         labels = (f"{x} (bin {at})" if uses[x] > 1 else x for at, x in enumerate(self.labels, 1))
@@ -155,10 +176,17 @@ class _Bins:
 
 
 def _label(each: Attribute, left_closed: bool) -> str:
+    """Describe an attribute by all that it takes, as in `[5, 10), -1, missing`."""
     parts = [each.special] if each.special else []
     if each.interval:
         low, high = map(show_number, each.interval)
         opening = "[" if left_closed and low != "-inf" else "("
-        parts.append(f"{opening}{low}, {high}{')' if left_closed or high == 'inf' else ']'}")
-    text = ", ".join([*parts, *each.values, *["else"] * each.rest, *["missing"] * each.missing])
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+        closing = ")" if left_closed or high == "inf" else "]"
+        parts.append(f"{opening}{low}, {high}{closing}")
+    parts += each.values
+    if each.rest:
+        parts.append("else")
+    if each.missing:
+        parts.append("missing")
+    text = ", ".join(parts)
+    return text if len(text) <= _MAX_LABEL_LENGTH else text[: _MAX_LABEL_LENGTH - 1] + "…"

@@ -1,4 +1,4 @@
-"""Whether a baseline's parts agree. Its fingerprint shows only that it is as it was written."""
+"""Check that a baseline's parts agree. Its fingerprint shows only that it was not edited."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from streamdrift.core.baseline.build import LARGEST_VALUE, MAX_FEATURES
+from streamdrift.core.baseline.build import MAX_FEATURES, MAX_VALUE
 from streamdrift.core.baseline.columns import MAX_CATEGORIES
 from streamdrift.core.baseline.score_bands import ScoreBands
 from streamdrift.core.histogram.layout import HistogramLayout, own_cells
@@ -24,11 +24,12 @@ MAX_ROWS = 10**12
 
 
 def find_inconsistency(baseline: FrozenBaseline) -> str | None:
-    """The first thing that would stop it from being used. Later checks rely on earlier ones."""
-    return next((fault for sound, fault in _checks(baseline) if not sound), None)
+    """Return the first problem that would stop the baseline from being used, or None."""
+    return next((problem for passed, problem in _checks(baseline) if not passed), None)
 
 
 def _checks(baseline: FrozenBaseline) -> Iterator[tuple[bool, str]]:
+    """Yield whether each check passed, and its message. A check relies on all earlier ones."""
     features, rows = baseline.features, baseline.rows
     yield 0 < len(features) <= MAX_FEATURES, f"it must have from 1 to {MAX_FEATURES:,} features"
     cells = len(features) * max(map(own_cells, features))
@@ -42,9 +43,9 @@ def _checks(baseline: FrozenBaseline) -> Iterator[tuple[bool, str]]:
     score = by_name.get(baseline.score) if baseline.score is not None else None
     yield baseline.score is None or isinstance(score, Numeric), "its score is not a numeric feature"
     for each in features:
-        fault = f"the parts of {each.name[:60]!r} do not agree"
-        yield _cut_soundly(each) if isinstance(each, Numeric) else _named_soundly(each), fault
-        yield _card_fits(each) and _tallies_fit(each, baseline), fault
+        problem = f"the parts of {each.name[:60]!r} do not agree"
+        yield _cuts_fit(each) if isinstance(each, Numeric) else _categories_fit(each), problem
+        yield _scorecard_fits(each) and _counts_fit(each, baseline), problem
     bands = len(ScoreBands.of(HistogramLayout([score]), 0).labels) + 1 if score else 0
     for each, labels in zip(features, HistogramLayout(features).labels, strict=True):
         fits = len(each.by_band) == bands and all(
@@ -60,29 +61,29 @@ def _can_be_stored(baseline: FrozenBaseline) -> bool:
         return False
 
 
-def _rising(numbers: tuple[float, ...]) -> bool:
+def _is_increasing(numbers: tuple[float, ...]) -> bool:
     ordered = np.array(numbers)
     return bool(np.isfinite(ordered).all() and (ordered[1:] > ordered[:-1]).all())
 
 
-def _cut_soundly(feature: Numeric) -> bool:
-    def sound(binning: Binning | None) -> bool:
+def _cuts_fit(feature: Numeric) -> bool:
+    def fits(binning: Binning | None) -> bool:
         return binning is None or (
-            _rising(binning.edges)
-            and _rising(binning.singles)
+            _is_increasing(binning.edges)
+            and _is_increasing(binning.singles)
             and set(binning.singles) <= set(binning.edges)
             and len(binning.edges) <= len(feature.cuts)
         )
 
     return (
-        all(map(_rising, (feature.cuts, feature.frequent, feature.special)))
-        and all(map(sound, (feature.binning, feature.tail, feature.bands)))
-        and -LARGEST_VALUE <= feature.minimum <= feature.maximum <= LARGEST_VALUE
+        all(map(_is_increasing, (feature.cuts, feature.frequent, feature.special)))
+        and all(map(fits, (feature.binning, feature.tail, feature.bands)))
+        and -MAX_VALUE <= feature.minimum <= feature.maximum <= MAX_VALUE
         and feature.dominant in (None, *feature.frequent)
     )
 
 
-def _named_soundly(feature: Categorical) -> bool:
+def _categories_fit(feature: Categorical) -> bool:
     return (
         len(set(feature.categories)) == len(feature.categories)
         and len(feature.others) + len(feature.rare) <= MAX_CATEGORIES
@@ -91,12 +92,13 @@ def _named_soundly(feature: Categorical) -> bool:
     )
 
 
-def _card_fits(feature: Feature) -> bool:
-    return (card := feature.card) is None or (
-        len(card.bin_of_cell) == own_cells(feature) + 2
-        and len(card.points) == len(card.labels) == max(card.bin_of_cell) + 1
-        and min(card.bin_of_cell) >= 0
-        and all(math.isfinite(points or 0) for points in card.points)
+def _scorecard_fits(feature: Feature) -> bool:
+    bins = feature.card
+    return bins is None or (
+        len(bins.bin_of_cell) == own_cells(feature) + 2
+        and len(bins.points) == len(bins.labels) == max(bins.bin_of_cell) + 1
+        and min(bins.bin_of_cell) >= 0
+        and all(math.isfinite(points or 0) for points in bins.points)
     )
 
 
@@ -104,15 +106,15 @@ def _are_counts(counts: tuple[int, ...]) -> bool:
     return min(counts, default=0) >= 0 and sum(counts) <= MAX_ROWS
 
 
-def _tallies_fit(feature: Feature, baseline: FrozenBaseline) -> bool:
-    def fits(tally: CellCounts | None) -> bool:
+def _counts_fit(feature: Feature, baseline: FrozenBaseline) -> bool:
+    def fits(stored: CellCounts | None) -> bool:
         return (
-            tally is not None
-            and len(tally.counts) == own_cells(feature) + 2
-            and len(tally.sums) in (0, own_cells(feature))
-            and _are_counts(tally.counts)
-            and any(tally.counts)
-            and all(map(math.isfinite, (*tally.sums, tally.squares)))
+            stored is not None
+            and len(stored.counts) == own_cells(feature) + 2
+            and len(stored.sums) in (0, own_cells(feature))
+            and _are_counts(stored.counts)
+            and any(stored.counts)
+            and all(map(math.isfinite, (*stored.sums, stored.squares)))
         )
 
     labelled = (feature.good, feature.bad) if baseline.label else ()

@@ -1,6 +1,11 @@
-"""A baseline's cells laid out as rectangular arrays, so that all features are handled at once.
+"""Lay out a baseline's cells as rectangular arrays, so that all features are counted at once.
 
-Each feature has a row: its own cells from the left, then empty padding, then invalid and missing.
+A *cell* is a fine bin. A continuous feature has about 320, and each PSI bin is a sum of cells.
+A feature's *row* is its index in the layout, and so its row in an array of shape (features, cells).
+Each row holds the feature's own cells from the left, then empty padding, then invalid and missing.
+
+Some arrays cover only the numeric features, or only the categorical ones. A feature's position in
+those is its `index`, which `numeric_rows` and `categorical_rows` turn into its row.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -31,19 +36,20 @@ from streamdrift.core.values.privacy import digest
 
 INVALID_CELL = -2
 MISSING_CELL = -1
-_LONGEST_NAME = 100
+_MAX_NAME_LENGTH = 100
 _MAX_REMEMBERED_NAMES = 200_000  # of one feature: twice as many as a baseline can hold
-_MAX_CHANCE_OF_TWINS = 0.001
+_MAX_CHANCE_OF_EQUAL_LOANS = 0.001
 _RESERVED_LABELS = ("other", "unseen", "missing", "invalid")
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """Adds cells up into bins, row by row. Cells whose bin is negative are left out."""
+    """Adds each feature's cells up into bins. Cells whose bin is negative are left out."""
 
-    bin_of_cell: Ints
+    bin_of_cell: Ints  # (features, cells)
 
     def __call__(self, cells: Ints) -> Ints:
+        """Turn counts of shape (features, cells) into counts of shape (features, bins)."""
         rows, width = len(cells), self.bin_of_cell.max(initial=0) + 2
         slots = self.bin_of_cell + 1 + np.arange(rows)[:, None] * width
         totals = np.bincount(slots.ravel(), cells.ravel(), rows * width)
@@ -51,10 +57,13 @@ class Grouping:
 
 
 def own_cells(feature: Feature) -> int:
+    """Return the number of a feature's cells, without those for invalid and missing values."""
     return len(feature.cuts) + 1 if isinstance(feature, Numeric) else len(feature.categories) + 2
 
 
 class HistogramLayout:
+    """Says which cell each value falls in and which bin each cell is part of, and counts events."""
+
     def __init__(self, features: Sequence[Feature]) -> None:
         self.features = tuple(features)
         self.numeric = [each for each in features if isinstance(each, Numeric)]
@@ -64,28 +73,31 @@ class HistogramLayout:
         self.categorical_rows = np.flatnonzero(~is_numeric)
         self.width = max(map(own_cells, features)) + 2
 
+        # These arrays have shape (numeric features, cells).
         shape = (len(self.numeric), self.width)
-        self.upper = np.full(shape, np.finfo(np.float64).max)
+        self.upper = np.full(shape, np.finfo(np.float64).max)  # each cell's upper end, inclusive
         self.upper[:, INVALID_CELL], self.upper[:, MISSING_CELL] = np.inf, np.nan  # as they sort
-        self.anchor = np.zeros(shape)
+        self.anchor = np.zeros(shape)  # the value from which a cell's sums are measured
         self.below = np.zeros(shape)  # from the cell's lower end to its anchor; 0 if it has none
-        self.above = np.zeros(shape)
-        self.ordinary = np.zeros(shape, dtype=bool)
-        self.ranged = np.zeros(shape, dtype=bool)  # ordinary, and not one value's own
-        self.labels: list[list[str]] = [[] for _ in features]
-        self.bins = Grouping(np.full((len(features), self.width), -1))
+        self.above = np.zeros(shape)  # from its anchor to its upper end
+        self.ordinary = np.zeros(shape, dtype=bool)  # not special, invalid, missing or padding
+        self.ranged = np.zeros(shape, dtype=bool)  # ordinary, and not reserved for a single value
         self.tail_bins = Grouping(np.full(shape, -1))
-        # Two bins: sound, and missing, invalid, unseen or far outside the baseline's range.
+
+        self.labels: list[list[str]] = [[] for _ in features]  # by row, then bin
+        self.bins = Grouping(np.full((len(features), self.width), -1))
+        # Bin 1 is missing, invalid, unseen or far outside the baseline's range. Bin 0 is the rest.
         self.faults = Grouping(np.zeros((len(features), self.width), dtype=np.int64))
         self.faults.bin_of_cell[:, INVALID_CELL:] = 1
-        for row, numeric in enumerate(self.numeric):
-            self._lay_numeric(row, numeric)
+        for index, numeric in enumerate(self.numeric):
+            self._lay_numeric(index, numeric)
         for row, categorical in zip(self.categorical_rows.tolist(), self.categorical, strict=True):
             labels = [*map(_category_label, categorical.categories), "other", "unseen"]
             self._lay_bins(row, labels, np.arange(len(labels)))
 
         self.unseen_cell = np.array([own_cells(each) - 1 for each in self.categorical], np.int64)
         self.faults.bin_of_cell[self.categorical_rows, self.unseen_cell] = 1
+        # A scorecard's points, of shape (features, bins). NaN where a bin has none.
         self.points = np.full((len(features), self.bins.bin_of_cell.max() + 1), np.nan)
         for points, each in zip(self.points, features, strict=True):
             if each.card:
@@ -93,7 +105,8 @@ class HistogramLayout:
         self._known = [self._cells_by_name(each) for each in self.categorical]
         self._rare = [frozenset(each.rare) for each in self.categorical]
 
-    def _lay_numeric(self, row: int, feature: Numeric) -> None:
+    def _lay_numeric(self, index: int, feature: Numeric) -> None:
+        """Fill in one numeric feature's part of every array."""
         cuts, own = np.array(feature.cuts), own_cells(feature)
         frequent, special = cuts.searchsorted(feature.frequent), cuts.searchsorted(feature.special)
         member = cell_members(feature)
@@ -101,32 +114,33 @@ class HistogramLayout:
         lower = np.append(-np.inf, cuts)
         anchor = np.where((lower >= feature.maximum) | np.isinf(member), lower, member)
         anchor[special] = feature.special
-        self.upper[row, : own - 1] = cuts
-        self.anchor[row, :own] = anchor
-        self.below[row, 1:own] = anchor[1:] - cuts
-        self.above[row, : own - 1] = cuts - anchor[:-1]
-        self.ordinary[row, :own] = True
-        self.ordinary[row, special] = False
-        self.ranged[row] = self.ordinary[row]
-        self.ranged[row, frequent] = False
+        self.upper[index, : own - 1] = cuts
+        self.anchor[index, :own] = anchor
+        self.below[index, 1:own] = anchor[1:] - cuts
+        self.above[index, : own - 1] = cuts - anchor[:-1]
+        self.ordinary[index, :own] = True
+        self.ordinary[index, special] = False
+        self.ranged[index] = self.ordinary[index]
+        self.ranged[index, frequent] = False
 
         labels, bins = bin_labels(feature.binning), bin_index(feature.binning, member)
         bins[special] = len(labels) + np.arange(special.size)
         labels += [f"special {show_number(code)}" for code in feature.special]
-        self._lay_bins(self.numeric_rows[row], labels, bins)
+        self._lay_bins(self.numeric_rows[index], labels, bins)
         low, high = fault_limits(feature.minimum, feature.maximum)
-        far = self.ordinary[row, :own] & ((member <= low) | (member > high))
-        self.faults.bin_of_cell[self.numeric_rows[row], :own] = far
+        far = self.ordinary[index, :own] & ((member <= low) | (member > high))
+        self.faults.bin_of_cell[self.numeric_rows[index], :own] = far
         if feature.tail:
-            in_tail = self.ordinary[row, :own] & (member != feature.dominant)
+            in_tail = self.ordinary[index, :own] & (member != feature.dominant)
             tail_bins = np.where(in_tail, bin_index(feature.tail, member), -1)
-            self.tail_bins.bin_of_cell[row, :own] = tail_bins
+            self.tail_bins.bin_of_cell[index, :own] = tail_bins
 
     def _lay_bins(self, row: int, labels: list[str], bin_of_own_cell: Ints) -> None:
+        """Set a feature's bins and their labels. A scorecard's take the place of those given."""
         self.labels[row] = [*labels, "missing", "invalid"]
         bins = [*bin_of_own_cell.tolist(), len(labels) + 1, len(labels)]
-        if card := self.features[row].card:
-            self.labels[row], bins = list(card.labels), list(card.bin_of_cell)
+        if scorecard := self.features[row].card:
+            self.labels[row], bins = list(scorecard.labels), list(scorecard.bin_of_cell)
         self.bins.bin_of_cell[row, : bin_of_own_cell.size] = bins[:INVALID_CELL]
         self.bins.bin_of_cell[row, INVALID_CELL:] = bins[INVALID_CELL:]
 
@@ -139,11 +153,11 @@ class HistogramLayout:
             INVALID_CATEGORY: self.width + INVALID_CELL,
         }
 
-    def category_cells(self, row: int, values: Sequence[object]) -> Ints:
-        """The cell of each scalar value of the `row`th categorical feature."""
-        known = self._known[row]
+    def category_cells(self, index: int, values: Sequence[object]) -> Ints:
+        """Return the cell of each scalar value of one categorical feature."""
+        known = self._known[index]
         with suppress(KeyError):  # as a rule, each is already spelled as a known name
-            return _looked_up(known, values)
+            return _look_up(known, values)
         distinct = set(values)
         if not distinct.isdisjoint((0, 1)) and len(set(map(type, values)) - {type(None)}) > 1:
             values = list(map(category, values))  # as keys, True and 1 would be the same
@@ -151,51 +165,59 @@ class HistogramLayout:
         cells = {}
         for value in distinct:
             name = category(value)
-            cells[value] = known[name] if name in known else self._cell_by_digest(row, str(name))
-        return _looked_up(cells, values)
+            cells[value] = known[name] if name in known else self._cell_by_digest(index, str(name))
+        return _look_up(cells, values)
 
-    def _cell_by_digest(self, row: int, name: str) -> int:
-        """The cell of a name that the baseline does not list: `other` if it is rare, or unseen.
+    def _cell_by_digest(self, index: int, name: str) -> int:
+        """Return the cell of a name that the baseline does not list: `other` if rare, or `unseen`.
 
         A rare name is remembered, in memory only, so that its next events take the quick path.
         """
-        if not self._rare[row] or digest(name) not in self._rare[row]:
-            return int(self.unseen_cell[row])
-        other = len(self.categorical[row].categories)
-        if len(self._known[row]) < _MAX_REMEMBERED_NAMES:
-            self._known[row][name] = other
+        if not self._rare[index] or digest(name) not in self._rare[index]:
+            return int(self.unseen_cell[index])
+        other = len(self.categorical[index].categories)
+        if len(self._known[index]) < _MAX_REMEMBERED_NAMES:
+            self._known[index][name] = other
         return other
 
     def batch(
         self, numbers: Floats, categories: Sequence[Sequence[object]], loans: Hashes
     ) -> EventBatch:
-        """Events from a row for each numeric feature, and the values of each categorical one."""
+        """Build a batch of events from their values.
+
+        `numbers` has shape (numeric features, events), `categories` (categorical features, events)
+        and `loans` (events,).
+        """
         cells = np.empty((len(self.categorical), loans.size), dtype=np.int64)
-        for row, values in enumerate(categories):
-            cells[row] = self.category_cells(row, values)
-        return self.batch_of_cells(numbers, cells, lambda row, at: categories[row][at], loans)
+        for index, values in enumerate(categories):
+            cells[index] = self.category_cells(index, values)
+        return self.batch_of_cells(numbers, cells, lambda index, at: categories[index][at], loans)
 
     def batch_of_cells(
         self, numbers: Floats, cells: Ints, value: Callable[[int, int], object], loans: Hashes
     ) -> EventBatch:
-        """`value` gives an event's value of a categorical feature, to name it if it is unseen."""
+        """Build a batch whose categories are cells already, and record the unseen ones.
+
+        `cells` has shape (categorical features, events). `value(index, event)` gives the value
+        behind a cell, and is called only if that is unseen.
+        """
         unseen = np.empty(loans.size, dtype=object)
         batch = EventBatch(numbers, cells, loans, unseen)
         is_unseen = cells == self.unseen_cell[:, None]
         if not is_unseen.any():
             return batch
         shown_by = loans.copy()
-        if (anonymous := np.flatnonzero(is_unseen.any(axis=0) & (loans == NO_ID))).size:
+        anonymous = np.flatnonzero(is_unseen.any(axis=0) & (loans == NO_ID))
+        if anonymous.size:
             shown_by[anonymous] = self._loans_by_values(batch.take(anonymous))
-        for at in np.flatnonzero(is_unseen).tolist():
-            row, event = divmod(at, loans.size)
-            name = str(category(value(row, event)))[:_LONGEST_NAME]
-            sighted = (int(self.categorical_rows[row]), name, int(shown_by[event]))
-            unseen[event] = (*(unseen[event] or ()), sighted)
+        for index, event in np.argwhere(is_unseen).tolist():
+            name = str(category(value(index, event)))[:_MAX_NAME_LENGTH]
+            entry = (int(self.categorical_rows[index]), name, int(shown_by[event]))
+            unseen[event] = (*(unseen[event] or ()), entry)
         return batch
 
     def _loans_by_values(self, batch: EventBatch) -> Hashes:
-        """Stand-ins for ids, so that one loan sent ten times does not get a category named.
+        """Make up ids, so that one loan sent ten times does not get a category named.
 
         Events with the same values are one loan if the baseline says that two loans would hardly
         share their numbers. Otherwise it cannot be told, and the event gets NO_ID.
@@ -204,23 +226,23 @@ class HistogramLayout:
         chance = np.take_along_axis(self._chance_of_value, cells, axis=1).prod(axis=0)
         values = np.vstack([np.nan_to_num(batch.numbers) + 0.0, batch.categories]).T.copy()
         hashes = np.fromiter(map(xxh3_64_intdigest, values), np.uint64, len(batch))
-        return np.where(chance <= _MAX_CHANCE_OF_TWINS, hashes, np.uint64(NO_ID))
+        return np.where(chance <= _MAX_CHANCE_OF_EQUAL_LOANS, hashes, np.uint64(NO_ID))
 
     @cached_property
     def _chance_of_value(self) -> Floats:
-        """By numeric feature and cell, the chance that another loan has the very same value.
+        """The chance that another loan has the very same value: (numeric features, cells).
 
-        It is taken as 0 in the ranges of a continuous feature. It is 1 for a special code, a gap
-        or a new value of a discrete feature, since a release may give those to every loan.
+        It is taken as 0 in the ranges of a continuous feature. It is 1 for a special code, a
+        missing value or a new value of a discrete feature: a release may give those to every loan.
         """
-        rows = self.from_tallies([each.rows for each in self.features]).cells[self.numeric_rows]
+        rows = self.from_cell_counts([each.rows for each in self.features]).cells[self.numeric_rows]
         shares = rows / np.maximum(rows.sum(axis=1, keepdims=True), 1)
         is_continuous = (shares * self.ranged).sum(axis=1, keepdims=True) > 0.1
         in_a_range = np.where(is_continuous, 0.0, 1.0)
         return np.where(self.ranged, in_a_range, np.where(self.ordinary, shares, 1.0))
 
     def cells_of(self, batch: EventBatch) -> Ints:
-        """Each event's cell, in a row for each feature. `count` is far quicker for totals."""
+        """Return each event's cells, of shape (features, events). `count` is quicker for totals."""
         cells = np.empty((len(self.features), len(batch)), dtype=np.int64)
         cells[self.categorical_rows] = batch.categories
         for row, upper, numbers in zip(self.numeric_rows, self.upper, batch.numbers, strict=True):
@@ -228,7 +250,7 @@ class HistogramLayout:
         return cells
 
     def spread(self, rows: Ints, values: NDArray[Any], fill: float = np.nan) -> NDArray[Any]:
-        """Figures of some features, with a filler for each of the others."""
+        """Expand the values of the features in `rows` to all features, with `fill` elsewhere."""
         everywhere = np.full((len(self.features), *values.shape[1:]), fill)
         everywhere[rows] = values
         return everywhere
@@ -238,6 +260,7 @@ class HistogramLayout:
         return Summary(cells, np.zeros(self.anchor.shape), np.zeros(len(self.numeric)))
 
     def count(self, batch: EventBatch) -> Summary:
+        """Count a batch of events by feature and cell."""
         counts = self.empty()
         slots = batch.categories + self.categorical_rows[:, None] * self.width
         counts.cells.ravel()[:] = np.bincount(slots.ravel(), minlength=counts.cells.size)
@@ -248,18 +271,31 @@ class HistogramLayout:
         )
 
     def _count_numbers(self, numbers: Floats, into: Summary) -> None:
-        # Finding a few hundred cuts in the sorted values beats finding each value among the cuts.
+        """Fill in the cells, sums and squares from `numbers`, of shape (numeric features, events).
+
+        Finding a few hundred cuts in the sorted values is quicker than finding each value among
+        the cuts. For one feature with the values 7, 1, 12, 4:
+
+            sorted values    1   4   7  12
+            upper ends       5      10  20     (the anchors too)
+            ends             2       3   4     values at or below each upper end
+            cells            2       1   1     the differences of `ends`
+            offsets         -4  -1  -3  -8     each value minus its cell's anchor
+            sums            -5      -3  -8
+
+        Each cell's values are one run of the sorted ones, so with all features laid end to end
+        one `reduceat` adds up every run.
+        """
         ordered = numbers.copy("C")
         ordered.sort(axis=1)
-        if (ordered[:, 0] == -np.inf).any():
+        if (ordered[:, 0] == -np.inf).any():  # invalid, so it must sort as +inf does
             ordered = np.sort(np.where(ordered == -np.inf, np.inf, ordered), axis=1)
-        ends = [
-            row.searchsorted(upper, "right") for row, upper in zip(ordered, self.upper, strict=True)
-        ]
+        pairs = zip(ordered, self.upper, strict=True)
+        ends = [values.searchsorted(upper, "right") for values, upper in pairs]
         cells = np.diff(ends, axis=1, prepend=0)
         into.cells[self.numeric_rows] = cells
 
-        used = np.flatnonzero(cells)
+        used = np.flatnonzero(cells)  # flat positions of the cells that are not empty
         sizes, ranged = cells.ravel()[used], self.ranged.ravel()[used]
         starts = sizes.cumsum() - sizes
         offsets = ordered.ravel()
@@ -269,19 +305,20 @@ class HistogramLayout:
             squares = np.add.reduceat(np.square(offsets, out=offsets), starts)[ranged]
         into.squares[:] = np.bincount(used[ranged] // self.width, squares, len(self.numeric))
 
-    def from_tallies(self, tallies: Sequence[CellCounts]) -> Summary:
+    def from_cell_counts(self, by_feature: Sequence[CellCounts]) -> Summary:
+        """Pad a baseline's stored counts, one for each feature, to the layout's width."""
         counts = self.empty()
-        for row, tally in enumerate(tallies):
-            counts.cells[row, : len(tally.counts) - 2] = tally.counts[:INVALID_CELL]
-            counts.cells[row, INVALID_CELL:] = tally.counts[INVALID_CELL:]
-        for row, tally in enumerate(tallies[at] for at in self.numeric_rows.tolist()):
-            counts.sums[row, : len(tally.sums)] = tally.sums
-            counts.squares[row] = tally.squares
+        for row, stored in enumerate(by_feature):
+            counts.cells[row, : len(stored.counts) - 2] = stored.counts[:INVALID_CELL]
+            counts.cells[row, INVALID_CELL:] = stored.counts[INVALID_CELL:]
+        for index, row in enumerate(self.numeric_rows.tolist()):
+            counts.sums[index, : len(by_feature[row].sums)] = by_feature[row].sums
+            counts.squares[index] = by_feature[row].squares
         return counts
 
 
-def _looked_up(cells: Mapping[object, int], values: Sequence[object]) -> Ints:
-    """Twice as quick as `np.fromiter` over a `map`."""
+def _look_up(cells: Mapping[object, int], values: Sequence[object]) -> Ints:
+    """Look up each value's cell. This is twice as quick as `np.fromiter` over a `map`."""
     found = itemgetter(*values)(cells) if len(values) > 1 else [cells[each] for each in values]
     return np.frombuffer(Struct(f"{len(values)}q").pack(*found), np.int64)
 

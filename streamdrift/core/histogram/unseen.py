@@ -1,4 +1,4 @@
-"""The categories that events bring and the baseline never had."""
+"""Count the categories that events bring and the baseline never had."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import Self
 from streamdrift.core.values.loans import NO_ID
 from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME, digest
 
-MAX_NAMES = 20
+MAX_NAMES = 20  # for each feature
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,19 @@ class UnseenCategory:
 
     @property
     def may_be_named(self) -> bool:
-        """A value that few loans show might be somebody's name or number, in the wrong field."""
+        """Whether enough loans show it. A rarer value might be somebody's name or number."""
         return len(self.loans) + self.anonymous >= MIN_LOANS_TO_NAME
 
 
-UnseenCategories = Mapping[
-    tuple[int, int], UnseenCategory
-]  # by the feature's row and the category's digest
+# The key is the feature's row and the category's digest.
+UnseenCategories = Mapping[tuple[int, int], UnseenCategory]
 
 
 def count_unseen(loans: Mapping[tuple[int, str], Sequence[int]]) -> UnseenCategories:
-    """Each feature's most frequent categories, from each event's loan by feature's row and name."""
+    """Count each feature's most frequent unseen categories.
+
+    `loans` holds the loan of each event, by the feature's row and the category's name.
+    """
     ranked = sorted(
         (row, -len(hashes), digest(name), name) for (row, name), hashes in loans.items()
     )
@@ -58,13 +60,12 @@ def count_unseen(loans: Mapping[tuple[int, str], Sequence[int]]) -> UnseenCatego
 
 
 def merge_unseen(one: UnseenCategories, other: UnseenCategories) -> UnseenCategories:
-    """Add them up, and keep each feature's most frequent categories."""
+    """Add two sets of counts, and keep each feature's most frequent categories."""
     if not other:
         return one
-    merged = {
-        **one,
-        **{key: one[key] + each if key in one else each for key, each in other.items()},
-    }
+    merged = dict(one)
+    for key, each in other.items():
+        merged[key] = one[key] + each if key in one else each
     ranked = sorted(merged, key=lambda key: (key[0], -merged[key].events, key[1]))
     by_feature = (list(keys)[:MAX_NAMES] for _, keys in groupby(ranked, lambda key: key[0]))
     return {key: merged[key] for keys in by_feature for key in keys}

@@ -1,4 +1,4 @@
-"""Labels as columns, and how a file's cells or a message's fields become them."""
+"""Read labels from a file's values or a message's fields, and keep them as columns."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -23,15 +23,15 @@ LABEL_REJECTIONS = {
 }
 
 _SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
-_YEAR_2200 = 7_258_118_400_000  # later dates, such as 9999-12-31, stand for "never"
+_YEAR_2200_MS = 7_258_118_400_000  # later dates, such as 9999-12-31, stand for "never"
 
 
 @dataclass(frozen=True)
 class Labels(Columnar):
-    """In order of arrival."""
+    """Labels in order of arrival. Every array has shape (labels,)."""
 
     loans: Hashes
-    times: Ints  # when the outcome happened; ABSENT if it is not dated
+    times: Ints  # when the outcome happened; ABSENT_TIME if it is not dated
     bad: Mask
     sent: Ints  # the newest label is the one sent last or, among equals, the last to arrive
     padded: Hashes  # for an id with leading zeros, its hash with them; otherwise NO_ID
@@ -64,10 +64,10 @@ class Labels(Columnar):
 
 
 def meanings(good: Iterable[str], bad: Iterable[str]) -> dict[str | None, int]:
-    """The fate of each value. One system's 1 is another's true."""
+    """Map each label value to GOOD or BAD. 1 also stands for true, and 0 for false."""
     given = dict.fromkeys(good, GOOD) | dict.fromkeys(bad, BAD)
-    pairs = [*((_SYNONYMS.get(name, name), fate) for name, fate in given.items()), *given.items()]
-    return dict(pairs)
+    synonyms = {_SYNONYMS.get(name, name): code for name, code in given.items()}
+    return dict([*synonyms.items(), *given.items()])
 
 
 def read_labels(
@@ -77,13 +77,13 @@ def read_labels(
     dates: Sequence[object] | None,
     zone: tzinfo,
     sent: Ints | None = None,
-    latest_ms: int = _YEAR_2200,
+    latest_ms: int = _YEAR_2200_MS,
 ) -> tuple[Labels, Counter[str]]:
-    """The usable labels, and how many were rejected for each reason. Cells must be scalars."""
-    meaning = meanings(known.good, known.bad)
-    meant = (meaning.get(category(value), UNLABELLED) for value in values)
+    """Parse the labels' fields, which must be scalars, and pass them to `usable_labels`."""
+    code_of = meanings(known.good, known.bad)
+    codes = (code_of.get(category(value), UNLABELLED) for value in values)
+    outcome_codes = np.fromiter(codes, np.uint8, len(ids))
     times = None if dates is None else instants(dates, zone)
-    outcome_codes = np.fromiter(meant, np.uint8, len(ids))
     loans, with_zeros = hash_ids(ids), hash_ids(ids, keep_zeros=True)
     padded = np.where(with_zeros == loans, np.uint64(NO_ID), with_zeros)
     return usable_labels(loans, outcome_codes, times, zone, sent, latest_ms, padded)
@@ -95,14 +95,14 @@ def usable_labels(
     dates: Ints | None,
     zone: tzinfo,
     sent: Ints | None = None,
-    latest_ms: int = _YEAR_2200,
+    latest_ms: int = _YEAR_2200_MS,
     padded: Hashes | None = None,
 ) -> tuple[Labels, Counter[str]]:
-    times = (
-        np.full(loans.size, ABSENT_TIME)
-        if dates is None
-        else _outcome_times(dates, zone, latest_ms)
-    )
+    """Return the usable labels, and how many were rejected for each reason."""
+    if dates is None:
+        times = np.full(loans.size, ABSENT_TIME)
+    else:
+        times = _outcome_times(dates, zone, latest_ms)
     rejected: Counter[str] = Counter()
     usable = np.ones(loans.size, dtype=bool)
     for reason, faulty in (
@@ -115,11 +115,14 @@ def usable_labels(
     sent = np.zeros_like(times) if sent is None else sent
     padded = np.zeros_like(loans) if padded is None else padded
     labels = Labels(loans, times, outcome_codes == BAD, sent, padded)
-    return labels.where(usable), +rejected
+    return labels.where(usable), +rejected  # the plus drops the counts of 0
 
 
 def _outcome_times(dates: Ints, zone: tzinfo, latest_ms: int) -> Ints:
-    """A bare date is the end of its day, so a score made that morning came before the outcome."""
+    """Drop the dates after `latest_ms`, and move each bare date to the end of its day.
+
+    A score made that morning then comes before the outcome.
+    """
     times = np.where(dates > latest_ms, ABSENT_TIME, dates)
     days, bare = local_days(times, zone)
     distinct, at = np.unique(days[bare], return_inverse=True)

@@ -1,4 +1,4 @@
-"""A cohort's figures, beside the baseline's and those to expect of its mix of scores."""
+"""Compute a cohort's performance, and the performance to expect of its mix of scores."""
 
 import math
 
@@ -20,52 +20,61 @@ def figures(
     higher_is: Direction | None,
     cells: Ints | Floats,
     sums: Floats,
-    sq: float,
+    squares: float,
 ) -> dict[str, float]:
-    """Each of FIGURES, from good and bad counts, sums of scores, and the total of their squares."""
-    found = dict.fromkeys(FIGURES, math.nan) | {"bad_rate": float(cells[1].sum() / cells.sum())}
+    """Compute each of FIGURES. One that does not apply to this kind of score is NaN.
+
+    `cells` holds counts and `sums` the sums of their scores. Both have shape (2, cells), with the
+    good loans first. `squares` is the sum of all squared scores.
+    """
+    values = dict.fromkeys(FIGURES, math.nan) | {"bad_rate": float(cells[1].sum() / cells.sum())}
     if score_bands is None:
-        return found
+        return values
     good, bad = score_bands.ranked(cells, higher_is)
     area = ranking.auc(good, bad)
-    found |= {"auc": area, "gini": 2 * area - 1, "ks": ranking.ks(good, bad)}
+    values |= {"auc": area, "gini": 2 * area - 1, "ks": ranking.ks(good, bad)}
     if score_bands.is_probability and higher_is:
         # The score is the chance of one outcome: the bad one, or the good one.
         side, sign = (1, 1) if higher_is == "bad" else (0, -1)
         rows, hits = good.sum() + bad.sum(), (good, bad)[side].sum()
-        found["brier"] = float(np.maximum(sq - 2 * sums[side].sum() + hits, 0) / rows)
-        found["mean_residual"] = float(sign * (hits - sums.sum()) / rows)
-    return found
+        values["brier"] = float(np.maximum(squares - 2 * sums[side].sum() + hits, 0) / rows)
+        values["mean_residual"] = float(sign * (hits - sums.sum()) / rows)
+    return values
 
 
-def expected_figures(expectation: ExpectedBadRate, now: LabelledSample) -> dict[str, float]:
-    cells, sums = (expectation.split(each.sum(axis=0)) for each in (now.cells, now.sums))
-    return figures(expectation.score_bands, expectation.higher_is, cells, sums, now.squares)
+def expected_figures(expectation: ExpectedBadRate, cohort: LabelledSample) -> dict[str, float]:
+    """Compute the figures that the cohort would have with the baseline's bad rate at each score."""
+    cells, sums = (expectation.split(each.sum(axis=0)) for each in (cohort.cells, cohort.sums))
+    return figures(expectation.score_bands, expectation.higher_is, cells, sums, cohort.squares)
 
 
 @undefined_is_nan
 def standard_errors(
-    expectation: ExpectedBadRate, now: LabelledSample, then: LabelledSample
+    expectation: ExpectedBadRate, cohort: LabelledSample, baseline: LabelledSample
 ) -> tuple[float, float]:
-    """Of `bad_rate_excess` and `auc_drop` if the model holds. The baseline is a sample too."""
-    rows = now.cells.sum(axis=0)
-    expected = expectation.split(rows)
-    # The variance of a cell's bad loans, and that of the number expected of it.
-    own = rows * expectation.variances / now.weight
-    borrowed = rows**2 * expectation.variances / (np.maximum(expectation.rows, 1) * then.weight)
-    excess = np.sqrt((own + borrowed).sum()) / expected[1].sum()
+    """Return the standard errors of `bad_rate_excess` and `auc_drop` if the model still holds.
 
-    observed, expected, (own, borrowed) = (
+    The baseline is a sample too, so its variance is added to the cohort's.
+    """
+    rows = cohort.cells.sum(axis=0)
+    expected = expectation.split(rows)
+    # By cell, the variance of the number of bad loans, and that of the number expected.
+    own = rows * expectation.variances / cohort.weight
+    base_loans = np.maximum(expectation.rows, 1) * baseline.weight
+    inherited = rows**2 * expectation.variances / base_loans
+    excess = np.sqrt((own + inherited).sum()) / expected[1].sum()
+
+    observed, expected, own, inherited = (
         expectation.score_bands.ranked(each, expectation.higher_is)
-        for each in (now.cells, expected, np.array([own, borrowed]))
+        for each in (cohort.cells, expected, own, inherited)
     )
-    moves = np.subtract(*ranking.auc_influence(*expected)) ** 2
+    influence = np.subtract(*ranking.auc_influence(*expected)) ** 2
     # With fewer bad loans than expected, the AUC is less sure than the expectation implies.
-    cohort = np.maximum(moves @ own, ranking.auc_variance(*observed) / now.weight)
-    return float(excess), float(np.sqrt(cohort + moves @ borrowed))
+    own_variance = np.maximum(influence @ own, ranking.auc_variance(*observed) / cohort.weight)
+    return float(excess), float(np.sqrt(own_variance + influence @ inherited))
 
 
 def information_value(sample: LabelledSample) -> Floats:
-    """By feature: the PSI between its bad and its good loans."""
+    """Return each feature's information value, which is the PSI between bad and good loans."""
     value: Floats = psi_by_bin(sample.bins[1], sample.bins[0]).sum(axis=1)
     return value

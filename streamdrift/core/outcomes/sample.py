@@ -1,4 +1,4 @@
-"""Labelled loans as one side of a comparison: a cohort's, or the baseline's own."""
+"""Give a cohort's labelled loans and the baseline's one form, so that they can be compared."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,18 +10,19 @@ from streamdrift.core.outcomes.counts import OutcomeCounts
 from streamdrift.core.outcomes.predictions import BAD
 from streamdrift.core.values.arrays import Floats, Ints
 
-_ALL_DISTINCT = 0.93  # a share of distinct loans within three standard errors of the sketch from 1
+# A larger share of distinct loans is within three of the sketch's standard errors of 1.
+_MAX_SHARE_WITH_REPEATS = 0.93
 
 
 @dataclass(frozen=True)
 class LabelledSample:
-    """In `cells`, `sums` and `bins`, the first axis is good and bad."""
+    """Counts of labelled rows. An axis of length 2 holds the good ones and then the bad ones."""
 
-    cells: Ints
-    sums: Floats  # of the scores
-    squares: float
-    bins: Ints
-    banded_bins: Ints | None  # a baseline of format 1 has none
+    cells: Ints  # (2, cells), by the score's cell
+    sums: Floats  # (2, cells), of the scores
+    squares: float  # the sum of all squared scores
+    bins: Ints  # (2, features, bins)
+    banded_bins: Ints | None  # (features, score bands, bins); a baseline of format 1 has none
     distinct: float  # bad loans per bad row
 
     @classmethod
@@ -34,19 +35,23 @@ class LabelledSample:
             squares=float(outcomes.squares.sum()),
             bins=np.array([banded.sum(axis=1) - bad, bad]),
             banded_bins=banded,
-            distinct=1.0 if distinct > _ALL_DISTINCT else distinct,
+            distinct=1.0 if distinct > _MAX_SHARE_WITH_REPEATS else distinct,
         )
 
     @classmethod
     def of_baseline(cls, reference: CompiledBaseline) -> Self | None:
-        if (sides := reference.labelled) is None:
+        """Return the baseline's own labelled rows, or None if it has no label."""
+        sides = reference.labelled
+        if sides is None:
             return None
         layout, row = reference.layout, reference.score_row
         cells = np.array([side.cells[row or 0] for side in sides])
         sums, squares = np.zeros(cells.shape), 0.0
         if reference.score_bands and reference.score_bands.is_probability:
+            # The baseline measures its sums from each cell's anchor, and a sample from zero.
             at = layout.numeric_rows.searchsorted(row or 0)
-            anchor, offsets = layout.anchor[at] * layout.ordinary[at], [s.sums[at] for s in sides]
+            anchor = layout.anchor[at] * layout.ordinary[at]
+            offsets = [side.sums[at] for side in sides]
             sums = cells * anchor + offsets
             squares = (anchor * (sums + offsets)).sum() + sum(s.squares[at] for s in sides)
         bins = np.array([layout.bins(side.cells) for side in sides])

@@ -1,4 +1,4 @@
-"""The frozen reference: each feature's bins and cells, and how many baseline rows each held.
+"""Define a frozen baseline: each feature's bins and cells, and how many rows each held.
 
 These types are the baseline file's schema. Changing one changes a stored format.
 """
@@ -34,10 +34,12 @@ class ScorecardBins(Struct, frozen=True):
 
     labels: tuple[str, ...]
     points: tuple[float | None, ...]
-    bin_of_cell: tuple[int, ...]  # in the order of a tally
+    bin_of_cell: tuple[int, ...]  # in the order of `CellCounts.counts`
 
 
 class _Feature(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    """What every feature has: the counts of all rows and, with a label, of the good and the bad."""
+
     name: str
     bins: dict[str, int] = {}  # rows by PSI bin, for people who read the file
     rows: CellCounts = CellCounts()
@@ -48,7 +50,7 @@ class _Feature(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field=
 
 
 class Numeric(_Feature, frozen=True, kw_only=True, tag="numeric"):
-    """Cells end at each of `cuts`, inclusive, and one more lies beyond the last.
+    """A numeric feature. Its cells end at each of `cuts`, inclusive, and one more lies beyond.
 
     Each of `frequent` and `special` is alone in its cell, up to float32 rounding, and is that
     cell's anchor. Any other cell's anchor is its upper end or, above `maximum`, its lower end.
@@ -66,7 +68,10 @@ class Numeric(_Feature, frozen=True, kw_only=True, tag="numeric"):
 
 
 class Categorical(_Feature, frozen=True, kw_only=True, tag="categorical"):
-    """A cell for each of `categories`, one for `others` and `rare`, and one for unseen names."""
+    """A categorical feature.
+
+    It has a cell for each of `categories`, one for `others` and `rare`, and one for unseen names.
+    """
 
     categories: tuple[str, ...]
     others: tuple[str, ...]
@@ -79,12 +84,16 @@ Feature = Numeric | Categorical
 
 
 class LabelDefinition(Struct, frozen=True):
+    """The outcome's column, and which of its values mean a bad loan and which a good one."""
+
     column: str
     bad: tuple[str, ...]
     good: tuple[str, ...]
 
 
 class FrozenBaseline(Struct, frozen=True, kw_only=True):
+    """A whole baseline, as its file holds it. `score`, `id` and `time` are names of columns."""
+
     rows: int
     score: str | None
     higher_is: Direction | None

@@ -1,4 +1,4 @@
-"""A scorecard as its makers wrote it: for each characteristic, the bins and their points."""
+"""Define a scorecard as it was exported: for each characteristic, the bins and their points."""
 
 from dataclasses import dataclass
 
@@ -17,11 +17,14 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Characteristic:
-    """It is numeric if it has intervals. These come in order, and cover every number once."""
+    """One feature of a scorecard.
+
+    It is numeric if it has intervals. These come in order, and cover every number once.
+    """
 
     name: str
     attributes: tuple[Attribute, ...]
     left_closed: bool = False
-    default_points: float | None = None  # for a value that no attribute takes, if the maker says
+    default_points: float | None = None  # for a value that no attribute takes, if the export says
     edge_decimals: int | None = None  # the export rounded the edges to so many decimals
     comma_joined: bool = False  # neighbouring values may be one category with a comma in it

@@ -1,4 +1,4 @@
-"""How far a window is from the baseline, for all features at once.
+"""Measure how far a window is from the baseline, for all features at once.
 
 Arrays have a row for each feature. NaN marks a statistic that is undefined. In formulas, c and b
 are the window's and the baseline's counts by bin, n and m their totals, q = c/n and p = b/m.
@@ -17,46 +17,49 @@ from streamdrift.core.values.arrays import Floats, Ints
 # Empty windows and overflowing sums lead to NaN, which is the answer wanted.
 undefined_is_nan = np.errstate(divide="ignore", invalid="ignore", over="ignore")
 
-_ROUNDING = 1e-13  # the relative error that a long sum of squares can gather
+_MAX_ROUNDING_ERROR = 1e-13  # relative, of a long sum of squares
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """One side of a comparison. From `ordinary` on, only numeric features have a row."""
+    """One side of a comparison. From `tail_bins` on, only numeric features are covered."""
 
     counts: Summary
     weight: float  # distinct loans per event, by which tests scale the counts
-    bins: Ints
-    tail_bins: Ints
-    ordinary: Ints  # cells, without special, invalid and missing values
-    size: Ints
-    cdf: Floats
-    mean: Floats
+    bins: Ints  # (features, bins)
+    tail_bins: Ints  # (numeric features, tail bins)
+    ordinary: Ints  # (numeric features, cells), without special, invalid and missing values
+    size: Ints  # (numeric features,): the number of ordinary values
+    cdf: Floats  # (numeric features, cells), at each cell's upper end
+    mean: Floats  # (numeric features,), as are the two below
     stddev: Floats
     median: Floats
 
 
 @undefined_is_nan
 def distribution(layout: HistogramLayout, counts: Summary) -> Distribution:
+    """Derive the bins, the CDF, the mean, the deviation and the median from counts and sums."""
     numeric = counts.cells[layout.numeric_rows]
     cells = numeric * layout.ordinary
-    size, running = cells.sum(axis=1), cells.cumsum(axis=1)
+    size, cumulative = cells.sum(axis=1), cells.cumsum(axis=1)
 
     # Measured from the fullest cell, a constant has exactly its own mean and no deviation.
     origin = np.take_along_axis(layout.anchor, cells.argmax(axis=1)[:, None], axis=1)
     mean = origin[:, 0] + (cells * (layout.anchor - origin) + counts.sums).sum(axis=1) / size
     gap = layout.anchor - mean[:, None]
-    deviation = counts.squares + (gap * (cells * gap + 2 * counts.sums)).sum(axis=1)
+    squared_error = counts.squares + (gap * (cells * gap + 2 * counts.sums)).sum(axis=1)
 
     # One value that is not its cell's anchor leaves only rounding errors, which are removed here.
-    constant = (cells.max(axis=1) == size) & (deviation < _ROUNDING * counts.squares)
+    constant = (cells.max(axis=1) == size) & (squared_error < _MAX_ROUNDING_ERROR * counts.squares)
     constant &= np.isfinite(counts.squares)
     for row in np.flatnonzero(constant).tolist():
         digits = 13 - math.ceil(math.log10(np.sqrt(counts.squares[row] / size[row])))
-        mean[row], deviation[row] = round(float(mean[row]), digits) + 0.0, 0
-    stddev = np.where(size > 1, np.sqrt(np.maximum(deviation, 0) / (size - 1)), np.nan)
+        mean[row], squared_error[row] = round(float(mean[row]), digits) + 0.0, 0
+    stddev = np.where(size > 1, np.sqrt(np.maximum(squared_error, 0) / (size - 1)), np.nan)
 
-    middle = [_at_rank(layout, counts, running, rank) for rank in ((size + 1) // 2, size // 2 + 1)]
+    middle = [
+        _at_rank(layout, counts, cumulative, rank) for rank in ((size + 1) // 2, size // 2 + 1)
+    ]
     return Distribution(
         counts=counts,
         weight=counts.loans.share_of(counts.events),
@@ -64,32 +67,36 @@ def distribution(layout: HistogramLayout, counts: Summary) -> Distribution:
         tail_bins=layout.tail_bins(numeric),
         ordinary=cells,
         size=size,
-        cdf=running / size[:, None],
+        cdf=cumulative / size[:, None],
         mean=mean,
         stddev=stddev,
         median=np.select([constant, size > 0], [mean, middle[0] / 2 + middle[1] / 2], np.nan),
     )
 
 
-def _at_rank(layout: HistogramLayout, counts: Summary, running: Ints, rank: Ints) -> Floats:
-    """The value of that rank, taking its cell's values as spread evenly about their mean."""
-    rows = np.arange(len(running))
-    cell = (running >= rank[:, None]).argmax(axis=1)
-    held = counts.cells[layout.numeric_rows, cell]
-    offset = counts.sums[rows, cell] / held
-    reach = np.abs(offset)  # to the anchor, which is one end of the cell
+def _at_rank(layout: HistogramLayout, counts: Summary, cumulative: Ints, rank: Ints) -> Floats:
+    """Estimate each numeric feature's value of that rank, from its cumulative counts by cell.
+
+    The values within a cell are taken to be spread evenly about their mean.
+    """
+    rows = np.arange(len(cumulative))
+    cell = (cumulative >= rank[:, None]).argmax(axis=1)
+    in_cell = counts.cells[layout.numeric_rows, cell]
+    offset = counts.sums[rows, cell] / in_cell
+    half_range = np.abs(offset)  # to the anchor, which is one end of the cell
     width = layout.below[rows, cell] + layout.above[rows, cell]
-    reach = np.where(width > 0, np.minimum(reach, width - reach), reach)
-    position = (rank - running[rows, cell] + held - 0.5) / held
-    value: Floats = layout.anchor[rows, cell] + offset + (2 * position - 1) * reach
+    half_range = np.where(width > 0, np.minimum(half_range, width - half_range), half_range)
+    position = (rank - cumulative[rows, cell] + in_cell - 0.5) / in_cell
+    value: Floats = layout.anchor[rows, cell] + offset + (2 * position - 1) * half_range
     return value
 
 
 @undefined_is_nan
 def psi_by_bin(c: Ints, b: Ints) -> Floats:
-    """(q - p) ln(q/p). An empty bin counts as half a row, but never as more than the other side.
+    """Return each bin's term of PSI, (q - p) ln(q/p), for counts of shape (..., bins).
 
-    A fixed epsilon instead would make one empty bin in a small window look like a broken feature.
+    An empty bin counts as half a row, but never as a larger share than the other side's. A fixed
+    epsilon instead would make one empty bin in a small window look like a broken feature.
     """
     n, m = c.sum(axis=-1, keepdims=True), b.sum(axis=-1, keepdims=True)
     q, p = c / n, b / m
@@ -100,7 +107,7 @@ def psi_by_bin(c: Ints, b: Ints) -> Floats:
 
 @undefined_is_nan
 def chi_square(c: Ints, b: Ints) -> tuple[Floats, Floats]:
-    """Pearson's two-sample statistic, without continuity correction, and its p-value."""
+    """Return Pearson's two-sample statistic, without continuity correction, and its p-value."""
     n, m = c.sum(axis=-1, keepdims=True), b.sum(axis=-1, keepdims=True)
     used = c + b > 0
     statistic = np.where(used, (c / n - b / m) ** 2 * n * m / (c + b), 0.0).sum(axis=-1)
@@ -109,13 +116,13 @@ def chi_square(c: Ints, b: Ints) -> tuple[Floats, Floats]:
 
 @undefined_is_nan
 def ks_pvalue(ks: Floats, n: Ints | Floats, m: Ints | Floats) -> Floats:
-    """Kolmogorov's limiting distribution, with Stephens' correction for finite samples."""
+    """Return the tail of Kolmogorov's distribution, with Stephens' finite-sample correction."""
     root = np.sqrt(n / (n + m) * m)
     return special.kolmogorov((root + 0.12 + 0.11 / root) * ks)
 
 
 def _wasserstein(layout: HistogramLayout, window: Distribution, baseline: Distribution) -> Floats:
-    """The area between the two CDFs: exact in each cell within which they do not cross."""
+    """Return the area between the two CDFs. It is exact in each cell where they do not cross."""
     after = window.cdf - baseline.cdf
     before = np.pad(after[:, :-1], ((0, 0), (1, 0)))
     sums = window.counts.sums / window.size[:, None] - baseline.counts.sums / baseline.size[:, None]
@@ -124,7 +131,7 @@ def _wasserstein(layout: HistogramLayout, window: Distribution, baseline: Distri
 
 
 def _mean_points(layout: HistogramLayout, bins: Ints) -> Floats:
-    """Over the bins that have points. Its change is the sum of (q - p) times points."""
+    """Return each feature's mean scorecard points, over the bins that have points."""
     scored = np.isfinite(layout.points)
     mean: Floats = (bins * layout.points).sum(axis=1, where=scored) / bins.sum(axis=1, where=scored)
     return mean
@@ -134,11 +141,9 @@ def _mean_points(layout: HistogramLayout, bins: Ints) -> Floats:
 def drift(
     layout: HistogramLayout, window: Distribution, baseline: Distribution
 ) -> dict[str, Floats]:
-    """Every statistic of a feature, by its metric's name."""
+    """Compute every drift statistic. Each has shape (features,), and its metric's name as key."""
     shares = window.counts.cells / window.counts.events
-    baseline_unusable = (baseline.counts.cells[:, INVALID_CELL:] / baseline.counts.events).sum(
-        axis=1
-    )
+    baseline_missing = baseline.counts.cells[:, INVALID_CELL:] / baseline.counts.events
     ks = np.abs(window.cdf - baseline.cdf).max(axis=1)
     numeric = {
         "tail_psi": psi_by_bin(window.tail_bins, baseline.tail_bins).sum(axis=1),
@@ -160,6 +165,6 @@ def drift(
             layout.categorical_rows, shares[layout.categorical_rows, layout.unseen_cell]
         ),
         "points_shift": _mean_points(layout, window.bins) - _mean_points(layout, baseline.bins),
-        "missing_shift": shares[:, INVALID_CELL:].sum(axis=1) - baseline_unusable,
+        "missing_shift": shares[:, INVALID_CELL:].sum(axis=1) - baseline_missing.sum(axis=1),
     }
     return {name: np.where(np.isinf(v), np.nan, v) for name, v in statistics.items()}

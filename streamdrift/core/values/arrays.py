@@ -1,4 +1,4 @@
-"""Names for the array types that the core passes around, and rows kept as arrays."""
+"""Name the array types that the core passes around, and keep tables as arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Columnar:
-    """Every field is an array whose last axis is the rows."""
+    """A base class for tables. Every field is an array of shape (..., rows)."""
 
     def __len__(self) -> int:
         return int(next(iter(vars(self).values())).shape[-1])

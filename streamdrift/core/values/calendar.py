@@ -31,7 +31,7 @@ def period_numbers(days: Ints, unit: Unit) -> Ints:
     """Return the period of each day, counted from 1970. Weeks begin on Monday."""
     if unit in _MONTHS:
         return month_numbers(days) // _MONTHS[unit]
-    return days if unit == "day" else (days + 3) // 7
+    return days if unit == "day" else (days + 3) // 7  # day 0 was a Thursday
 
 
 def first_day(number: int, unit: Unit) -> int:
@@ -72,7 +72,8 @@ class CalendarLength:
         return cls(count, in_months)
 
     def __str__(self) -> str:
-        return f"{self.count} {'month' if self.in_months else 'day'}{'s' if self.count > 1 else ''}"
+        unit = "month" if self.in_months else "day"
+        return f"{self.count} {unit}s" if self.count > 1 else f"{self.count} {unit}"
 
     @property
     def mean_days(self) -> int:

@@ -1,4 +1,4 @@
-"""Which loans a set of events came from, kept without their ids and in bounded space."""
+"""Hash loan ids, and estimate the number of distinct loans in bounded space."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ Hashes = NDArray[np.uint64]
 NO_ID = 0
 _NO_IDS = BLANKS | {INVALID_CATEGORY}
 REGISTERS = 2048  # gives a standard error of 2.3%
-_RANK_BITS = 53
+_RANK_BITS = 53  # a hash's low bits give its rank, and the other 11 choose its register
 
 
 def hash_ids(ids: Sequence[object], keep_zeros: bool = False) -> Hashes:
@@ -56,7 +56,10 @@ def _whole_number(text: str) -> str:
 
 @dataclass(frozen=True)
 class DistinctLoans:
-    """A HyperLogLog sketch (Flajolet et al., 2007). An event without an id is a loan of its own."""
+    """A HyperLogLog sketch (Flajolet et al., 2007) of the loans that some events came from.
+
+    An event without an id counts as a loan of its own, in `anonymous`.
+    """
 
     registers: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(REGISTERS, np.uint8))
     anonymous: int = 0
@@ -66,7 +69,7 @@ class DistinctLoans:
         known = hashes[hashes != NO_ID]
         registers = np.zeros(REGISTERS, np.uint8)
         _, bits = np.frexp((known & np.uint64(2**_RANK_BITS - 1)).astype(np.float64))
-        ranks = (_RANK_BITS + 1 - bits).astype(np.uint8)
+        ranks = (_RANK_BITS + 1 - bits).astype(np.uint8)  # leading zeros, plus one
         np.maximum.at(registers, (known >> np.uint64(_RANK_BITS)).astype(np.intp), ranks)
         return cls(registers, hashes.size - known.size)
 
@@ -81,11 +84,11 @@ class DistinctLoans:
         )
 
     def share_of(self, events: int) -> float:
-        """Distinct loans per event: what one event is worth as independent evidence."""
+        """Return the distinct loans per event: what one event is worth as independent evidence."""
         if self.anonymous >= events:
             return 1.0
         distinct = 0.7209 * REGISTERS**2 / np.exp2(-self.registers.astype(np.float64)).sum()
         unused = REGISTERS - np.count_nonzero(self.registers)
-        if distinct <= 2.5 * REGISTERS and unused:
+        if distinct <= 2.5 * REGISTERS and unused:  # linear counting is better for small sets
             distinct = REGISTERS * np.log(REGISTERS / unused)
         return min(1.0, float(distinct + self.anonymous) / events)

@@ -1,7 +1,7 @@
-"""What a cell of a file or a field of a message means. One set of rules serves both.
+"""Read a value as a number or as a category. The same rules serve files and messages.
 
 A numeric value is a float: NaN stands for missing, and either infinity for invalid.
-A categorical value is a name: None stands for missing, and UNREADABLE for invalid.
+A categorical value is a name: None stands for missing, and INVALID_CATEGORY for invalid.
 """
 
 import math
@@ -39,7 +39,7 @@ BLANKS = frozenset(
     ]
 )
 BLANK_NUMBERS = frozenset(blank.casefold() for blank in BLANKS) | {"-", "?"}
-_NARROWED = {ord(sign) + 0xFEE0: sign for sign in ".+-%"}  # full-width, as typed in Chinese
+_FULL_WIDTH_SIGNS = {ord(sign) + 0xFEE0: sign for sign in ".+-%"}  # as typed in Chinese
 
 # Numbers as programs print them. Codes such as 007, 1E5 or twenty digits in a row stay text.
 PRINTED_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?"
@@ -48,6 +48,7 @@ _damaged_text = re.compile(f"[{INVALID_CATEGORY}\ud800-\udfff]").search
 
 
 def number(value: object) -> float:
+    """Read one value of a numeric feature."""
     if value is None:
         return MISSING_NUMBER
     if isinstance(value, bool) or not isinstance(value, int | float | str):
@@ -57,10 +58,11 @@ def number(value: object) -> float:
     except OverflowError:
         return INVALID_NUMBER
     except ValueError:
-        return _spelled_number(str(value).strip().translate(_NARROWED))
+        return _number_from_text(str(value).strip().translate(_FULL_WIDTH_SIGNS))
 
 
-def _spelled_number(text: str) -> float:
+def _number_from_text(text: str) -> float:
+    """Read text that `float` refused: a blank, a percentage or full-width characters."""
     if text.casefold() in BLANK_NUMBERS:
         return MISSING_NUMBER
     with suppress(ArithmeticError, ValueError):
@@ -70,7 +72,7 @@ def _spelled_number(text: str) -> float:
 
 
 def numbers(values: Sequence[float | str | None]) -> Floats:
-    """`number` of each value, by the quickest means that takes them all."""
+    """Apply `number` to each value, by the quickest method that can read them all."""
     try:  # floats alone
         return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
     except struct.error:
@@ -80,7 +82,10 @@ def numbers(values: Sequence[float | str | None]) -> Floats:
 
 
 def category(value: object) -> str | None:
-    """The category's name. Applying this twice changes nothing, nor what `number` makes of it."""
+    """Read one value of a categorical feature, and return its name.
+
+    Reading that name again gives the same name, and `number` reads it as it reads the value.
+    """
     match value:
         case None:
             return None
@@ -93,11 +98,11 @@ def category(value: object) -> str | None:
         case float() if math.isfinite(value):
             return str(int(value)) if value.is_integer() else repr(value)
         case str():
-            return _spelled_category(value.strip())
+            return _category_from_text(value.strip())
     return INVALID_CATEGORY
 
 
-def _spelled_category(text: str) -> str | None:
+def _category_from_text(text: str) -> str | None:
     if text in BLANKS:
         return None
     if text.lower() in ("true", "false"):

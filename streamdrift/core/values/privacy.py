@@ -1,4 +1,4 @@
-"""When a category may be named, and what stands for it until then.
+"""Say when a category may be named, and make the digest that stands for it until then.
 
 A value that few loans show might be somebody's name or number, in the wrong field.
 """
@@ -10,7 +10,7 @@ DIGEST_BYTES = 4
 
 
 def digest(name: str) -> int:
-    """A number by which a category is recognised. It is stored, so it must never change.
+    """Hash a category's name. The result is stored, so this must never change.
 
     It is short on purpose: many long values share each digest, while two categories of one feature
     seldom do. It has no key, so whoever holds it can still test a guess.

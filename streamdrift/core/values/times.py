@@ -1,4 +1,7 @@
-"""Event time: how it is read, and when it is believed. Instants are milliseconds since 1970."""
+"""Read event times, check them against Kafka's timestamps, and turn them into local dates.
+
+An instant is a number of milliseconds since 1970, and a day is a number of dates since 1970-01-01.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -22,7 +25,7 @@ DAY = 24 * HOUR
 ABSENT_TIME = -1
 UNREADABLE_TIME = -2
 
-CLOCK_SKEW = 5 * MINUTE
+MAX_CLOCK_SKEW_MS = 5 * MINUTE
 WIDEST_ZONE = 14 * HOUR
 LOCAL_TIME_ADVICE = (
     "Event times run ahead of Kafka's timestamps, which are used instead. If they are local "
@@ -47,7 +50,7 @@ def instant(value: object, zone: tzinfo) -> int:
 
 
 def instants(values: Sequence[Any], zone: tzinfo) -> Ints:
-    """`instant` of each scalar value."""
+    """Apply `instant` to each scalar value."""
     with suppress(LookupError, TypeError, ValueError):  # as a rule, all are plain ISO 8601
         if set(map(itemgetter(4), values)) == {"-"}:  # or digits alone might pass for it
             moments = map(datetime.fromisoformat, values)
@@ -57,19 +60,22 @@ def instants(values: Sequence[Any], zone: tzinfo) -> Ints:
 
 
 def _from_number(epoch: float, zone: tzinfo) -> int:
-    # From 1973 to 5138 the four units do not overlap, so the size tells the unit.
+    """Read a date written as digits, or an epoch.
+
+    From 1973 to 5138 the four units of an epoch do not overlap, so the size tells the unit.
+    """
     if not 1e7 <= epoch < 1e20:
         return UNREADABLE_TIME
     if epoch < 1e8:
         return _from_text(str(int(epoch)), zone)  # 20180501
     if 1971e8 <= epoch < 2100e8 or 1971e10 <= epoch < 2100e10:  # as epochs, 1976 or the 2600s
-        digits = str(int(epoch))
-        return _from_text(
-            f"{digits[:8]}T{digits[8:]}", zone
-        )  # 201805011630, with or without seconds
+        digits = str(int(epoch))  # 201805011630, with or without seconds
+        return _from_text(f"{digits[:8]}T{digits[8:]}", zone)
     if epoch < 1e11:
         return int(epoch * SECOND)
-    return int(epoch) // (1 if epoch < 1e14 else 1000 if epoch < 1e17 else 1_000_000)
+    if epoch < 1e14:
+        return int(epoch)
+    return int(epoch) // (1000 if epoch < 1e17 else 1_000_000)
 
 
 def _from_text(text: str, zone: tzinfo) -> int:
@@ -97,14 +103,17 @@ def _from_moment(moment: datetime, zone: tzinfo) -> int:
 
 @dataclass(frozen=True)
 class ResolvedTimes:
+    """Each event's time, and what was wrong with it. Every array has shape (events,)."""
+
     times: Ints
-    corrected: Mask
+    corrected: Mask  # a little ahead of Kafka's timestamp, which is used instead
     unreadable: Mask
-    future: Mask
+    future: Mask  # further ahead than any time zone could explain
 
 
 def trusted_timestamps(timestamps: Ints, now: int) -> Ints:
-    return np.where((timestamps < 0) | (timestamps > now + CLOCK_SKEW), now, timestamps)
+    """Replace by `now` the Kafka timestamps that are absent or in the future."""
+    return np.where((timestamps < 0) | (timestamps > now + MAX_CLOCK_SKEW_MS), now, timestamps)
 
 
 def resolve_event_times(stated: Ints, timestamps: Ints, now: int) -> ResolvedTimes:
@@ -118,7 +127,7 @@ def resolve_event_times(stated: Ints, timestamps: Ints, now: int) -> ResolvedTim
     times = np.where(stated == ABSENT_TIME, timestamps, stated)
     ahead = times - trusted
     future = (ahead > WIDEST_ZONE) & (stated != ABSENT_TIME)
-    corrected = (ahead > CLOCK_SKEW) & ~future
+    corrected = (ahead > MAX_CLOCK_SKEW_MS) & ~future
     return ResolvedTimes(
         np.where(corrected, trusted, times), corrected, stated == UNREADABLE_TIME, future
     )
@@ -133,15 +142,19 @@ def day_of(when: date) -> int:
 
 
 def day_start(day: int, zone: tzinfo) -> int:
-    """When a local date begins. Dates are numbered from 1970-01-01."""
+    """Return the instant at which a local date begins."""
     midnight = datetime.combine(date_of(day), time(), zone)
     return int(midnight.timestamp()) * SECOND
 
 
 def local_days(times: Ints, zone: tzinfo) -> tuple[Ints, Mask]:
-    """Each instant's local date, and whether it is that date's very first moment."""
+    """Return each instant's local date, and whether it is that date's very first moment.
+
+    A local date is within one day of the UTC date, so only those few midnights are computed.
+    """
     utc_days = times // DAY
-    utc_days = np.unique(utc_days[np.diff(utc_days, prepend=utc_days[:1] - 1) != 0])  # one of a run
+    starts_a_run = np.diff(utc_days, prepend=utc_days[:1] - 1) != 0  # leaves less to sort
+    utc_days = np.unique(utc_days[starts_a_run])
     days = np.unique(utc_days[:, None] + np.arange(-1, 2))
     starts = np.array([day_start(day, zone) for day in days.tolist()])
     at = np.searchsorted(starts, times, side="right") - 1
@@ -153,7 +166,7 @@ def local_day(moment: int, zone: tzinfo) -> int:
 
 
 def time_outside(weekdays: Collection[int], start: int, end: int, zone: tzinfo) -> int:
-    """How much of a period does not fall on those local weekdays. Monday is 0."""
+    """Return the milliseconds of a period that are not on those local weekdays. Monday is 0."""
     if end <= start or not weekdays:
         return max(0, end - start)
     first, last = local_days(np.array([start, end]), zone)[0].tolist()
