@@ -7,22 +7,22 @@ One rolling window of 24 panes is looked at twice a pane, through the monitor's 
 
 import argparse
 from collections import deque
-from datetime import UTC
 
 import numpy as np
 import polars as pl
 
-from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
-from streamdrift.core.alerts.tiers import Judge, ScopeState
+from streamdrift.core.alerts.state import ScopeState
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.baseline.options import BaselineOptions
 from streamdrift.core.drift.scans import BinnedPane
-from streamdrift.core.drift.window import Timeline, measure
-from streamdrift.core.histogram.panes import PaneRange
+from streamdrift.core.drift.window import Timeline
+from streamdrift.core.evaluation.evaluate import Now, step_window
+from streamdrift.core.evaluation.source import SummarySource
 from streamdrift.core.histogram.summary import Summary
 from streamdrift.core.values.loans import DistinctLoans
 from streamdrift.core.values.times import DAY, HOUR, SECOND
 from streamdrift.offline.baseline import build_baseline
+from tests.support import build
 
 POPULATION = 200_000
 BASELINE_ROWS = 20_000
@@ -82,14 +82,13 @@ class Sampler:
         )
 
 
-class Stream:
+class Stream(SummarySource):
     """A one-day window and its alerts."""
 
     def __init__(self, reference):
-        rulebook = compile_rules(reference, TIERS, default_rules({"1d": DAY}))
-        self.reference, self.judge = reference, Judge(reference, rulebook, 5 * SECOND)
+        self.reference, self.model = reference, build.model(reference)
         self.panes, self.binned_panes = deque(maxlen=PANES + 1), deque(maxlen=PANES + 1)
-        self.memory, self.version = ScopeState(), 0
+        self.state, self.version = ScopeState(), 0
 
     def add(self, index, counts):
         if self.binned_panes and self.binned_panes[-1].index == index:
@@ -101,15 +100,25 @@ class Stream:
         self.binned_panes.append(BinnedPane.of(self.reference.layout, index, counts))
         self.version += bool(counts.events)
 
-    def look(self, now_ms):
-        index = self.binned_panes[-1].index
-        binned_panes = tuple(binned_pane for binned_pane in self.binned_panes if binned_pane.events)
-        timeline = Timeline(
-            PaneRange(HOUR, index - PANES, index, now_ms, UTC), binned_panes, 0, self.version
-        )
-        self.window = measure(self.reference, "1d", self.closed + self.panes[-1], timeline)
-        self.memory = self.judge.decide(self.window, lambda: self.window, DAY, self.memory, now_ms)
-        return self.judge.alerts([self.window], {"1d": self.memory})
+    @property
+    def newest_ms(self):
+        return self.binned_panes[-1].index * HOUR
+
+    def bare_dates(self, first_day):
+        return 0, 1
+
+    def summary(self, span):
+        return self.closed + self.panes[-1]
+
+    def timeline(self, window, span):
+        panes = tuple(pane for pane in self.binned_panes if pane.events)
+        return Timeline(span, panes, 0, self.version)
+
+    def evaluate(self, now_ms):
+        now = Now(stream_ms=now_ms, interval_ms=5 * SECOND, decides_windows=True)
+        self.window, decision = step_window(self.model, self, *self.model.windows, self.state, now)
+        self.state = decision.state
+        return decision.alerts
 
 
 def false_alarms(rng, book, events, lengths):
@@ -120,7 +129,7 @@ def false_alarms(rng, book, events, lengths):
     for step in range(2 * PANES * (lengths + 1)):
         stream.add(step // 2, draw(rng.poisson(events / PANES / 2)))
         if step >= 2 * PANES:
-            gated = {each.feature for each in stream.look(step * HOUR // 2) if each.level >= 2}
+            gated = {each.feature for each in stream.evaluate(step * HOUR // 2) if each.level >= 2}
             now = (gated, set(np.flatnonzero(stream.window.by_feature["psi"] > 0.10)))
             episodes += [len(new - old) for new, old in zip(now, before, strict=True)]
             before = now
@@ -139,7 +148,7 @@ def null_delay(rng, book, usual_nulls, step=4):
     for sent in range(step, events, step):
         now_ms = DAY + (head_start + sent) * DAY // events
         stream.add(now_ms // HOUR, broken(step))
-        if any(each.feature == "n0" and each.level >= 2 for each in stream.look(now_ms)):
+        if any(each.feature == "n0" and each.level >= 2 for each in stream.evaluate(now_ms)):
             warned = warned or sent
         if stream.window.by_feature["psi"][0] > 0.10:
             return warned, sent

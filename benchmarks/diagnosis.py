@@ -8,17 +8,13 @@ Each run draws a new baseline and a new cohort. The model knows the true risk of
 
 import argparse
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import optimize, special
 
 from streamdrift.core.alerts.diagnosis import DIAGNOSES
-from streamdrift.core.alerts.rules import COHORT, TIERS, compile_rules, default_rules
-from streamdrift.core.outcomes.policy import DEFAULT_COHORT, OutcomePolicy
 from streamdrift.core.replay.cohorts import CohortReplay
-from streamdrift.core.values.times import DAY
 from tests.support import build
 
 NAMES = ("debt", "utilisation", "arrears", "income", "age", "region")
@@ -104,9 +100,7 @@ def run(name, seed, rolling=False):
     rng = np.random.default_rng([seed, list(SCENARIOS).index(name)])
     then, now = before(rng), after(rng)
     base = build.reference(then, score="score", label="bad", id="loan" if "loan" in then else None)
-    cohort, window = build.cohort(base, now), build.window(base, now)
-    cohort = replace(cohort, name=COHORT) if rolling else cohort
-    found = build.appraised(base, cohort, window)
+    found = build.cohort_result(base, now, rolling)
     kinds, alerts = set(found.diagnosis.kinds), found.alerts
     return kinds, needed <= kinds <= needed | allowed, bool(alerts)
 
@@ -115,15 +109,12 @@ def false_alerts(loans_a_day, seed):
     """How often the rolling cohort of a stable book newly notifies in a year."""
     rng = np.random.default_rng([seed, loans_a_day])
     base = build.reference(book(rng), score="score", label="bad")
-    playback = CohortReplay(
-        base,
-        compile_rules(base, TIERS, default_rules({"all": DAY})),
-        OutcomePolicy(),
-        DEFAULT_COHORT,
+    source = build.MaturedDays(
+        {day: build.outcomes(base, book(rng, loans_a_day)) for day in range(365)}
     )
-    playback.play((day, build.outcomes(base, book(rng, loans_a_day))) for day in range(365))
+    changes = CohortReplay(build.model(base), source).play(source.judged_days, lambda share: None)
     open_, notified = Counter(), 0
-    for change in playback.transitions:
+    for change in changes:
         notified += not open_[change.kind]
         open_[change.kind] += bool(change.after) - bool(change.before)
     return notified

@@ -4,10 +4,12 @@ import re
 import textwrap
 from pathlib import Path
 
-from streamdrift.core.alerts.rules import KIND_OF, TIERS, default_rules
+from streamdrift.core.alerts.rules import TIERS, default_rules
+from streamdrift.core.report.runbook import RUNBOOK
+from streamdrift.core.schema.metrics import METRICS
+from streamdrift.core.schema.scope import RollingCohort, RollingWindow
 from streamdrift.core.values.times import DAY, HOUR
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE
-from streamdrift.outputs.runbook import RUNBOOK
 
 FOLDER = Path(__file__).parent
 
@@ -25,11 +27,16 @@ def metrics():
 
 def rules():
     def kind(rule):
-        return "as found" if rule.metric == "diagnosis" else f"`{KIND_OF[rule.metric]}`"
+        return "as found" if METRICS[rule.metric].kind_ranks else f"`{METRICS[rule.metric].kind}`"
 
     rows = (
-        [f"`{rule.metric}`", kind(rule), *rule.windows, *map(rule.limit, TIERS)]
-        for rule in default_rules({"shortest": HOUR, "long": DAY})
+        [
+            f"`{rule.metric}`",
+            kind(rule),
+            *(rule.windows or [RollingCohort.name]),
+            *map(rule.limit, TIERS),
+        ]
+        for rule in default_rules([RollingWindow("shortest", HOUR), RollingWindow("long", DAY)])
     )
     return table(["Metric", "Kind", "Windows", *TIERS], *rows)
 

@@ -15,7 +15,7 @@ from streamdrift.config.fields import parse_zone
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.baseline.options import BaselineOptions
 from streamdrift.core.evaluation.periods import By, parse_by
-from streamdrift.core.report.review import PeriodReport
+from streamdrift.core.report.periods import PeriodReport
 from streamdrift.core.schema import baseline as frozen
 from streamdrift.errors import InputError, listing, parsed
 from streamdrift.inputs.baseline_file import fingerprint_of, read_baseline
@@ -33,7 +33,6 @@ from streamdrift.offline import compare as comparing
 from streamdrift.outputs import tables
 from streamdrift.outputs.saving import save
 from streamdrift.outputs.status import status_json
-from streamdrift.outputs.verdict import verdict
 
 Table = Any  # a pandas, polars or Arrow table; as an argument, also a file's path or a list of them
 Name = str | int  # pandas numbers the columns of a table that has no names
@@ -63,59 +62,59 @@ class Baseline:
 class Comparison:
     """The tables are of the same kind as the data; for a file, polars."""
 
-    def __init__(self, review: PeriodReport, backend: Backend) -> None:
-        self._review, self._backend = review, backend
+    def __init__(self, report: PeriodReport, backend: Backend) -> None:
+        self._report, self._backend = report, backend
 
     @property
     def tier(self) -> str | None:
         """The highest tier that any period reached."""
-        return self._review.alerts[0].tier if self._review.alerts else None
+        return self._report.alerts[0].tier if self._report.alerts else None
 
     @property
     def problems(self) -> Sequence[str]:
         """What was amiss with the data, such as rows without a readable date."""
-        return self._review.source.problems
+        return self._report.source.problems
 
     @property
     def windows(self) -> Table:
         """A row for each period."""
-        return self._table(tables.windows(self._review))
+        return self._table(tables.windows(self._report))
 
     @property
     def features(self) -> Table:
         """A row for each period and feature, with every statistic."""
-        return self._table(tables.features(self._review))
+        return self._table(tables.features(self._report))
 
     @property
     def bins(self) -> Table:
         """A row for each period, feature and bin."""
-        return self._table(tables.bin_counts(self._review))
+        return self._table(tables.bin_counts(self._report))
 
     @property
     def alerts(self) -> Table:
         """A row for each alert, worst first."""
-        return self._table(tables.alerts(self._review))
+        return self._table(tables.alerts(self._report))
 
     @property
     def cohorts(self) -> Table:
         """A row for each period that has outcomes, with its performance and diagnosis."""
-        return self._table(tables.cohorts(self._review))
+        return self._table(tables.cohorts(self._report))
 
     @property
     def bands(self) -> Table:
         """A row for each such period and score band, with its calibration."""
-        return self._table(tables.bands(self._review))
+        return self._table(tables.bands(self._report))
 
     def to_dict(self) -> dict[str, Any]:
         """As `--json` prints it."""
-        document: dict[str, Any] = json.loads(status_json([self._review]))
+        document: dict[str, Any] = json.loads(status_json([self._report]))
         return document
 
     def save_html(self, path: File) -> None:
         """Write the monitoring pack."""
         from streamdrift.outputs.html.pack import pack
 
-        save(pack([self._review], time_ns() // 1_000_000), Path(path).expanduser())
+        save(pack([self._report], time_ns() // 1_000_000), Path(path).expanduser())
 
     def _table(self, rows: tables.TableRows) -> Table:
         kinds = {str: nw.String, int: nw.Int64, float: nw.Float64, bool: nw.Boolean}
@@ -125,13 +124,13 @@ class Comparison:
         )
 
     def __repr__(self) -> str:
-        said = verdict(self._review)
+        said = self._report.verdict
         return f"<Comparison: {' '.join([f'{said.headline}.', *said.notes])}>"
 
     def _repr_html_(self) -> str:
         from streamdrift.outputs.html.pack import notebook
 
-        return notebook(self._review)
+        return notebook(self._report)
 
 
 def _name(name: Name | None) -> str | None:
@@ -241,7 +240,7 @@ def compare(
     own = None if timezone else zone_of(data, rows, time_column)
     zone = own or parsed("timezone", parse_zone, timezone or "UTC")
     outcomes = None if labels is None else as_data(labels)
-    review = comparing.compare(
+    report = comparing.compare(
         name,
         comparing.narrowed(baseline._reference, _names(features), _names(exclude)),
         rows,
@@ -253,4 +252,4 @@ def compare(
         ),
         ReadOptions(encoding, decimal, sheet=sheet, date_order=date_order),
     )
-    return Comparison(review, backend_of(data))
+    return Comparison(report, backend_of(data))

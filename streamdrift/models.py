@@ -1,32 +1,39 @@
-"""A configured model, with its baseline loaded and checked against the config."""
+"""Load a config's models with their baselines, and check the two against each other."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from streamdrift.config.loading import ConfigLines, KeyPath, read_config
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
 from streamdrift.config.rulebook import rule_problems, rulebook
-from streamdrift.core.alerts.rules import Rulebook
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.histogram.panes import PaneSchedule
+from streamdrift.core.evaluation.model import Model
 from streamdrift.errors import InputError, suggest
 from streamdrift.inputs.baseline_file import read_baseline
 
 MAX_FEATURE_WINDOWS = 50_000  # about a million series
 
 
-@dataclass(frozen=True)
-class ConfiguredModel:
+@dataclass(frozen=True, kw_only=True)
+class ConfiguredModel(Model):
     config: ModelConfig
-    reference: CompiledBaseline
-    rulebook: Rulebook
 
-    @property
-    def schedule(self) -> PaneSchedule:
-        config = self.config
-        batches = config.batch_gap is not None
-        return PaneSchedule(config.windows_ms.values(), config.history.ms, config.timezone, batches)
+    @classmethod
+    def of(cls, whole: Config, config: ModelConfig, reference: CompiledBaseline) -> Self:
+        return cls(
+            config=config,
+            name=config.name,
+            zone=config.timezone,
+            reference=reference,
+            rulebook=rulebook(whole, config, reference),
+            windows=config.rolling_windows,
+            history_ms=config.history.ms,
+            batch_gap_ms=config.batch_gap.ms if config.batch_gap else None,
+            policy=config.policy,
+            cohort_length=config.cohort,
+        )
 
 
 def load(path: Path) -> tuple[Config, list[ConfiguredModel]]:
@@ -61,13 +68,11 @@ def _with_models(config: Config, source: ConfigLines) -> tuple[Config, list[Conf
         references.append(CompiledBaseline.of(baseline, fingerprint, model.exclude))
     source.refuse([*problems, *rule_problems(config, None if problems else references)])
     pairs = zip(config.models, references, strict=True)
-    return config, [
-        ConfiguredModel(model, each, rulebook(config, model, each)) for model, each in pairs
-    ]
+    return config, [ConfiguredModel.of(config, *pair) for pair in pairs]
 
 
 def load_config(path: Path) -> Config:
-    """The config alone, checked as far as it can be before its baselines have been made."""
+    """Read the config alone, checked as far as it can be before its baselines have been made."""
     config, source = read_config(path)
     if all(model.baseline.exists() for model in config.models):
         return _with_models(config, source)[0]

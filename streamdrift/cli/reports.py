@@ -18,7 +18,8 @@ from streamdrift.errors import InputError, listing, parsed, printable, suggest
 if TYPE_CHECKING:
     from datetime import tzinfo
 
-    from streamdrift.core.report.review import PeriodReport
+    from streamdrift.core.report.periods import PeriodReport
+    from streamdrift.core.report.replay import ReplayReport
     from streamdrift.models import ConfiguredModel
 
 TIER_REACHED = 3
@@ -112,7 +113,7 @@ def compare(
             _now_ms(), zone, labels, label_time, (horizon, grace), if_absent, bad or ()
         )
         name = baseline.name.partition(".")[0] or baseline.name
-        review = compare(
+        compared = compare(
             name,
             reference,
             files,
@@ -123,7 +124,7 @@ def compare(
             read_options,
             notes,
         )
-    _deliver([review], as_json, html, level)
+    _deliver([compared], as_json, html, level)
 
 
 def replay(
@@ -214,27 +215,32 @@ def _level(tier: str | None, tiers: Sequence[str]) -> int | None:
 
 
 def _deliver(
-    reviews: Sequence["PeriodReport"], as_json: bool, html: Path | None, fail_level: int | None
+    reports: Sequence["PeriodReport | ReplayReport"],
+    as_json: bool,
+    html: Path | None,
+    fail_level: int | None,
 ) -> None:
     if html:
         from streamdrift.outputs.html.pack import pack
         from streamdrift.outputs.saving import save
 
-        save(pack(reviews, _now_ms()), html)
+        save(pack(reports, _now_ms()), html)
     if as_json:
         from streamdrift.outputs.status import status_json
 
-        sys.stdout.buffer.write(status_json(reviews) + b"\n")
-        for problem in (problem for each in reviews for problem in each.source.problems):
+        sys.stdout.buffer.write(status_json(reports) + b"\n")
+        for problem in (problem for each in reports for problem in each.source.problems):
             print(printable(f"Note: {problem}"), file=sys.stderr)
     else:
         from streamdrift.outputs.terminal import console
-        from streamdrift.outputs.terminal_report import review_text
+        from streamdrift.outputs.terminal_report import report_text
 
         screen = console()
-        for at, review in enumerate(reviews):
-            screen.print(*[""] * bool(at), review_text(review, screen.width))
+        for at, each in enumerate(reports):
+            if at:
+                screen.print()
+            screen.print(report_text(each, screen.width))
     if html:
         print(printable(f"Wrote {html}."), file=sys.stderr)
-    if fail_level and any(each.level >= fail_level for each in reviews):
+    if fail_level and any(each.level >= fail_level for each in reports):
         raise Exit(TIER_REACHED)

@@ -15,15 +15,16 @@ from pydantic import (
 )
 
 from streamdrift.config.fields import Duration, Name, Names, Section, listed
-from streamdrift.core.alerts.rules import FINDINGS, KIND_OF, TIERS
+from streamdrift.core.alerts.rules import TIERS
+from streamdrift.core.schema.metrics import METRICS
 from streamdrift.errors import suggest
 
 Patterns = Annotated[tuple[Name, ...], Field(min_length=1), BeforeValidator(listed)]
 
 
 def _metric(name: str) -> str:
-    if name not in KIND_OF:
-        raise ValueError(f"no rule can watch {name!r}. {suggest(name, KIND_OF)}")
+    if name not in METRICS:
+        raise ValueError(f"no rule can watch {name!r}. {suggest(name, METRICS)}")
     return name
 
 
@@ -46,14 +47,18 @@ class RuleConfig(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _findings_as_thresholds(cls, rule: object) -> object:
-        if not isinstance(rule, dict) or rule.get("metric") != "diagnosis":
+    def _kinds_as_thresholds(cls, rule: object) -> object:
+        """Replace the kinds of drift that a `diagnosis` rule names by their ranks."""
+        spec = METRICS.get(str(rule.get("metric"))) if isinstance(rule, dict) else None
+        if not (isinstance(rule, dict) and spec and spec.kind_ranks):
             return rule
         given = {key: str(value) for key, value in rule.items() if key not in RULE_KEYS}
-        for key, finding in given.items():
-            if finding not in FINDINGS:
-                raise ValueError(f"a diagnosis rule's {key!r} must be prior or concept")
-        return rule | {key: FINDINGS[finding] for key, finding in given.items()}
+        for key, kind in given.items():
+            if kind not in spec.kind_ranks:
+                raise ValueError(
+                    f"a {spec.name} rule's {key!r} must be {' or '.join(spec.kind_ranks)}"
+                )
+        return rule | {key: spec.kind_ranks[kind] for key, kind in given.items()}
 
     @property
     def thresholds(self) -> dict[str, float]:

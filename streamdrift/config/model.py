@@ -34,6 +34,7 @@ from streamdrift.core.outcomes.policy import (
     DEFAULT_HORIZON,
     OutcomePolicy,
 )
+from streamdrift.core.schema.scope import RollingWindow
 from streamdrift.core.values.calendar import CalendarLength
 from streamdrift.core.values.times import DAY, SECOND, instant
 
@@ -123,7 +124,7 @@ class ModelConfig(Section):
 
     @property
     def policy(self) -> OutcomePolicy:
-        """Those of its labels, or else the default ones."""
+        """The policy of its labels, or else the default one."""
         return (
             self.labels.policy(self.timezone) if self.labels else OutcomePolicy(zone=self.timezone)
         )
@@ -133,11 +134,11 @@ class ModelConfig(Section):
         return self.labels.cohort if self.labels else DEFAULT_COHORT
 
     @property
-    def windows_ms(self) -> dict[str, int]:
-        return dict(self.windows)
+    def rolling_windows(self) -> tuple[RollingWindow, ...]:
+        return tuple(RollingWindow(each.text, each.ms) for each in self.windows)
 
     def inheriting(self, shared: RegistryConfig | None) -> Self:
-        """With a registry for each topic: its own, or else the model's, or else the shared one."""
+        """Give each topic a registry: its own, or else the model's, or else the shared one."""
         registry, labels = self.schema_registry or shared, self.labels
         if labels and not labels.schema_registry:
             labels = labels.model_copy(update={"schema_registry": registry})

@@ -1,4 +1,4 @@
-"""From the config's `alerts` sections to each model's rules, refusing those that cannot work."""
+"""Turn the config's `alerts` sections into each model's rules, and find those that cannot work."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,18 +10,17 @@ from streamdrift.config.loading import KeyPath
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
 from streamdrift.core.alerts.rules import (
-    COHORT,
-    COHORT_METRICS,
     TIERS,
     Rule,
     Rulebook,
     compile_rules,
     default_rules,
+    features_with,
     matches,
-    watchable,
 )
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.scans import SCANS
+from streamdrift.core.schema.metrics import METRICS, Direction, Subject
+from streamdrift.core.schema.scope import RollingCohort
 from streamdrift.errors import suggest
 
 Problems = Iterator[tuple[KeyPath, str]]
@@ -29,19 +28,20 @@ Problems = Iterator[tuple[KeyPath, str]]
 
 def rulebook(config: Config, model: ModelConfig, reference: CompiledBaseline) -> Rulebook:
     alerts = config.alerts_of(model)
-    rules = default_rules(model.windows_ms) if alerts.defaults else []
+    rules = default_rules(model.rolling_windows) if alerts.defaults else []
     for rule in alerts.rules:
         patterns = rule.windows
         windows = [w.text for w in model.windows if any(_is_window(w, p) for p in patterns)]
-        windows = [COHORT] if rule.metric in COHORT_METRICS else windows
+        if METRICS[rule.metric].subject is Subject.COHORT:
+            windows = []
         thresholds = rule.thresholds if rule.enabled else {}
         wait_ms = rule.wait.ms if rule.wait else 0
         rules.append(
             Rule(rule.metric, thresholds, windows, rule.features, wait_ms, rule.significant)
         )
     if model.batch_gap:
-        rules = [rule for rule in rules if rule.metric not in SCANS]
-    return compile_rules(reference, alerts.tiers, rules)
+        rules = [rule for rule in rules if not METRICS[rule.metric].scan_of]
+    return compile_rules(reference, alerts.tiers, rules, model.rolling_windows)
 
 
 def _is_window(window: Duration, pattern: str) -> bool:
@@ -51,7 +51,7 @@ def _is_window(window: Duration, pattern: str) -> bool:
 
 
 def rule_problems(config: Config, references: Sequence[CompiledBaseline] | None) -> Problems:
-    """Each fault, with its place. Without the baselines, feature patterns are not checked."""
+    """Yield each mistake with its place. Feature patterns are checked only with baselines."""
     everyone = range(len(config.models))
     sections: list[tuple[KeyPath, AlertsConfig, Sequence[int]]] = [
         (("alerts",), config.alerts, everyone),
@@ -79,9 +79,10 @@ def _threshold_problems(place: KeyPath, rule: RuleConfig, tiers: Sequence[str]) 
     if rule.enabled and not rule.thresholds:
         yield place, f"give a threshold for one of {', '.join(tiers)}, or `enabled: false`."
     given = [(tier, rule.thresholds[tier]) for tier in tiers if tier in rule.thresholds]
-    is_pvalue = rule.metric.endswith("_pvalue")
+    spec = METRICS[rule.metric]
+    is_pvalue = spec.direction is Direction.BELOW
     for (milder, low), (tier, high) in pairwise(given):
-        if rule.metric == "diagnosis" and high <= low:
+        if spec.kind_ranks and high <= low:
             yield (*place, tier), "give prior one tier, and concept a higher one."
         elif (high >= low) if is_pvalue else (high <= low):
             side = "below" if is_pvalue else "above"
@@ -89,35 +90,39 @@ def _threshold_problems(place: KeyPath, rule: RuleConfig, tiers: Sequence[str]) 
                 (*place, tier),
                 f"thresholds are out of order: it must be {side} {milder}'s {low:g}.",
             )
-    is_share = rule.metric.endswith("_ratio") or rule.metric in ("ks", "missing_shift", "auc_drop")
     for tier, threshold in given:
-        if (is_pvalue and not 0 < threshold < 1) or (is_share and threshold >= 1):
+        if (is_pvalue and threshold <= 0) or (spec.range == "fraction" and threshold >= 1):
             yield (*place, tier), f"{rule.metric} lies between 0 and 1, and so must its threshold."
-        elif threshold < 0 and rule.metric not in ("mean", "median", "prediction_mean"):
+        elif threshold < 0 and spec.range != "any":
             yield (*place, tier), "must not be negative. A shift is judged by its size."
 
 
 def _window_problems(place: KeyPath, rule: RuleConfig, models: Sequence[ModelConfig]) -> Problems:
+    spec = METRICS[rule.metric]
     windows = {window for model in models for window in model.windows}
     for at, pattern in enumerate(rule.windows):
-        if rule.metric in COHORT_METRICS:
-            if not matches(COHORT, pattern):
-                yield (*place, "windows", at), f"{rule.metric} has only the window {COHORT!r}."
+        if spec.subject is Subject.COHORT:
+            if not matches(RollingCohort.name, pattern):
+                yield (
+                    (*place, "windows", at),
+                    f"{rule.metric} has only the window {RollingCohort.name!r}.",
+                )
         elif not any(_is_window(window, pattern) for window in windows):
             known = ", ".join(window.text for window in sorted(windows, key=lambda w: w.ms))
             yield (*place, "windows", at), f"{pattern!r} matches no window. There are {known}."
-    if rule.enabled and rule.metric in SCANS and all(model.batch_gap for model in models):
+    if rule.enabled and spec.scan_of and all(model.batch_gap for model in models):
         yield (*place, "metric"), f"{rule.metric} is not computed when there is a batch_gap."
 
 
 def _feature_problems(
     place: KeyPath, rule: RuleConfig, references: Sequence[CompiledBaseline]
 ) -> Problems:
-    if rule.metric in COHORT_METRICS and not any(each.expectation for each in references):
+    spec = METRICS[rule.metric]
+    if spec.subject is Subject.COHORT and not any(each.expectation for each in references):
         if rule.enabled:
             yield (*place, "metric"), f"{rule.metric} needs a baseline with --score and --label."
         return
-    names = {name: None for each in references for name in watchable(each, rule.metric)}
+    names = {name: None for each in references for name in features_with(each, spec)}
     for at, pattern in enumerate(rule.features):
         if not any(matches(name, pattern) for name in names):
             problem = f"{pattern!r} matches no feature that has a {rule.metric}."

@@ -13,7 +13,7 @@ from rich.live import Live
 from rich.text import Text
 
 from streamdrift.config.fields import Address
-from streamdrift.core.report.snapshot import MonitorReport
+from streamdrift.core.report.monitor import MonitorReport
 from streamdrift.core.values.times import DAY, date_of
 from streamdrift.demo import script
 from streamdrift.demo.direct import DirectClient

@@ -9,6 +9,7 @@ import numpy as np
 from streamdrift.config.model import LabelsConfig
 from streamdrift.core.drift.window import measure
 from streamdrift.core.report.rejections import REJECTIONS
+from streamdrift.core.schema.scope import Period
 from streamdrift.core.values.times import LOCAL_TIME_ADVICE
 from streamdrift.inputs.formats.decoding import EventDecoder
 from streamdrift.inputs.formats.field_names import field_problems, label_field_problems, sample_of
@@ -70,7 +71,7 @@ def _check_events(model: ConfiguredModel, client: Client) -> TopicCheck:
             problems.append(f"Most messages are rejected: {REJECTIONS[reason]}.")
     if decoded.corrected:
         problems.append(LOCAL_TIME_ADVICE)
-    shares = measure(reference, "sample", reference.layout.count(decoded.batch)).by_feature
+    shares = measure(reference, Period("sample"), reference.layout.count(decoded.batch)).by_feature
     for name, row in reference.reported.items():
         if shares["invalid_ratio"][row] > 0.5 and shares["missing_shift"][row] > 0.5:
             problems.append(f"Most values of {name!r} are invalid: they have the wrong type.")

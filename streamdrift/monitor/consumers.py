@@ -37,8 +37,8 @@ class EventConsumer(TopicConsumer):
 
     def _start_over(self) -> None:
         self._held: list[DecodedEvents] = []
-        with self._stream.view() as view:
-            self._newest_ms = view.progress.newest_ms if view.progress else 0
+        with self._stream.reader() as reader:
+            self._newest_ms = reader.progress.newest_ms if reader.progress else 0
 
     def _hold(self, records: Records, now_ms: int) -> None:
         for start in range(0, len(records.messages), self._piece):

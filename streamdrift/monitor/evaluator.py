@@ -1,138 +1,142 @@
-"""From the store to measured windows."""
+"""Evaluate one model from the store at each interval, and keep its alert state there."""
 
-from collections.abc import Callable, Hashable
+import logging
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Generic, TypeVar
 
-from streamdrift.config.fields import Duration
-from streamdrift.core.drift.scans import TREND_WINDOWS, BinnedPane
-from streamdrift.core.drift.window import Timeline, Window, measure
-from streamdrift.core.histogram.panes import LONGEST_BATCH, PaneRange, whole_batches
-from streamdrift.core.histogram.summary import Summary
-from streamdrift.core.values.times import DAY, HOUR
+from streamdrift.core.alerts.state import Alert, AlertState, rule_key
+from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.planning import in_whole_days
+from streamdrift.core.evaluation.source import SummarySource
+from streamdrift.core.histogram.panes import MAX_BATCH_MS
+from streamdrift.core.report.report import Report
+from streamdrift.core.schema.scope import RollingCohort, Scope
 from streamdrift.models import ConfiguredModel
-from streamdrift.store.panes import PaneReader, PaneStore, StreamProgress
+from streamdrift.store.lease import LeaseTerm
+from streamdrift.store.panes import PaneStore, StreamProgress
+from streamdrift.store.source import PaneCache, StoredSource
 
-BLOCK_PANES = 12
+log = logging.getLogger("streamdrift")
 
-T = TypeVar("T")
+EARLIER_COHORTS = 24  # for the page's charts
+
+_NO_PAUSE = (
+    "The topic has not paused for `batch_gap` in 12 hours, so tiers are decided only that often. "
+    "Shorten it, or leave out the other traffic with `where`."
+)
 
 
-@dataclass(frozen=True)
-class Reading:
-    windows: tuple[Window, ...]
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """One successful evaluation. The last one is served for as long as the store fails."""
+
+    report: Report
+    at_ms: int
     whole_days: bool
+    last_arrival_ms: int  # the clock when an event was last counted, or else the start
+    read_until_ms: int = 0  # everything that was sent before this has been counted
     progress: StreamProgress | None = None
-    stream_ms: int = 0  # the newest event's time, plus the time since it came
-
-
-class _Reused(Generic[T]):
-    """Holds what one refresh used, for the next."""
-
-    def __init__(self) -> None:
-        self._used: dict[Hashable, T] = {}
-        self._earlier: dict[Hashable, T] = {}
-
-    def get(self, key: Hashable, make: Callable[..., T], *arguments: object) -> T:
-        if key not in self._used:
-            self._used[key] = self._earlier.pop(key) if key in self._earlier else make(*arguments)
-        return self._used[key]
-
-    def end_refresh(self) -> None:
-        self._earlier, self._used = self._used, {}
+    held_days: int = 0
+    batch_open: bool = False
+    problems: tuple[str, ...] = ()
+    term: LeaseTerm | None = None
 
 
 class Evaluator:
-    """Keeps sums of blocks of panes and each pane's bins, never the panes themselves.
+    """The lease holder decides and stores the alerts. Other replicas show the stored ones."""
 
-    A refresh reads only what changed: as a rule the newest pane, and now and then the block at
-    either end of a window. No sum is subtracted, so what leaves a window leaves no trace.
-    """
+    def __init__(
+        self, model: ConfiguredModel, store: PaneStore, interval_ms: int, now_ms: int
+    ) -> None:
+        self._model, self._store, self._interval_ms = model, store, interval_ms
+        self._scopes: list[Scope] = [*model.windows]
+        if model.config.labels:
+            self._scopes.append(RollingCohort(model.cohort_length, EARLIER_COHORTS))
+        self._cache = PaneCache()
+        self._state: AlertState = {}
+        self._logged: dict[tuple[str, ...], Alert] = {}
+        self._batch_began_ms: int | None = None
+        self._problems: tuple[str, ...] = ()
 
-    def __init__(self, model: ConfiguredModel, stream: PaneStore) -> None:
-        self._model, self._stream = model, stream
-        self._schedule, self._layout = model.schedule, model.reference.layout
-        self._batches = model.config.batch_gap is not None
-        self._blocks = _Reused[Summary]()
-        self._binned_panes = _Reused[BinnedPane]()
-
-    def step(self, caught_up_ms: int | None) -> Reading:
-        try:
-            with self._stream.view() as view:
-                return self._read(view, caught_up_ms)
-        finally:
-            self._blocks.end_refresh()
-            self._binned_panes.end_refresh()
-
-    def nothing(self) -> Reading:
-        reference, lengths = self._model.reference, self._model.config.windows
-        empty = (measure(reference, each.text, self._layout.empty()) for each in lengths)
-        return Reading(tuple(empty), self._batches)
-
-    def _read(self, view: PaneReader, caught_up_ms: int | None) -> Reading:
-        lengths, progress = self._model.config.windows, view.progress
-        if progress is None:
-            return self.nothing()
-
-        # Silence counts only while nothing waits in Kafka: a broker outage empties no window.
-        # Nor does a late event end it, or a trickle of retries would refill a dead feed's windows.
-        newest = progress.newest_ms
-        stream_ms = newest + max(0, (caught_up_ms or 0) - progress.advanced_ms)
-        today = self._schedule.index(DAY, newest)
-        lately = self._total(view, DAY, today - 1, today)
-        whole_days = self._batches or 2 * lately.at_midnight > lately.events
-        end = newest if self._batches else stream_ms
-        oldest = self._schedule.oldest(newest)
-        windows = (self._window(view, each, end, whole_days, oldest) for each in lengths)
-        return Reading(tuple(windows), whole_days, progress, stream_ms)
-
-    def _window(
-        self, view: PaneReader, length: Duration, end: int, whole_days: bool, oldest: dict[int, int]
-    ) -> Window:
-        span = self._schedule.span(length.ms, end, whole_days)
-        before = (span.start - LONGEST_BATCH) // HOUR
-        if self._batches and before >= oldest[HOUR]:
-            hours = view.versions(HOUR, before, (span.start + LONGEST_BATCH) // HOUR)
-            span = whole_batches(
-                span, {b.index: b.events for b in self._binned_panes_of(view, HOUR, hours)}
-            )
-        counts = self._total(view, span.size_ms, span.first, span.last)
-        timeline = self._timeline(view, span, oldest[span.size_ms])
-        return measure(self._model.reference, length.text, counts, timeline)
-
-    def _binned_panes_of(
-        self, view: PaneReader, size: int, panes: list[tuple[int, int]]
-    ) -> tuple[BinnedPane, ...]:
-        def binned_pane(index: int) -> BinnedPane:
-            return BinnedPane.of(self._layout, index, next(view.counts(size, index, index)))
-
-        return tuple(self._binned_panes.get((size, pane), binned_pane, pane[0]) for pane in panes)
-
-    def _timeline(self, view: PaneReader, span: PaneRange, oldest_kept: int) -> Timeline:
-        size = span.size_ms
-        oldest = max(oldest_kept, span.first - TREND_WINDOWS * (span.last - span.first + 1))
-        panes = view.versions(size, oldest, span.last)
-        partial_until = view.partial_until_ms(size)
-        return Timeline(
-            span=span,
-            binned_panes=self._binned_panes_of(view, size, panes),
-            oldest=oldest,
-            version=max((version for index, version in panes if index >= span.first), default=0),
-            partial=partial_until is not None and span.start <= partial_until,
-            scanned=not self._batches,
+        nothing = SummarySource()
+        self.last = Evaluation(
+            report=evaluate(model, nothing, self._scopes, {}, Now())[0],
+            at_ms=now_ms,
+            whole_days=in_whole_days(model, nothing),
+            last_arrival_ms=now_ms,
         )
 
-    def _total(self, view: PaneReader, size_ms: int, first: int, last: int) -> Summary:
-        def block_of(pane: tuple[int, int]) -> int | None:
-            return None if pane[0] == last else pane[0] // BLOCK_PANES
+    def step(
+        self, term: LeaseTerm | None, read_until_ms: int, caught_up: bool, now_ms: int
+    ) -> None:
+        """Evaluate, and set `last`. Alerts on windows are decided only once the topic is read."""
+        if term is None or term != self.last.term:
+            self._state = self._store.load_alert_state()
+        with self._store.reader() as reader:
+            progress = reader.progress
+            last_arrival_ms = progress.arrived_ms if progress else self.last.last_arrival_ms
+            settled = caught_up and self._between_batches(read_until_ms - last_arrival_ms, now_ms)
+            now = Now(
+                stream_ms=_stream_time(progress, read_until_ms),
+                clock_ms=now_ms,
+                interval_ms=self._interval_ms,
+                decides_windows=term is not None and settled,
+                decides_cohort=term is not None,  # it changes only by whole joins, so need not wait
+            )
+            source = StoredSource(self._model, reader, now_ms, self._cache)
+            try:
+                report, state = evaluate(
+                    self._model, source, self._scopes, self._state, now, self.last.report
+                )
+                whole_days = in_whole_days(self._model, source)
+            finally:
+                self._cache.end_refresh()
+            held_days = source.held_days if self._model.config.labels else 0
 
-        def add_up(start: int, stop: int) -> Summary:
-            stored = view.counts(size_ms, start, stop)
-            return sum(stored, next(stored))
+        if term:
+            if state != self._state:  # stored before it is shown, so no crash takes back an alert
+                self._store.save_alert_state(term, state)
+            self._state = state
+            self._log_changes(report)
+        self.last = Evaluation(
+            report=report,
+            at_ms=now_ms,
+            whole_days=whole_days,
+            last_arrival_ms=last_arrival_ms,
+            read_until_ms=read_until_ms,
+            progress=progress,
+            held_days=held_days,
+            batch_open=self._model.batch_gap_ms is not None and not settled,
+            problems=self._problems,
+            term=term,
+        )
 
-        total = self._layout.empty()
-        for _, group in groupby(view.versions(size_ms, first, last), block_of):
-            panes = tuple(group)
-            total += self._blocks.get((size_ms, panes), add_up, panes[0][0], panes[-1][0])
-        return total
+    def _between_batches(self, silence_ms: int, now_ms: int) -> bool:
+        """Tell whether no batch is arriving. The wait is limited, in case a topic never pauses."""
+        gap_ms = self._model.batch_gap_ms
+        if gap_ms is None or silence_ms >= gap_ms:
+            self._batch_began_ms, self._problems = None, ()
+            return True
+        self._batch_began_ms = self._batch_began_ms or now_ms
+        if now_ms - self._batch_began_ms < MAX_BATCH_MS + gap_ms:
+            return False
+        self._batch_began_ms, self._problems = now_ms, (_NO_PAUSE,)
+        log.warning("%s: %s", self._model.name, _NO_PAUSE)
+        return True
+
+    def _log_changes(self, report: Report) -> None:
+        alerts: dict[tuple[str, ...], Alert] = {(a.window, *rule_key(a)): a for a in report.alerts}
+        for key, alert in (self._logged | alerts).items():
+            tier = alert.tier if key in alerts else "cleared"
+            if key not in self._logged or tier != self._logged[key].tier:
+                rule = (alert.feature, alert.metric, alert.window)
+                log.info("%s: %r %s over %s: %s.", self._model.name, *rule, tier)
+        self._logged = alerts
+
+
+def _stream_time(progress: StreamProgress | None, read_until_ms: int) -> int:
+    """Return the newest event's time, plus the time since it came.
+
+    That time counts only while nothing waits in Kafka, so a broker outage empties no window. A late
+    event does not end it, or a trickle of retries would refill a dead feed's windows.
+    """
+    return progress.newest_ms + max(0, read_until_ms - progress.advanced_ms) if progress else 0

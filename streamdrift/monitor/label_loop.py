@@ -6,7 +6,7 @@ import msgspec
 
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.maturity import last_mature_day
-from streamdrift.core.report.snapshot import Health, LabelStatus
+from streamdrift.core.report.health import Health, LabelStatus
 from streamdrift.core.values.loans import Hashes
 from streamdrift.core.values.times import HOUR, SECOND
 from streamdrift.inputs.baseline_file import loads

@@ -3,23 +3,21 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from streamdrift.core.alerts.rules import long_windows
-from streamdrift.core.alerts.tiers import Alert
-from streamdrift.core.report.snapshot import Health, MonitorReport
+from streamdrift.core.report.health import Health
+from streamdrift.core.report.monitor import MonitorReport
 from streamdrift.core.values.times import DAY, HOUR, MINUTE, SECOND, time_outside
 from streamdrift.inputs.baseline_file import dumps
 from streamdrift.inputs.kafka.client import Client
 from streamdrift.inputs.kafka.group import JoinGroup
 from streamdrift.models import ConfiguredModel
-from streamdrift.monitor.alerter import Alerter
-from streamdrift.monitor.cohorts import Cohorts, Matured
 from streamdrift.monitor.consumers import EventConsumer
-from streamdrift.monitor.evaluator import Evaluator, Reading
+from streamdrift.monitor.evaluator import Evaluator
 from streamdrift.monitor.label_loop import LabelLoop, label_loops
 from streamdrift.monitor.loop import TopicLoop
 from streamdrift.store.database import Database
@@ -32,20 +30,6 @@ log = logging.getLogger("streamdrift")
 
 STALE_MS = 30 * SECOND  # beyond three intervals
 STUCK_MS = 2 * MINUTE  # without a turn of a loop
-
-
-@dataclass(frozen=True)
-class _Evaluation:
-    """The last one that succeeded. It is served on while the store fails."""
-
-    at_ms: int
-    reading: Reading
-    heard_last_ms: int
-    heard_until_ms: int = 0
-    matured: Matured = field(default_factory=Matured)
-    alerts: tuple[Alert, ...] = ()
-    gap_ms: int | None = None
-    term: LeaseTerm | None = None
 
 
 class ModelLoop(TopicLoop):
@@ -65,9 +49,8 @@ class ModelLoop(TopicLoop):
         self._model, self._database, name = model, database, model.config.name
         baseline, fingerprint = dumps(model.reference.baseline), model.reference.fingerprint
         stream = PaneStore(database, name, fingerprint, baseline, model.schedule.sizes)
-        self._evaluator = Evaluator(model, stream)
-        self._cohorts = Cohorts(model, stream)
-        self._alerter = Alerter(model, stream, interval_ms)
+        self._evaluator = Evaluator(model, stream, interval_ms, clock_ms())
+        self._last_gap_ms: int | None = None
         consumer, lease = EventConsumer(model, connect(), stream), Lease(database, name)
         consumer.member = join(model.config.topic, "") if join else None
         super().__init__(consumer, lease, interval_ms, clock_ms)
@@ -81,10 +64,8 @@ class ModelLoop(TopicLoop):
         ]:
             consumer.decoder.hashed_with_zeros = np.unique(np.concatenate(loans))
         self._retention = _retention(model, self.label_loops)
-        self._as_stale = lru_cache(1)(_as_stale)  # outputs render each snapshot object only once
+        self._as_stale = lru_cache(1)(MonitorReport.as_stale)  # outputs cache by the object
         self._pruned_at: tuple[int, int] | None = None
-        self._started_ms = now = clock_ms()
-        self._last = _Evaluation(now, self._evaluator.nothing(), now)
         self._refresh()  # so that the very first scrape has the stored alerts
 
     def served_snapshot(self) -> MonitorReport:
@@ -103,70 +84,53 @@ class ModelLoop(TopicLoop):
         return self._troubles.get("evaluating")
 
     def _evaluate(self) -> None:
-        name, term = self._model.config.name, self._term
-        reading = self._evaluator.step(self._consumer.caught_up_ms)
-        now, heard_until = self._clock_ms(), self._consumer.caught_up_ms or 0
-        heard_last = reading.progress.arrived_ms if reading.progress else self._started_ms
-        matured, gap_ms = self._cohorts.step(now), last_gap_ms(self._database, name)
-        silence_ms = max(0, heard_until - heard_last)
-        alerts = self._alerter.step(
-            term, reading, matured.newest, self._caught_up(now), silence_ms, now
-        )
-        if self._database.shared and term != self._last.term:
+        name, term, now = self._model.name, self._term, self._clock_ms()
+        if self._database.shared and term != self._evaluator.last.term:
             log.info("%s: this replica %s.", name, "evaluates" if term else "no longer evaluates")
-        self._last = _Evaluation(
-            now, reading, heard_last, heard_until, matured, alerts, gap_ms, term
-        )
+        self._last_gap_ms = last_gap_ms(self._database, name)
+        self._evaluator.step(term, self._consumer.caught_up_ms or 0, self._caught_up(now), now)
         if term:
-            self._prune(term, reading, now)
+            self._prune(term, now)
 
-    def _prune(self, term: LeaseTerm, reading: Reading, now_ms: int) -> None:
+    def _prune(self, term: LeaseTerm, now_ms: int) -> None:
         """Prune once an hour, and whenever the events reach a new day."""
-        moment = now_ms // HOUR, reading.progress.newest_ms // DAY if reading.progress else 0
+        progress = self._evaluator.last.progress
+        moment = now_ms // HOUR, progress.newest_ms // DAY if progress else 0
         if moment != self._pruned_at:
             self._retention.prune(term, now_ms)
             self._pruned_at = moment
 
     def _publish(self) -> None:
-        consumer, config, last = self._consumer, self._model.config, self._last
-        usual_silence_ms = 26 * HOUR if last.reading.whole_days else HOUR
+        consumer, config, last = self._consumer, self._model.config, self._evaluator.last
+        usual_silence_ms = 26 * HOUR if last.whole_days else HOUR
         labels = self.label_loops[0].status if self.label_loops else None
         theirs = labels.health if labels else Health()
-        problems = [*self._troubles.values(), *consumer.field_problems, *self._alerter.problems]
+        problems = [*self._troubles.values(), *consumer.field_problems, *last.problems]
         for loop in self.label_loops:
             problems += loop.status.health.problems
-        if (cohort := last.matured.newest) and cohort.suspect:
-            problems.append(str(cohort.untested))
+        problems += (str(r.cohort.untested) for r in last.report.cohort_results if r.cohort.suspect)
         health = Health(
             totals=consumer.totals + Counter(theirs.totals),
             rejected={**consumer.rejected, **theirs.rejected},
             lag_messages=self._lag_messages,
             caught_up=self._caught_up(self._clock_ms()),
             silence_ms=time_outside(
-                config.quiet_days, last.heard_last_ms, last.heard_until_ms, config.timezone
+                config.quiet_days, last.last_arrival_ms, last.read_until_ms, config.timezone
             ),
             max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
             problems=tuple(dict.fromkeys(problems)),
         )
         self.snapshot = MonitorReport(
-            model=config.name,
+            **last.report.parts(),
             topic=config.topic,
-            zone=config.timezone,
-            reference=self._model.reference,
-            rulebook=self._model.rulebook,
             evaluated_ms=last.at_ms,
             evaluator=last.term is not None and last.term == self.lease.term,
-            last_event_ms=last.reading.progress.newest_ms if last.reading.progress else None,
-            last_gap_ms=last.gap_ms,
-            windows=last.reading.windows,
-            main_window=long_windows(config.windows_ms)[0],
-            alerts=last.alerts,
+            last_event_ms=last.progress.newest_ms if last.progress else None,
+            last_gap_ms=self._last_gap_ms,
+            main_window=long_windows(self._model.windows)[0].name,
             health=health,
-            labels=labels and replace(labels, held_days=last.matured.held_days),
-            cohort=last.matured.newest,
-            cohort_history=last.matured.cohorts[:-1],
-            cohort_input_alerts=last.matured.input_alerts,
-            batch_open=self._alerter.batch_open,
+            labels=labels and replace(labels, held_days=last.held_days),
+            batch_open=last.batch_open,
         )
 
 
@@ -175,10 +139,3 @@ def _retention(model: ConfiguredModel, loops: Sequence[LabelLoop]) -> Retention:
     wait_days = config.policy.max_wait_days + 2 * config.cohort.max_days if config.labels else None
     feeds = [loop.feed_id for loop in loops]
     return Retention(config.name, model.reference.fingerprint, model.schedule, wait_days, feeds)
-
-
-def _as_stale(snapshot: MonitorReport) -> MonitorReport:
-    problem = "The monitor is stuck or cannot reach its store, so these figures are stale."
-    problems = (problem, *snapshot.health.problems)
-    health = replace(snapshot.health, stale=True, caught_up=False, problems=problems)
-    return replace(snapshot, health=health)

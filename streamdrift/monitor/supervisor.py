@@ -11,7 +11,7 @@ from functools import partial
 
 from streamdrift.config.fields import Address
 from streamdrift.config.root import Config
-from streamdrift.core.report.snapshot import MonitorReport
+from streamdrift.core.report.monitor import MonitorReport
 from streamdrift.errors import StreamdriftError
 from streamdrift.inputs.kafka.choose import client_for
 from streamdrift.inputs.kafka.client import Client

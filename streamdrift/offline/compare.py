@@ -10,11 +10,14 @@ import numpy as np
 from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.baseline.options import BaselineOptions, find_column
-from streamdrift.core.drift.window import Period
-from streamdrift.core.evaluation.periods import By, Counted, calendar_period, count_by_key
+from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.model import Model
+from streamdrift.core.evaluation.periods import By, calendar_period, count_by_key
 from streamdrift.core.evaluation.rows import LabelledEvents
+from streamdrift.core.evaluation.source import CountedPeriods, PeriodTotals
 from streamdrift.core.outcomes.policy import DEFAULT_GRACE_DAYS, DEFAULT_HORIZON, OutcomePolicy
-from streamdrift.core.report.review import PeriodReport, review
+from streamdrift.core.report.periods import PeriodReport
+from streamdrift.core.schema.scope import Period, RollingWindow
 from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.calendar import CalendarLength, Unit, period_numbers
 from streamdrift.core.values.times import DAY, UNREADABLE_TIME, local_days
@@ -26,13 +29,13 @@ from streamdrift.inputs.files.rows import FileEvents, RowSelection
 from streamdrift.inputs.files.tables import Data
 from streamdrift.offline.baseline import build_baseline
 
-_ONE_WINDOW = {"period": DAY}
+_WINDOWS = (RollingWindow("1d", DAY),)  # periods take the default rules of a model with these
 
 
 def narrowed(
     reference: CompiledBaseline, features: Sequence[str], exclude: Sequence[str]
 ) -> CompiledBaseline:
-    """With only some of its features reported."""
+    """Return the baseline with only some of its features reported."""
     names, baseline = list(reference.rows), reference.baseline
     chosen = {find_column("features", name, names) for name in features}
     left_out = {find_column("exclude", name, names) for name in exclude}
@@ -46,12 +49,15 @@ def narrowed(
 def reference_from(
     path: Path, options: BaselineOptions, read_options: ReadOptions
 ) -> tuple[CompiledBaseline, dict[str, str], list[str]]:
-    """From a baseline's file or from data; the columns that the recipe names; and any notes."""
+    """Read a baseline's file, or build one from data.
+
+    Return it with the columns that the options name in the compared data, and any notes.
+    """
     if is_baseline(path):
         plain = BaselineOptions()
         shaping = ["higher_is", "categorical", "special", "bins", "binning", "scorecard"]
         baseline, known = read_baseline(path)
-        for option in shaping + ["bad"] * bool(baseline.label):
+        for option in [*shaping, "bad"] if baseline.label else shaping:
             if (given := getattr(options, option)) and given != getattr(plain, option):
                 raise InputError(
                     f"--{option.replace('_', '-')} shapes a baseline, and {path} is frozen. Give "
@@ -79,7 +85,7 @@ def labelling(
     if_absent: str | None,
     bad: Sequence[str],
 ) -> LabelOptions:
-    """From the options of `compare`. `waits` are the horizon and the grace."""
+    """Check the label options of `compare`. `waits` are the horizon and the grace."""
     spelled = f"{waits[0]}d" if str(waits[0]).isdecimal() else waits[0]
     horizon, grace_days = parsed("--horizon", CalendarLength.parse, spelled), _grace_days(waits[1])
     if label_time and labels is None:
@@ -114,7 +120,7 @@ def compare(
     read_options: ReadOptions,
     notes: Sequence[str] = (),
 ) -> PeriodReport:
-    """`roles` names the data's columns, where they are not the baseline's."""
+    """Count and judge the data. `roles` names its columns, where they are not the baseline's."""
     if "score" in roles and not reference.baseline.score:
         raise InputError("--score: the baseline has no score. Build it again with --score.")
     if labelling.bad and "label" not in roles and not reference.baseline.label:
@@ -126,39 +132,45 @@ def compare(
         periods = _by_calendar(reference, rows, by, zone)
     else:
         periods = _by_rows(reference, rows, by)
-    rules = compile_rules(reference, TIERS, default_rules(_ONE_WINDOW))
-    source = replace(rows.source, problems=(*rows.source.problems, *notes))
-    return review(name, zone, reference, (rules, _ONE_WINDOW), periods, source)
+    rulebook = compile_rules(reference, TIERS, default_rules(_WINDOWS), _WINDOWS)
+    model = Model(name=name, zone=zone, reference=reference, rulebook=rulebook, windows=_WINDOWS)
+    report, _ = evaluate(model, CountedPeriods(periods), list(periods), {}, Now())
+    return PeriodReport.of(report, replace(rows.source, problems=(*rows.source.problems, *notes)))
 
 
 def _by_calendar(
     reference: CompiledBaseline, rows: FileEvents, unit: Unit, zone: tzinfo
-) -> list[Counted]:
+) -> dict[Period, PeriodTotals]:
     keyed = ((each, period_numbers(local_days(each.times, zone)[0], unit)) for each in rows)
-    return [
-        Counted.of(reference, *calendar_period(key, unit, zone), totals, rows.matured)
-        for key, totals in count_by_key(reference, keyed).items()
-    ]
+    return {
+        calendar_period(number, unit, zone): PeriodTotals(*totals, matured=rows.matured)
+        for number, totals in count_by_key(reference, keyed).items()
+    }
 
 
-def _by_rows(reference: CompiledBaseline, rows: FileEvents, size: int | None) -> list[Counted]:
+def _by_rows(
+    reference: CompiledBaseline, rows: FileEvents, size: int | None
+) -> dict[Period, PeriodTotals]:
+    """Count runs of so many rows or, without a size, all of them as one period."""
     extremes: dict[int, list[int]] = {}  # some times of each run, its first and last among them
 
     def keyed() -> Iterator[tuple[LabelledEvents, Ints]]:
         done = 0
         for events in rows:
-            keys = np.arange(done, done := done + len(events)) // (size or 2**62)
+            positions = np.arange(done, done + len(events))
+            keys = positions // size if size else np.zeros_like(positions)
+            done += len(events)
             yield events, keys
             for key in range(keys[0], keys[-1] + 1):
                 times = events.times[slice(*keys.searchsorted([key, key + 1]))]
                 if (times := times[times != UNREADABLE_TIME]).size:
                     extremes.setdefault(key, []).extend([int(times.min()), int(times.max())])
 
-    periods = []
-    for key, totals in count_by_key(reference, keyed()).items():
-        first, times, counts = key * (size or 0), extremes.get(key, []), totals[0]
-        name = f"rows {first + 1}-{first + counts.events}" if size else "all rows"
-        short = counts.events < (size or 0)
-        period = Period(min(times, default=None), max(times) + 1 if times else None, short)
-        periods.append(Counted.of(reference, name, period, totals, rows.matured))
+    periods = {}
+    for key, (summary, outcomes) in count_by_key(reference, keyed()).items():
+        name = f"rows {key * size + 1}-{key * size + summary.events}" if size else "all rows"
+        times = extremes.get(key)
+        start_ms, end_ms = (min(times), max(times) + 1) if times else (None, None)
+        period = Period(name, start_ms, end_ms, partial=summary.events < (size or 0))
+        periods[period] = PeriodTotals(summary, outcomes, rows.matured)
     return periods

@@ -1,32 +1,25 @@
-"""Review the days that a monitor has stored, while it runs."""
+"""`report`: judge the days that a monitor has stored, while it runs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date, tzinfo
-from functools import cache
 
 import numpy as np
 
-from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
-from streamdrift.config.rulebook import rulebook
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.window import Period
-from streamdrift.core.evaluation.periods import By, Counted, calendar_period, refuse_too_many
-from streamdrift.core.evaluation.rows import added
-from streamdrift.core.histogram.layout import HistogramLayout
-from streamdrift.core.histogram.summary import Summary
-from streamdrift.core.outcomes.cohort import measure_cohort
-from streamdrift.core.outcomes.maturity import judged_days
-from streamdrift.core.report.review import InputTotals, PeriodReport, review
-from streamdrift.core.values.calendar import Unit, first_day, period_numbers
+from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.periods import By, calendar_periods, refuse_too_many
+from streamdrift.core.report.periods import InputTotals, PeriodReport
+from streamdrift.core.schema.scope import Period
 from streamdrift.core.values.times import DAY, date_of, day_of, day_start, local_day
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import loads
 from streamdrift.models import ConfiguredModel
 from streamdrift.store.database import Database
 from streamdrift.store.panes import PaneReader, stored_baselines
+from streamdrift.store.source import StoredSource
 
 
 @dataclass(frozen=True)
@@ -38,109 +31,69 @@ class ReportOptions:
 
 
 def report(
-    config: Config, models: Sequence[ConfiguredModel], scope: ReportOptions
+    config: Config, models: Sequence[ConfiguredModel], options: ReportOptions
 ) -> list[PeriodReport]:
-    """One for each model and baseline that has events in those dates. All are of one moment."""
-    if scope.first > scope.last:
+    """Return a report for each model and baseline with events in those dates, all of one moment."""
+    if options.first > options.last:
         raise InputError("--from is later than --to.")
     nothing = f"{config.state} holds no events"
-    reviews = []
+    reports = []
     with closing(Database.at(config.state)) as database:
         if not database.verify():
             raise InputError(f"{nothing}. Start `streamdrift run` first, or check `state`.")
         with database.read() as connection:
             for model in models:
                 found = [
-                    _review(config, model, PaneReader(connection, stream), text, scope)
-                    for stream, text in stored_baselines(connection, model.config.name)
+                    _report(config, model, PaneReader(connection, stream), text, options)
+                    for stream, text in stored_baselines(connection, model.name)
                 ]
-                reviews += sorted(found, key=lambda each: each.source.retired)
-    if not any(each.windows for each in reviews):
-        dated = (scope.first, scope.last) != (date.min, date.max)
+                reports += sorted(found, key=lambda each: each.source.retired)
+    if not any(each.windows for each in reports):
+        dated = (options.first, options.last) != (date.min, date.max)
         raise InputError(f"{nothing} {'in those dates' if dated else 'of these models yet'}.")
-    return [each for each in reviews if each.windows]
+    return [each for each in reports if each.windows]
 
 
-def _review(
-    config: Config, model: ConfiguredModel, view: PaneReader, baseline: str, scope: ReportOptions
+def _report(
+    config: Config, current: ConfiguredModel, reader: PaneReader, text: str, options: ReportOptions
 ) -> PeriodReport:
-    own, zone = model.config, model.config.timezone
-    reference = CompiledBaseline.of(*loads(baseline.encode(), "A stored baseline"), own.exclude)
-    days = [day for day, _ in view.versions(DAY, day_of(scope.first), day_of(scope.last))]
-    if isinstance(scope.by, str):
-        periods = list(_by_calendar(view, reference.layout, days, scope.by, scope, zone))
+    """Judge one stream, given the text of the baseline that it was counted against."""
+    stored = loads(text.encode(), "A stored baseline")
+    reference = CompiledBaseline.of(*stored, current.config.exclude)
+    model = ConfiguredModel.of(config, current.config, reference)
+    days = [day for day, _ in reader.versions(DAY, day_of(options.first), day_of(options.last))]
+    if isinstance(options.by, str):
+        whole = calendar_periods(np.array(days, np.int64), options.by, model.zone)
+        periods = [_within_dates(period, options, model.zone) for period in whole]
     else:
-        periods = list(_by_events(view, reference.layout, days, scope.by, zone))
-    periods = list(_with_cohorts(view, reference, own, periods, scope.now_ms))
-    source = InputTotals(
-        name=f"the topic {own.topic}",
-        events=sum(each.counts.events for each in periods),
-        retired=reference.fingerprint != model.reference.fingerprint,
+        periods = list(_by_events(reader, days, options.by, model.zone))
+    refuse_too_many(len(periods), reference.layout)
+
+    evaluated, _ = evaluate(model, StoredSource(model, reader, options.now_ms), periods, {}, Now())
+    totals = InputTotals(
+        name=f"the topic {model.config.topic}",
+        events=sum(window.events for window in evaluated.windows),
+        retired=reference.fingerprint != current.reference.fingerprint,
     )
-    rules = (rulebook(config, own, reference), own.windows_ms)
-    return review(own.name, zone, reference, rules, periods, source)
+    return PeriodReport.of(evaluated, totals)
 
 
-def _with_cohorts(
-    view: PaneReader,
-    reference: CompiledBaseline,
-    model: ModelConfig,
-    periods: list[Counted],
-    now_ms: int,
-) -> Iterator[Counted]:
-    """Each with those of its days that the monitor judges."""
-    zone, policy = model.timezone, model.policy
-
-    @cache
-    def judged() -> set[int]:
-        return {d.day for d in judged_days(view.matured(policy.dated_horizon_days), policy, now_ms)}
-
-    for each in periods:
-        start, end = each.period.start_ms or 0, each.period.end_ms or 0
-        stored = view.outcomes(local_day(start, zone), local_day(end - 1, zone))
-        days = {day: outcomes for day, outcomes in stored if day in judged()}
-        if outcomes := added(days.values()):
-            span = day_start(min(days), zone), day_start(max(days) + 1, zone)
-            each = replace(each, cohort=measure_cohort(reference, each.name, outcomes, *span))
-        yield each
+def _within_dates(period: Period, options: ReportOptions, zone: tzinfo) -> Period:
+    """Cut a period to the dates asked for. It is partial if that cuts it, or it has not ended."""
+    first = max(local_day(period.start_ms or 0, zone), day_of(options.first))
+    after = min(local_day(period.end_ms or 0, zone), day_of(options.last) + 1)
+    cut = Period(period.name, day_start(first, zone), day_start(after, zone))
+    return replace(cut, partial=cut != period or day_start(after, zone) > options.now_ms)
 
 
-def _by_calendar(
-    view: PaneReader,
-    layout: HistogramLayout,
-    days: list[int],
-    unit: Unit,
-    scope: ReportOptions,
-    zone: tzinfo,
-) -> Iterator[Counted]:
-    stored = np.array(days, dtype=np.int64)
-    numbers = period_numbers(stored, unit)
-    refuse_too_many(np.unique(numbers).size, layout)
-    for number in np.unique(numbers).tolist():
-        first, last = stored[numbers == number][[0, -1]].tolist()
-        name, whole = calendar_period(number, unit, zone)
-        start = max(first_day(number, unit), day_of(scope.first))
-        after = min(first_day(number + 1, unit), day_of(scope.last) + 1)
-        period = Period(day_start(start, zone), day_start(after, zone))
-        partial = period != whole or day_start(after, zone) > scope.now_ms
-        counts = sum(view.counts(DAY, first, last), layout.empty())
-        yield Counted(name, replace(period, partial=partial), counts)
-
-
-def _by_events(
-    view: PaneReader, layout: HistogramLayout, days: list[int], events: int, zone: tzinfo
-) -> Iterator[Counted]:
-    """The store holds days, so each period is the fewest whole days with that many events."""
-    counts: Summary | None = None
-    first = made = 0
+def _by_events(reader: PaneReader, days: list[int], size: int, zone: tzinfo) -> Iterator[Period]:
+    """Yield runs of the fewest whole days that hold so many events, since the store holds days."""
+    first, events = 0, 0
     for day in days:
-        first, counts = (first, counts) if counts else (day, layout.empty())
-        counts += next(view.counts(DAY, day, day))
-        if counts.events >= events or day == days[-1]:
-            refuse_too_many(made := made + 1, layout)
+        if not events:
+            first = day
+        events += next(reader.summaries(DAY, day, day)).events
+        if events >= size or day == days[-1]:
             name = f"{date_of(first)} to {date_of(day)}" if first < day else str(date_of(day))
-            period = Period(
-                day_start(first, zone), day_start(day + 1, zone), counts.events < events
-            )
-            yield Counted(name, period, counts)
-            counts = None
+            yield Period(name, day_start(first, zone), day_start(day + 1, zone), events < size)
+            events = 0

@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from streamdrift.core.report.snapshot import MonitorReport
+from streamdrift.core.report.monitor import MonitorReport
 from streamdrift.outputs.html import views
 from streamdrift.outputs.prometheus.exposition import Exposition
 from streamdrift.outputs.prometheus.metrics import exposition
@@ -43,37 +43,37 @@ def _html(text: str) -> Response:
 
 class Routes:
     def __init__(
-        self, snapshots: Callable[[], Sequence[MonitorReport]], turning: Callable[[], bool]
+        self, reports: Callable[[], Sequence[MonitorReport]], turning: Callable[[], bool]
     ) -> None:
-        self._snapshots, self._turning = snapshots, turning
+        self._reports, self._turning = reports, turning
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
-        # Each is rendered once for a set of snapshots, however often it is asked for.
+        # Each is rendered once for a set of reports, however often it is asked for.
         self._metrics = lru_cache(1)(partial(exposition, writer=Exposition()))
         self._status = lru_cache(1)(status_json)
         self._page = lru_cache(2)(views.status_page)
 
     def answer(self, path: str, query: Mapping[str, str]) -> Response:
-        snapshots = tuple(self._snapshots())
+        reports = tuple(self._reports())
         match path:
             case "/metrics":
-                body = self._metrics(snapshots) + generate_latest(self._process)
+                body = self._metrics(reports) + generate_latest(self._process)
                 return Response(body, "text/plain; version=0.0.4")
             case "/api/v1/status":
-                return Response(self._status(snapshots), "application/json")
+                return Response(self._status(reports), "application/json")
             case "/healthz" if not self._turning():
                 return Response(
                     b"A model's loop is stuck.\n", status=HTTPStatus.SERVICE_UNAVAILABLE
                 )
-            case "/healthz" | "/readyz":  # serving starts only once every model has a snapshot
+            case "/healthz" | "/readyz":  # serving starts only once every model has a report
                 return Response(b"ok\n")
             case "/":
-                return _html(self._page(snapshots, query.get("model"), query.get("window")))
+                return _html(self._page(reports, query.get("model"), query.get("window")))
             case "/feature":
                 name = query.get("name", "")
-                for snapshot in snapshots:
-                    if snapshot.model == query.get("model") and name in snapshot.reference.reported:
-                        return _html(views.feature_panel(snapshot, query.get("window"), name))
+                for report in reports:
+                    if report.model == query.get("model") and name in report.reference.reported:
+                        return _html(views.feature_panel(report, query.get("window"), name))
             case "/runbook":
                 return _html(views.runbook_page())
             case _ if path in _ASSETS:

@@ -7,19 +7,19 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from streamdrift.core.alerts.appraisal import CohortResult
-from streamdrift.core.alerts.rules import COHORT, Rulebook
+from streamdrift.core.alerts.cohort_result import CohortResult
+from streamdrift.core.alerts.rules import Rulebook
 from streamdrift.core.baseline.build import BuildResult
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.histogram.bins import show_number
 from streamdrift.core.histogram.layout import INVALID_CELL, MISSING_CELL
-from streamdrift.core.outcomes.cohort import Cohort
-from streamdrift.core.report.snapshot import MonitorReport, Report
+from streamdrift.core.report.figures import cohort_figures
+from streamdrift.core.report.monitor import MonitorReport
+from streamdrift.core.report.report import Report, worst_by_feature
+from streamdrift.core.report.rules_in_force import rolling_rules
+from streamdrift.core.report.wording import DIAGNOSIS_NAMES, amount, cohort_title
 from streamdrift.core.schema.baseline import Categorical, Feature, FrozenBaseline
 from streamdrift.errors import listing, printable
-from streamdrift.outputs.figures import feature_figures, worst_by_feature
-from streamdrift.outputs.outcomes import DIAGNOSIS_NAMES, cohort_figures, days
-from streamdrift.outputs.wording import findings, rules_in_force, severity
 
 _FEW_ROWS = 1000
 STYLES = {"ok": "", "info": "cyan", "warning": "yellow", "critical": "bold red"}
@@ -42,12 +42,14 @@ def new_table(*headers: str, figures_from: int) -> Table:
 
 
 def cell(value: float | None, form: str) -> Text:
-    return Text("-", "dim") if value is None else Text(format(value, form))
+    return (
+        Text("-", "dim") if value is None else Text(format(value, form) if form else amount(value))
+    )
 
 
-def baseline_summary(frozen: BuildResult) -> RenderableType:
-    baseline = frozen.baseline
-    rows = {name: ["skipped", reason] for name, reason in frozen.skipped.items()}
+def baseline_summary(built: BuildResult) -> RenderableType:
+    baseline = built.baseline
+    rows = {name: ["skipped", reason] for name, reason in built.skipped.items()}
     rows |= {feature.name: _describe(feature, baseline) for feature in baseline.features}
     if baseline.label and (bad := baseline.features[0].bad) and (good := baseline.features[0].good):
         bads, labelled = sum(bad.counts), sum(bad.counts) + sum(good.counts)
@@ -59,11 +61,11 @@ def baseline_summary(frozen: BuildResult) -> RenderableType:
         rows[baseline.time] = ["time", "the messages' event time"]
 
     table = new_table("Column", "Used as", "Details", "Missing", "Invalid", figures_from=3)
-    for name in frozen.columns:
+    for name in built.columns:
         table.add_row(
-            *map(plain, [name, *rows[name]]), style="dim" if name in frozen.skipped else ""
+            *map(plain, [name, *rows[name]]), style="dim" if name in built.skipped else ""
         )
-    return Group(table, Text(), *map(plain, _advice(frozen)))
+    return Group(table, Text(), *map(plain, _advice(built)))
 
 
 def _describe(feature: Feature, baseline: FrozenBaseline) -> list[str]:
@@ -91,10 +93,10 @@ def _describe(feature: Feature, baseline: FrozenBaseline) -> list[str]:
     ]
 
 
-def _advice(frozen: BuildResult) -> list[str]:
-    baseline, advice = frozen.baseline, list(frozen.notes)
-    if frozen.score_auc is not None:
-        auc = frozen.score_auc if baseline.higher_is == "bad" else 1 - frozen.score_auc
+def _advice(built: BuildResult) -> list[str]:
+    baseline, advice = built.baseline, list(built.notes)
+    if built.score_auc is not None:
+        auc = built.score_auc if baseline.higher_is == "bad" else 1 - built.score_auc
         doubt = " The labels contradict --higher-is: check it, and --bad." if auc < 0.5 else ""
         advice.append(f"The score's AUC on these rows is {auc:.3f}.{doubt}")
     if baseline.label:
@@ -107,12 +109,12 @@ def _advice(frozen: BuildResult) -> list[str]:
     return advice
 
 
-def drift_table(snapshot: MonitorReport) -> RenderableType:
-    """PSI in every window, and the other main figures in the shortest."""
-    windows = [feature_figures(snapshot, window) for window in snapshot.windows]
-    headers = [f"PSI {window.name}" for window in snapshot.windows]
+def drift_table(report: MonitorReport) -> RenderableType:
+    """Tabulate PSI in every window, and the other main figures in the shortest."""
+    windows = [report.feature_figures(window) for window in report.windows]
+    headers = [f"PSI {window.name}" for window in report.windows]
     table = new_table("Feature", "Alert", *headers, "KS", "Mean shift", "Missing", figures_from=2)
-    worst = worst_by_feature(snapshot.feature_alerts)
+    worst = worst_by_feature(report.feature_alerts)
 
     for name, shortest in windows[0].items():
         alert = worst.get(name)
@@ -123,25 +125,25 @@ def drift_table(snapshot: MonitorReport) -> RenderableType:
             cell(shortest["ks"], ".3f"),
             cell(shortest["mean_shift"], "+z.2f"),
             cell(shortest["missing_ratio"], ".1%"),
-            style=STYLES[severity(snapshot, alert.level if alert else 0)],
+            style=STYLES[report.worst_severity([alert])],
         )
-    overall = snapshot.windows[0].overall
-    footer = f"{overall['window_events']:,} events in the last {snapshot.windows[0].name}."
-    if overall["window_events"] and snapshot.reference.baseline.score:
+    overall = report.windows[0].overall
+    footer = f"{overall['window_events']:,} events in the last {report.windows[0].name}."
+    if overall["window_events"] and report.reference.baseline.score:
         footer += (
             f" Mean prediction {overall['prediction_mean']:.4f}, against "
-            f"{snapshot.reference.prediction_mean:.4f} in the baseline."
+            f"{report.reference.prediction_mean:.4f} in the baseline."
         )
-    verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.severity]) for f in findings(snapshot))
-    rolling = snapshot.cohort_results
-    outcomes = [Text(), cohort_table(snapshot, rolling, rolling[0])] if rolling else []
+    verdicts = (plain(f"{f.tier}: {f.headline}.", STYLES[f.severity]) for f in report.findings)
+    rolling = report.cohort_results
+    outcomes = [Text(), cohort_table(report, rolling, rolling[0])] if rolling else []
     return Group(table, Text(), plain(footer), *verdicts, *outcomes)
 
 
 def cohort_table(
-    result: Report, shown: Sequence[CohortResult], last: CohortResult
+    report: Report, shown: Sequence[CohortResult], last: CohortResult
 ) -> RenderableType:
-    """A row for each cohort, and one's diagnosis in full."""
+    """Tabulate the cohorts, and give the diagnosis of `last` in full."""
     columns = {
         "labelled": ("Outcomes", ","),
         "cohort_bad_rate": ("Bad rate", ".2%"),
@@ -150,27 +152,24 @@ def cohort_table(
         "cohort_expected_auc": ("Expected", ".4f"),
     }
 
-    def name(cohort: Cohort) -> str:
-        return days(cohort, result.zone) if cohort.name == COHORT else cohort.name
-
     table = new_table(
         "Cohort", "Diagnosis", *(each[0] for each in columns.values()), figures_from=2
     )
     for each in shown:
         figures, kinds = cohort_figures(each.cohort), each.diagnosis.kinds
         table.add_row(
-            plain(name(each.cohort)),
+            plain(cohort_title(each.cohort, report.zone)),
             plain(", ".join(DIAGNOSIS_NAMES[kind] for kind in kinds) or "the model holds"),
             *(cell(figures[key], form) for key, (_, form) in columns.items()),
-            style=STYLES[severity(result, each.alerts[0].level if each.alerts else 0)],
+            style=STYLES[report.worst_severity(each.alerts)],
         )
-    heading = [f"{name(last.cohort)}:"] * (len(shown) > 1)
+    heading = [f"{cohort_title(last.cohort, report.zone)}:"] if len(shown) > 1 else []
     lines = [*last.diagnosis.evidence, *last.cohort.notes, f"What to do: {last.diagnosis.action}"]
     return Group(table, Text(), *map(plain, heading + lines))
 
 
 def rules_table(reference: CompiledBaseline, rulebook: Rulebook) -> RenderableType:
     table = new_table("Window", "Metric", "Features", "Notes", *rulebook.tiers, figures_from=4)
-    for *texts, limits in rules_in_force(reference, rulebook):
+    for *texts, limits in rolling_rules(reference, rulebook):
         table.add_row(*(plain(str(text)) for text in (*texts, *limits)))
     return table

@@ -1,4 +1,4 @@
-"""Reviews and replays on the terminal."""
+"""Show the reports of `compare`, `report` and `replay` on the terminal."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,18 +6,16 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from streamdrift.core.drift.window import Window
-from streamdrift.core.report.review import PeriodReport, ReplayReport
+from streamdrift.core.report.figures import defined
+from streamdrift.core.report.findings import Finding
+from streamdrift.core.report.periods import PeriodReport
+from streamdrift.core.report.replay import ReplayReport
+from streamdrift.core.report.report import worst_by_feature
+from streamdrift.core.report.verdict import Verdict
+from streamdrift.core.report.wording import amount, counted, duration, minute
+from streamdrift.core.schema.metrics import COLUMNS
 from streamdrift.errors import listing
-from streamdrift.outputs.figures import defined, feature_figures, worst_by_feature
 from streamdrift.outputs.terminal import STYLES, cell, cohort_table, new_table, plain
-from streamdrift.outputs.verdict import (
-    alerts_by_window,
-    notifications,
-    replay_verdict,
-    rule_histories,
-    verdict,
-)
-from streamdrift.outputs.wording import amount, counted, duration, minute, points_moved, severity
 
 MAX_PERIODS = 60
 MAX_LINES = 100
@@ -25,134 +23,120 @@ _MARKS = {"warning": "* ", "critical": "**"}
 _THE_REST = "--json and --html have them all."
 
 
-def review_text(review: PeriodReport, width: int) -> RenderableType:
-    parts = _replay(review) if isinstance(review, ReplayReport) else _review(review, width)
-    reference, source = review.reference, review.source
+def report_text(report: PeriodReport | ReplayReport, width: int) -> RenderableType:
+    parts = _replay(report) if isinstance(report, ReplayReport) else _periods(report, width)
+    reference, source = report.reference, report.source
     opening = (
-        f"{review.model}: {counted(source.events, 'event')} from {source.name}, against the "
-        f"{'retired ' * source.retired}baseline {reference.fingerprint[:12]} "
+        f"{report.model}: {counted(source.events, 'event')} from {source.name}, against the "
+        f"{'retired baseline' if source.retired else 'baseline'} {reference.fingerprint[:12]} "
         f"({counted(reference.baseline.rows, 'row')})."
     )
     return Group(plain(opening), *(line for part in parts for line in (Text(), part)))
 
 
-def _review(review: PeriodReport, width: int) -> Iterator[RenderableType]:
-    said = verdict(review)
-    if len(review.windows) == 1:
-        yield _statistics(review, said.window)
+def _periods(report: PeriodReport, width: int) -> Iterator[RenderableType]:
+    if len(report.windows) == 1:
+        yield _statistics(report, report.current_period)
     else:
-        shown = review.windows[-MAX_PERIODS:]
-        names = min(max(map(len, [*review.reference.reported, "Mean prediction"])), 40)
-        each = max(9, *(len(window.name.removeprefix("rows ")) for window in shown)) + 3
-        across = max(1, (width - names - 2) // each)
+        shown = report.windows[-MAX_PERIODS:]
+        name_width = min(max(map(len, [*report.reference.reported, "Mean prediction"])), 40)
+        column_width = max(9, *(len(window.name.removeprefix("rows ")) for window in shown)) + 3
+        across = max(1, (width - name_width - 2) // column_width)
         for at in range(0, len(shown), across):
-            yield _psi_by_period(review, shown[at : at + across])
+            yield _psi_by_period(report, shown[at : at + across])
         key = "* a warning, ** a critical alert on that feature. Unmarked is small or within noise."
-        hidden = len(review.windows) - len(shown)
-        yield Text(key + f" {hidden:,} earlier periods are not shown: {_THE_REST}" * bool(hidden))
-    if said.cohort_result:
-        yield cohort_table(review, review.cohort_results[-MAX_PERIODS:], said.cohort_result)
-    yield Group(
-        plain(f"{said.headline}.", f"bold {STYLES[said.severity]}"), *map(plain, said.notes)
-    )
-    if moved := points_moved(review, said.window):
+        if hidden := len(report.windows) - len(shown):
+            key += f" {hidden:,} earlier periods are not shown: {_THE_REST}"
+        yield Text(key)
+    if report.current_outcomes:
+        yield cohort_table(report, report.cohort_results[-MAX_PERIODS:], report.current_outcomes)
+    yield _verdict(report.verdict)
+    if moved := report.points_moved(report.current_period):
         yield plain(moved)
-    for finding in said.findings:
-        details = (
-            f"  {f'{name} {text}'.strip()} ({figure})" for name, text, figure in finding.details
-        )
-        yield Group(
-            plain(f"{finding.tier}: {finding.headline}.", STYLES[finding.severity]),
-            *map(plain, details),
-            *[Text(f"  and {finding.more} more")] * bool(finding.more),
-            plain(f"  What to do: {finding.action}"),
-        )
+    yield from map(_finding, report.findings)
 
 
-def _statistics(review: PeriodReport, window: Window) -> RenderableType:
-    figures, worst = feature_figures(review, window), worst_by_feature(review.feature_alerts)
+def _verdict(verdict: Verdict, *first_notes: str) -> RenderableType:
+    headline = plain(f"{verdict.headline}.", f"bold {STYLES[verdict.severity]}")
+    return Group(headline, *map(plain, [*first_notes, *verdict.notes]))
+
+
+def _finding(finding: Finding) -> RenderableType:
+    lines = [f"{name} {sentence} ({figure})".strip() for name, sentence, figure in finding.details]
+    if finding.more:
+        lines.append(f"and {finding.more} more")
+    lines.append(f"What to do: {finding.action}")
+    headline = plain(f"{finding.tier}: {finding.headline}.", STYLES[finding.severity])
+    return Group(headline, *(plain(f"  {line}") for line in lines))
+
+
+def _statistics(report: PeriodReport, window: Window) -> RenderableType:
+    """Tabulate one period. Besides PSI, only columns with a value other than 0 are shown."""
+    figures, worst = report.feature_figures(window), worst_by_feature(report.feature_alerts)
     columns = {
-        "PSI": ("psi", ".3f"),
-        "KS": ("ks", ".3f"),
-        "Mean shift": ("mean_shift", "+z.2f"),
-        "Missing": ("missing_ratio", ".1%"),
-        "Invalid": ("invalid_ratio", ".1%"),
-        "Unseen": ("unseen_ratio", ".1%"),
-        "Points shift": ("points_shift", "+z.2f"),
+        metric: column
+        for metric, column in COLUMNS.items()
+        if metric == "psi" or any(own[metric] for own in figures.values())
     }
-    used = {
-        h: c for h, c in columns.items() if h == "PSI" or any(f[c[0]] for f in figures.values())
-    }
-    table = new_table("Feature", "Alert", *used, figures_from=2)
+    table = new_table("Feature", "Alert", *(c.heading for c in columns.values()), figures_from=2)
     for name, own in figures.items():
         alert = worst.get(name)
         table.add_row(
             plain(name),
             plain(alert.tier if alert else ""),
-            *(cell(own[metric], form) for metric, form in used.values()),
-            style=STYLES[severity(review, alert.level if alert else 0)],
+            *(cell(own[metric], column.format) for metric, column in columns.items()),
+            style=STYLES[report.worst_severity([alert])],
         )
     if defined(mean := window.overall["prediction_mean"]) is None:
         return table
-    then = amount(review.reference.prediction_mean)
+    then = amount(report.reference.prediction_mean)
     return Group(table, Text(f"\nMean prediction {amount(mean)}, against {then} at baseline."))
 
 
-def _psi_by_period(review: PeriodReport, windows: Sequence[Window]) -> RenderableType:
+def _psi_by_period(report: PeriodReport, windows: Sequence[Window]) -> RenderableType:
     names = (f"{window.name.removeprefix('rows ')}  " for window in windows)
     table = new_table("PSI", *names, figures_from=1)
-    alerts = alerts_by_window(review)
-    worst = [worst_by_feature(alerts[window.name]) for window in windows]
-    for name, row in review.reference.reported.items():
-        severities = (severity(review, each[name].level if name in each else 0) for each in worst)
-        table.add_row(
-            plain(name),
-            *(
-                Text(f"{window.by_feature['psi'][row]:.3f}{_MARKS.get(t, '  ')}", STYLES[t])
-                for window, t in zip(windows, severities, strict=True)
-            ),
-        )
+    worst = {each.name: worst_by_feature(report.alerts_by_period[each.name]) for each in windows}
+
+    def psi_cell(window: Window, name: str, row: int) -> Text:
+        severity = report.worst_severity([worst[window.name].get(name)])
+        mark = _MARKS.get(severity, "  ")
+        return Text(f"{window.by_feature['psi'][row]:.3f}{mark}", STYLES[severity])
+
+    for name, row in report.reference.reported.items():
+        table.add_row(plain(name), *(psi_cell(window, name, row) for window in windows))
     table.add_section()
-    table.add_row("Events", *(f"{each.distribution.counts.events:,}  " for each in windows))
-    if review.reference.baseline.score:
+    table.add_row("Events", *(f"{each.events:,}  " for each in windows))
+    if report.reference.baseline.score:
         means = (f"{amount(each.overall['prediction_mean'])}  " for each in windows)
         table.add_row("Mean prediction", *means)
     return table
 
 
-def _replay(replay: ReplayReport) -> Iterator[RenderableType]:
-    zone, tiers = replay.zone, replay.rulebook.tiers
-    found, fired = notifications(replay), rule_histories(replay)
-    if fired:
+def _replay(report: ReplayReport) -> Iterator[RenderableType]:
+    zone, tiers = report.zone, report.rulebook.tiers
+    if rules := report.rule_histories:
         headers = ("Feature", "Metric", "Window", "Worst tier", "First raised", "Times", "In all")
         table = new_table(*headers, figures_from=5)
-        for rule in fired[:MAX_LINES]:
+        for rule in rules[:MAX_LINES]:
             cells = [rule.feature, rule.metric, rule.window, tiers[rule.level - 1]]
             cells += (minute(rule.first_ms, zone), f"{rule.times:,}", duration(rule.total_ms))
-            table.add_row(*map(plain, cells), style=STYLES[severity(replay, rule.level)])
-        yield Group(table, *_more(len(fired)))
-    if found:
+            table.add_row(*map(plain, cells), style=STYLES[report.severity(rule.level)])
+        yield _shortened(table, len(rules))
+    if notifications := report.notifications:
         table = new_table("Notified", "Tier", "Kind", "Resolved", "Features", figures_from=5)
-        for notification in found[:MAX_LINES]:
-            end = "still open" if notification.end_ms is None else minute(notification.end_ms, zone)
-            texts = (
-                minute(notification.start_ms, zone),
-                tiers[notification.level - 1],
-                notification.kind,
-                end,
-            )
-            table.add_row(
-                *map(plain, [*texts, listing(notification.features, most=3)]),
-                style=STYLES[severity(replay, notification.level)],
-            )
-        yield Group(table, *_more(len(found)))
-    if rolling := replay.cohort_results:
-        yield cohort_table(replay, rolling, rolling[0])
-    when = f"From {minute(replay.start_ms, zone)} to {minute(replay.end_ms, zone)}, in {zone}."
-    colour, words = replay_verdict(replay, found)
-    headline = plain(f"{words}.", f"bold {STYLES[colour]}")
-    yield Group(headline, *map(plain, [when, *replay.source.problems]))
+        for each in notifications[:MAX_LINES]:
+            end = "still open" if each.end_ms is None else minute(each.end_ms, zone)
+            cells = [minute(each.start_ms, zone), tiers[each.level - 1], each.kind, end]
+            cells.append(listing(each.features, most=3))
+            table.add_row(*map(plain, cells), style=STYLES[report.severity(each.level)])
+        yield _shortened(table, len(notifications))
+    if report.cohort_results:
+        yield cohort_table(report, report.cohort_results, report.cohort_results[0])
+    when = f"From {minute(report.start_ms, zone)} to {minute(report.end_ms, zone)}, in {zone}."
+    yield _verdict(report.verdict, when)
 
 
-def _more(lines: int) -> list[Text]:
-    return [Text(f"and {lines - MAX_LINES:,} more: {_THE_REST}")] * (lines > MAX_LINES)
+def _shortened(table: RenderableType, lines: int) -> RenderableType:
+    more = Text(f"and {lines - MAX_LINES:,} more: {_THE_REST}")
+    return Group(table, more) if lines > MAX_LINES else table

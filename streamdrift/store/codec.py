@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import zstandard
 
-from streamdrift.core.alerts.tiers import ActiveAlert, ScopeState
+from streamdrift.core.alerts.state import ActiveAlert, AlertState, ScopeState
 from streamdrift.core.histogram.summary import Summary
 from streamdrift.core.histogram.unseen import UnseenCategory
 from streamdrift.core.outcomes.counts import OutcomeCounts
@@ -188,17 +188,17 @@ def unpack_labels(loans: Hashes, blob: bytes) -> Labels:
     return Labels(loans, stored["times"], stored["bad"], stored["sent"], padded)
 
 
-def pack_alert_state(state: Mapping[str, ScopeState]) -> str:
+def pack_alert_state(state: AlertState) -> str:
     """Write the alert state as JSON, by the name of each window or cohort."""
 
     def store(each: ActiveAlert) -> _StoredAlert:
         rule = (each.feature, each.metric, each.tier, each.kind)
         return _StoredAlert(
-            *rule, each.value, each.since_ms, each.raised, each.began_ms, each.calm_ms
+            *rule, each.value, each.since_ms, each.firing, each.began_ms, each.below_ms
         )
 
     stored = {
-        name: _StoredAlerts(tuple(map(store, scope.episodes)), scope.version, scope.judged_ms)
+        name: _StoredAlerts(tuple(map(store, scope.active)), scope.version, scope.evaluated_ms)
         for name, scope in state.items()
     }
     return msgspec.json.encode(stored).decode()

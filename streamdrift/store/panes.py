@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from streamdrift.core.alerts.tiers import ScopeState
+from streamdrift.core.alerts.state import AlertState
 from streamdrift.core.histogram.panes import Pane
 from streamdrift.core.histogram.summary import Summary
 from streamdrift.core.outcomes.counts import OutcomeCounts
@@ -91,7 +91,7 @@ class PaneReader:
             (index, version) for index, version in self._connection.execute(_READ_VERSIONS, keys)
         ]
 
-    def counts(self, size_ms: int, first: int, last: int) -> Iterator[Summary]:
+    def summaries(self, size_ms: int, first: int, last: int) -> Iterator[Summary]:
         keys = {"s": self._stream, "size": size_ms, "first": first, "last": last}
         return map(unpack_pane, self._connection.scalars(_READ_PANES, keys).all())
 
@@ -151,7 +151,7 @@ class PaneStore:
         self._predictions = ChunkStore(database, PREDICTIONS, self._id)
 
     @contextmanager
-    def view(self) -> Iterator[PaneReader]:
+    def reader(self) -> Iterator[PaneReader]:
         with self._database.read() as connection:
             yield PaneReader(connection, self._id)
 
@@ -159,15 +159,15 @@ class PaneStore:
         with self._database.read() as connection:
             return read_offsets(connection, offsets, topic, stream=self._id)
 
-    def memories(self) -> dict[str, ScopeState]:
+    def load_alert_state(self) -> AlertState:
         with self._database.read() as connection:
             stored = connection.scalar(sa.select(alert_state.c.windows).filter_by(stream=self._id))
             return unpack_alert_state(stored or "{}")
 
-    def remember(self, term: LeaseTerm, memories: Mapping[str, ScopeState]) -> None:
+    def save_alert_state(self, term: LeaseTerm, state: AlertState) -> None:
         with term.write() as connection:
             connection.execute(alert_state.delete().filter_by(stream=self._id))
-            row = {"stream": self._id, "windows": pack_alert_state(memories)}
+            row = {"stream": self._id, "windows": pack_alert_state(state)}
             connection.execute(alert_state.insert(), row)
 
     def commit(self, advance: Checkpoint) -> None:

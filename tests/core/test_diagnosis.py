@@ -5,9 +5,12 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.diagnosis import SCENARIOS, SLOPES, book, run
-from streamdrift.core.alerts.cohort_tiers import alerts, decide, look
-from streamdrift.core.alerts.tiers import ScopeState
+from streamdrift.core.alerts.cohort_signals import cohort_signals
+from streamdrift.core.alerts.state import ScopeState, judge_once
 from streamdrift.core.baseline.compiled import CompiledBaseline
+from streamdrift.core.evaluation.evaluate import Now, step_cohort
+from streamdrift.core.schema.scope import RollingCohort
+from streamdrift.core.values.calendar import CalendarLength
 from streamdrift.core.values.times import DAY
 from tests.support import build
 from tests.support.rig import model
@@ -21,12 +24,16 @@ def later(loans=20_000, **drift):
     return book(np.random.default_rng(2), loans, **drift)
 
 
-def rules(*own, defaults=True):
-    return model(BASE, alerts={"rules": own, "defaults": defaults}).rulebook
+def ruled(*own, defaults=True):
+    return model(BASE, alerts={"rules": own, "defaults": defaults})
 
 
-def appraised(rows, base=BASE, rulebook=None):
-    return build.appraised(base, build.cohort(base, rows), build.window(base, rows), rulebook)
+def appraised(rows, base=BASE):
+    return build.cohort_result(base, rows)
+
+
+def judged(model, cohort):
+    return judge_once("all", cohort_signals(BASE, model.rulebook, cohort))
 
 
 def tiers(raised):
@@ -94,29 +101,31 @@ def test_a_loan_that_is_scored_again_is_no_new_evidence():
 
 def test_users_rules_replace_the_defaults():
     cohort = build.cohort(BASE, later(bad_rate=0.08))
-    own = rules(
+    own = ruled(
         {"metric": "diagnosis", "critical": "prior", "for": "3d"},
         {"metric": "bad_rate_excess", "enabled": False},
     )
-    assert tiers(look(BASE, own, cohort)) == {("diagnosis", "prior"): "critical"}
-    plain = rules({"metric": "bad_rate_excess", "info": 0.2, "significant": False})
+    assert tiers(judged(own, cohort)) == {("diagnosis", "prior"): "critical"}
+    plain = ruled({"metric": "bad_rate_excess", "info": 0.2, "significant": False})
     few = build.cohort(BASE, later(100, bad_rate=0.15))
-    assert tiers(look(BASE, plain, few)) == {("bad_rate_excess", "prior"): "info"}
+    assert tiers(judged(plain, few)) == {("bad_rate_excess", "prior"): "info"}
 
 
 class Watch:
     """A rolling cohort of ten days, under one rule: an excess of 0.5."""
 
     def __init__(self, **more):
-        self.rules = rules({"metric": "bad_rate_excess", "warning": 0.5, **more}, defaults=False)
-        self.memory = ScopeState()
+        self.model = ruled({"metric": "bad_rate_excess", "warning": 0.5, **more}, defaults=False)
+        self.state = ScopeState()
 
     def on(self, day, rows):
-        cohort = rows and build.cohort(BASE, rows, (day - 10) * DAY, day * DAY)
-        self.memory = decide(BASE, self.rules, cohort, self.memory, (day + 100) * DAY)
-        return [
-            alert.since_ms // DAY - 100 for alert in alerts(BASE, self.rules, cohort, self.memory)
-        ]
+        source = build.MaturedDays({day - 1: build.outcomes(BASE, rows)} if rows else {})
+        now = Now(clock_ms=(day + 100) * DAY, decides_cohort=True)
+        _, decision = step_cohort(
+            self.model, source, RollingCohort(CalendarLength(10)), self.state, now
+        )
+        self.state = decision.state
+        return [alert.since_ms // DAY - 100 for alert in decision.alerts]
 
 
 HIGH, NEAR, BETWEEN, LOW = (later(bad_rate=rate) for rate in (0.08, 0.058, 0.053, 0.04))
@@ -139,5 +148,5 @@ def test_an_alert_waits_out_its_for_and_goes_with_its_rule():
     watch = Watch(**{"for": "2d"})
     days = [(10, HIGH), (11, LOW), (12, HIGH), (13, HIGH), (14, HIGH)]
     assert [watch.on(*each) for each in days] == [[], [], [], [], [14]]
-    watch.rules = rules(defaults=False)
-    assert (watch.on(14, HIGH), watch.memory.episodes) == ([], ())
+    watch.model = ruled(defaults=False)
+    assert (watch.on(14, HIGH), watch.state.active) == ([], ())

@@ -15,6 +15,7 @@ from benchmarks.diagnosis import SLOPES, book
 from streamdrift.core.outcomes.calibration import binomial_pvalue, jeffreys_pvalue
 from streamdrift.core.outcomes.cohort import measure_cohort
 from streamdrift.core.outcomes.predictions import IN_DEFAULT, UNLABELLED
+from streamdrift.core.schema.scope import Period
 from streamdrift.core.schema.scorecard import Attribute, Characteristic
 from tests.support import build
 
@@ -158,7 +159,7 @@ def test_level_and_slope_match_a_regression_on_the_raw_rows():
 def test_days_add_up_to_their_cohort():
     days = [pl.DataFrame(NOW)[start:stop] for start, stop in ((0, 0), (0, 1), (1, 8000))]
     first, *rest = (build.outcomes(BASE, day) for day in days)
-    added = measure_cohort(BASE, "all", sum(rest, first), None, None)
+    added = measure_cohort(BASE, Period("all"), sum(rest, first))
     assert added.overall == approx(COHORT.overall)
     assert added.by_feature["residual_pvalue"] == approx(
         COHORT.by_feature["residual_pvalue"], nan_ok=True
@@ -244,9 +245,9 @@ def test_car_loans_published_aucs_and_its_kinds_of_drift(data):
     )
     aucs, kinds = [], []
     for chunk in later.with_columns(bad=1 - pl.col("repaid")).iter_slices(5000):
-        cohort, window = build.cohort(base, chunk), build.window(base, chunk)
-        aucs.append(cohort.overall["cohort_auc"])
-        kinds.append(build.appraised(base, cohort, window).diagnosis.kinds)
+        result = build.cohort_result(base, chunk)
+        aucs.append(result.cohort.overall["cohort_auc"])
+        kinds.append(result.diagnosis.kinds)
     published = json.loads((data / "published_values.json").read_text())["nannyml_car_loan"]
     assert aucs == approx(published["roc_auc"], abs=2e-4)
     assert kinds == [()] * 5 + [("covariate", "prior")] * 5

@@ -109,7 +109,7 @@ def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
         snapshot = rig.model_loop.snapshot
         return [
             each.outcomes.outcome_codes.tolist()
-            for each in (*snapshot.cohort_history, snapshot.cohort)
+            for each in (*snapshot.earlier_cohorts, snapshot.cohort)
         ]
 
     (tmp_path / "state.db").write_bytes(sample("state-2.db"))
@@ -123,7 +123,7 @@ def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
     rig.send([{"loan_id": "L400", "bad": True, "on": rig.now}], labels=True)
     assert not any(rig.settle()["rejected_total"].values())
     assert outcome_codes() == [[360, 40, 0, 0], [320, 40, 0, 40], [320, 0, 0, 80]]
-    assert rig.model_loop.snapshot.cohort_history[0].overall["cohort_auc"] == 1
+    assert rig.model_loop.snapshot.earlier_cohorts[0].overall["cohort_auc"] == 1
     assert rig.events() == {"60d": 1200}
 
 

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from streamdrift.core.drift.window import measure
+from streamdrift.core.schema.scope import Period
 from streamdrift.demo.book import loans
 from streamdrift.errors import InputError
 from streamdrift.inputs.files import cells
@@ -184,7 +185,7 @@ def test_a_files_rows_as_messages_mean_what_the_cells_meant(tmp_path, name):
     decoded = EventDecoder(base, model(base).config).decode(sent, np.full(count, NOW), NOW)
     counts = base.layout.count(decoded.batch)
     assert counts.cells.tolist() == base.distribution.counts.cells.tolist()
-    assert measure(base, "all", counts).by_feature["psi"].tolist() == [0] * 5
+    assert measure(base, Period("all"), counts).by_feature["psi"].tolist() == [0] * 5
 
 
 def test_public_exports_read_as_they_are(data):

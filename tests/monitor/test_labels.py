@@ -12,7 +12,6 @@ from pytest import approx
 
 from streamdrift.core.values.times import DAY, HOUR, MINUTE, date_of
 from streamdrift.monitor import label_join
-from streamdrift.outputs.wording import findings
 from streamdrift.store import chunks
 from streamdrift.store.database import StoreError
 from streamdrift.store.labels import LabelStore
@@ -160,7 +159,7 @@ def test_the_bad_rate_is_true_before_during_and_after_a_label_outage(tmp_path, f
         ages.append(lender.judge(rig))
         overdue = rig.status["label_silence_seconds"] > rig.status["label_max_silence_seconds"]
         assert overdue == (
-            "No label has been sent on outcomes" in str(findings(rig.model_loop.snapshot))
+            "No label has been sent on outcomes" in str(rig.model_loop.snapshot.findings)
         )
         silent += [day] * overdue
     assert ages == [None] * 7 + [14] * 5 + list(range(16, 32, 2)) + [14] * 3
@@ -181,7 +180,7 @@ def test_the_bad_rate_is_true_throughout_a_backfill(tmp_path, feed, first):
         rig.settle()
     assert lender.judge(rig) == 14
     snapshot = rig.model_loop.snapshot
-    assert [(NOW - each.end_ms) // DAY for each in snapshot.cohort_history] == [39, 34, 29, 24, 19]
+    assert [(NOW - each.end_ms) // DAY for each in snapshot.earlier_cohorts] == [39, 34, 29, 24, 19]
     assert snapshot.labels.unmatched == 0
 
 

@@ -176,9 +176,9 @@ def test_a_new_baseline_counts_again_and_the_old_counts_remain(rig):
 def test_a_refresh_slower_than_the_interval_leaves_time_to_read(rig, monkeypatch):
     evaluate = Evaluator.step
 
-    def slow(evaluator, caught_up_ms):
+    def slow(evaluator, *arguments):
         rig.now += 3 * INTERVAL
-        return evaluate(evaluator, caught_up_ms)
+        return evaluate(evaluator, *arguments)
 
     monkeypatch.setattr(Evaluator, "step", slow)
     rig.send([{"x": 1}] * 5)

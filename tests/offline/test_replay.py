@@ -12,7 +12,6 @@ from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.offline.replay import replay
 from streamdrift.outputs.status import status_json
-from streamdrift.outputs.verdict import notifications
 from tests.support.build import reference
 from tests.support.rig import INTERVAL, NOW, Rig, model
 
@@ -48,8 +47,8 @@ def eventful(rng, size, span_ms, ids=10**9):
     return book(rng, times, 1.5 * during(0.3), 0.05 + 0.6 * during(0.1), 0.3 * during(0.1), ids)
 
 
-def played(rows, base=BASE, outcomes=None, every_look=False, **settings):
-    arguments = (INTERVAL, rows, {}, (outcomes, {}), ReadOptions(), NOW + 1000 * DAY, every_look)
+def played(rows, base=BASE, outcomes=None, **settings):
+    arguments = (INTERVAL, rows, {}, (outcomes, {}), ReadOptions(), NOW + 1000 * DAY)
     return replay(model(base, **settings), *arguments)
 
 
@@ -102,11 +101,13 @@ PLAIN = {"rules": [{"metric": "missing_ratio", "info": 0.15, "significant": Fals
         (2500, 10**9, {"windows": ["30m", "1d"], "alerts": PLAIN}),
     ],
 )
-def test_the_looks_that_are_skipped_change_nothing(monkeypatch, size, ids, settings):
+def test_the_evaluations_that_are_skipped_change_nothing(monkeypatch, size, ids, settings):
     monkeypatch.setattr(windows, "_BLOCK_BINS", 1)
     rows = eventful(np.random.default_rng(size), size, 10 * HOUR, ids)
-    every = listed(played(rows, every_look=True, **settings))
-    assert listed(played(rows, **settings)) == every
+    with_skips = listed(played(rows, **settings))
+    monkeypatch.setattr(windows.WindowReplay, "_next_needed", lambda _, at: range(at, at + 1))
+    every = listed(played(rows, **settings))
+    assert with_skips == every
     assert len(every) >= 4
 
 
@@ -123,7 +124,7 @@ def test_sorted_nightly_batches_are_judged_whole(rng):
 
     result = played(pl.concat(map(night, range(9))), batch_gap="10m", windows=["1d"])
     ended = NOW + 6 * DAY + 15 * HOUR + 1999 * 3600 + 10 * MINUTE
-    assert {(s.kind, s.start_ms, s.end_ms) for s in notifications(result)} == {
+    assert {(s.kind, s.start_ms, s.end_ms) for s in result.notifications} == {
         ("covariate", ended, None)
     }
 
@@ -132,7 +133,7 @@ def test_bare_dates_make_windows_of_whole_days(rng):
     days = np.repeat(np.arange(10), 1000)
     rows = book(rng, (NOW // DAY + days) * DAY, shift=1.0 * (days == 5))
     result = played(rows.with_columns(pl.from_epoch("at", "ms").dt.date()), windows=["1d"])
-    (notification,) = (each for each in notifications(result) if each.level == 3)
+    (notification,) = (each for each in result.notifications if each.level == 3)
     assert (
         notification.start_ms // DAY - NOW // DAY,
         notification.end_ms - notification.start_ms,

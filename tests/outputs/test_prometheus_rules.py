@@ -12,9 +12,9 @@ from docs.generate import pages
 from grafana.generate import FOLDER, dashboards
 from streamdrift.config.loading import read_config
 from streamdrift.config.root import Config
+from streamdrift.core.report.runbook import RUNBOOK
 from streamdrift.outputs.prometheus.catalogue import CATALOGUE, PREFIX
 from streamdrift.outputs.prometheus.rules import rule_file
-from streamdrift.outputs.runbook import RUNBOOK
 from tests.servers.alerting import COLLIDING_LABELS
 from tests.support.commands import streamdrift
 

@@ -65,8 +65,8 @@ def test_labels_keep_their_order_and_a_trickle_shares_chunks(database, name):
 
 def test_a_day_is_overwritten_until_it_is_final_and_then_kept_as_history(database, name):
     def stored():
-        with stream.view() as view:
-            return {day: each.outcome_codes.tolist() for day, each in view.outcomes(0, 9)}
+        with stream.reader() as reader:
+            return {day: each.outcome_codes.tolist() for day, each in reader.outcomes(0, 9)}
 
     stream = PaneStore(database, name, "old", "{}", [DAY])
     stream.commit(Checkpoint(**vars(move(0)), predictions=[(1, ROWS), (2, ROWS), (1, ROWS)]))
@@ -91,8 +91,8 @@ def test_version_1_can_be_read_as_it_is_and_gains_the_tables_that_it_lacks(datab
         for table in reversed(list(tables.metadata.tables.values())[6:]):
             table.drop(connection)
         connection.execute(tables.format_version.update().values(version=1))
-    with stream.view() as view:
-        assert (database.verify(), list(view.outcomes(0, 9))) == (1, [])
+    with stream.reader() as reader:
+        assert (database.verify(), list(reader.outcomes(0, 9))) == (1, [])
     database.set_up()
     stream.commit(Checkpoint(**vars(move(1)), predictions=[(1, ROWS)]))
     assert (database.verify(), stream.offsets("t")) == (tables.VERSION, {"id": {0: 2}})

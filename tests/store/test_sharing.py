@@ -65,7 +65,7 @@ def test_work_of_an_earlier_term_is_refused_even_if_the_lease_has_come_back(data
         each.renew()
         with pytest.raises(LeaseLostError), old.write():
             pass
-    PaneStore(database, "m", "f", "{}", [1000]).remember(first.term, {})
+    PaneStore(database, "m", "f", "{}", [1000]).save_alert_state(first.term, {})
 
 
 def test_an_unfit_holder_keeps_the_lease_only_until_a_fit_replica_wants_it(database):
@@ -94,8 +94,8 @@ def test_a_size_is_partial_for_as_long_as_any_replica_leaves_it_out(database):
     old, new = (PaneStore(database, "m", "f", "{}", sizes) for sizes in ([1], [1, 2]))
     for partition, (stream, time) in enumerate([(new, 10), (old, 20), (new, 30)]):
         stream.commit(Checkpoint("t", "id", {}, {partition: 1}, newest_ms=time, arrived_ms=1))
-    with new.view() as view:
-        assert [view.partial_until_ms(size) for size in (1, 2)] == [None, 20]
+    with new.reader() as reader:
+        assert [reader.partial_until_ms(size) for size in (1, 2)] == [None, 20]
 
 
 def test_a_replica_with_the_old_label_fields_cannot_use_up_the_labels(database):

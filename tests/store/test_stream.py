@@ -38,8 +38,8 @@ def advance(before, after, indices=(), **rest):
 
 
 def events(stream):
-    with stream.view() as view:
-        return [counts.events for counts in view.counts(1000, 0, 99)]
+    with stream.reader() as reader:
+        return [counts.events for counts in reader.summaries(1000, 0, 99)]
 
 
 def test_counts_add_and_outlive_the_connection(open_stream):
@@ -48,10 +48,10 @@ def test_counts_add_and_outlive_the_connection(open_stream):
     stream.commit(advance({0: 5}, {0: 2**40, 1: 3}, [1], newest_ms=1500, arrived_ms=20))
     reopened = open_stream()
     assert reopened.offsets("t") == {"id": {0: 2**40, 1: 3}}
-    with reopened.view() as view:
-        first, _ = view.counts(1000, 0, 9)
-        assert view.progress == StreamProgress(newest_ms=2500, advanced_ms=10, arrived_ms=20)
-        assert view.versions(1000, 0, 9) == [(1, 2), (2, 1)]
+    with reopened.reader() as reader:
+        first, _ = reader.summaries(1000, 0, 9)
+        assert reader.progress == StreamProgress(newest_ms=2500, advanced_ms=10, arrived_ms=20)
+        assert reader.versions(1000, 0, 9) == [(1, 2), (2, 1)]
     for part in ("cells", "sums", "squares"):
         assert getattr(first, part).tolist() == (2 * getattr(ONE, part)).tolist()
 
@@ -90,9 +90,9 @@ def test_writers_on_separate_connections_lose_no_addition(open_stream):
 
 def test_a_view_does_not_see_later_commits(open_stream):
     stream = open_stream()
-    with stream.view() as view:
+    with stream.reader() as reader:
         stream.commit(advance({}, {0: 1}, [1]))
-        assert view.versions(1000, 0, 9) == []
+        assert reader.versions(1000, 0, 9) == []
 
 
 def test_old_panes_are_pruned_in_their_own_stream_only(open_stream):
@@ -104,8 +104,8 @@ def test_old_panes_are_pruned_in_their_own_stream_only(open_stream):
 
 def test_a_size_that_was_not_always_written_is_partial(open_stream):
     open_stream().commit(advance({}, {0: 1}, newest_ms=777, arrived_ms=1))
-    with open_stream(sizes=(1000, 60_000)).view() as view:
-        assert [view.partial_until_ms(size) for size in (1000, 60_000)] == [None, 777]
+    with open_stream(sizes=(1000, 60_000)).reader() as reader:
+        assert [reader.partial_until_ms(size) for size in (1000, 60_000)] == [None, 777]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from streamdrift.core.drift.window import measure
 from streamdrift.core.histogram.panes import Pane
+from streamdrift.core.schema.scope import Period
 from streamdrift.core.values.times import DAY, MINUTE
 from streamdrift.store import tables
 from streamdrift.store.codec import unpack_tally
@@ -45,7 +46,7 @@ def stored_names(database):
 def named(database, first, last):
     panes = stored_panes(database)
     counts = sum((panes[MINUTE, at] for at in range(first, last + 1)), BASE.layout.empty())
-    return measure(BASE, "w", counts).unseen_names(1)
+    return measure(BASE, Period("w"), counts).unseen_names(1)
 
 
 def tallies(database):

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.diagnosis import SLOPES, book
-from streamdrift.core.alerts.cohort_tiers import look
-from streamdrift.core.alerts.tiers import worst_first
+from streamdrift.core.alerts.cohort_result import diagnose_cohort
+from streamdrift.core.alerts.cohort_signals import cohort_signals
+from streamdrift.core.alerts.state import judge_once, worst_first
+from streamdrift.core.schema.scope import RollingCohort
 from streamdrift.core.values.times import DAY
 from tests.support import build
 
@@ -31,5 +33,11 @@ def with_cohorts(rig, *books):
         build.cohort(rig.base, rows, SEPTEMBER + day * DAY, SEPTEMBER + (day + 30) * DAY)
         for day, rows in enumerate(books)
     )
-    alerts = worst_first([*snapshot.alerts, *look(rig.base, snapshot.rulebook, cohort)])
-    return replace(snapshot, cohort=cohort, cohort_history=tuple(earlier), alerts=alerts)
+    cohort = replace(cohort, extent=replace(cohort.extent, name=RollingCohort.name))
+    alerts = judge_once(cohort.name, cohort_signals(rig.base, snapshot.rulebook, cohort))
+    return replace(
+        snapshot,
+        alerts=worst_first([*snapshot.alerts, *alerts]),
+        cohort_results=(diagnose_cohort(rig.base, cohort, alerts, ()),),
+        earlier_cohorts=tuple(earlier),
+    )

@@ -8,7 +8,6 @@ import sqlalchemy as sa
 
 from streamdrift.config.model import ModelConfig
 from streamdrift.config.root import Config
-from streamdrift.config.rulebook import rulebook
 from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.inputs.kafka.client import BrokerError, Records, Topic
 from streamdrift.models import ConfiguredModel
@@ -25,7 +24,7 @@ INTERVAL = 1000
 def model(base, **settings):
     config = ModelConfig(**{"name": "m", "topic": "t", "baseline": "unused", **settings})
     whole = Config(version=1, kafka={"bootstrap_servers": "unused"}, models=[config])
-    return ConfiguredModel(config, base, rulebook(whole, config, base))
+    return ConfiguredModel.of(whole, config, base)
 
 
 class MemoryClient:

@@ -1,22 +1,21 @@
-"""Which kinds of drift there are, on what evidence, and what to do. Several can hold at once.
+"""Name the kinds of drift, the evidence for each, and what to do. Several can hold at once.
 
-A shifted book moves the bad rate and the AUC by itself. So the cohort is judged against what the
-baseline expects of its mix of scores, and never against the baseline's own figures.
+A shifted portfolio moves the bad rate and the AUC by itself. So the cohort is judged against what
+the baseline expects of its mix of scores, and never against the baseline's own figures.
 """
 
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from streamdrift.core.alerts.findings import drift_tests
-from streamdrift.core.alerts.rules import FINDINGS
-from streamdrift.core.alerts.tiers import Alert
+from streamdrift.core.alerts.drift_tests import drift_tests
+from streamdrift.core.alerts.state import Alert
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.cohort import MIN_FOR_RESIDUALS, Cohort
 from streamdrift.errors import listing
 
 DIAGNOSES = ("data_fault", "covariate", "prior", "concept", "undetermined")
-WIDEST_DOUBT = 0.4  # in log-odds: a prior shift this large must be ruled out to call it none
+MAX_DOUBT = 0.4  # in log-odds: a prior shift this large must be ruled out to call it none
 MAX_NAMED = 5
 
 
@@ -35,7 +34,9 @@ def diagnose(
     Every alert that needs action puts its kind in the diagnosis, so the two never disagree.
     """
     standing = [alert for alert in alerts if alert.needs_action]
-    evidence = {kind: _outcome_evidence(reference, cohort, kind, standing) for kind in FINDINGS}
+    evidence = {
+        kind: _outcome_evidence(reference, cohort, kind, standing) for kind in ("prior", "concept")
+    }
     found = any(evidence.values())
     if broken := [alert for alert in standing if alert.kind == "data_fault"]:
         evidence["data_fault"] = [
@@ -49,7 +50,7 @@ def diagnose(
         evidence["data_fault"] = [*evidence.get("data_fault", ()), str(cohort.untested)]
     elif cohort is None or cohort.untested:
         evidence["undetermined"] = [str(cohort.untested) if cohort else "No outcome has matured."]
-    elif not found and not (doubt := _largest_plausible(cohort)) <= WIDEST_DOUBT:
+    elif not found and not (doubt := _largest_plausible(cohort)) <= MAX_DOUBT:
         evidence["undetermined"] = [
             "The outcomes show no change, but are too few to rule one out"
             + (f": the odds may have moved by {math.expm1(doubt):.0%}." if doubt > 0 else ".")
@@ -90,7 +91,7 @@ def _largest_plausible(cohort: Cohort) -> float:
 
 
 def _describe(reference: CompiledBaseline, cohort: Cohort, kind: str) -> list[str]:
-    """What was found of prior or of concept drift, if anything."""
+    """Say what the tests found of prior or of concept drift, if anything."""
     found = [each for each in drift_tests(cohort) if each.found and each.kind == kind]
     sizes = {each.metric: each.size for each in reversed(found)}
     lines = []
@@ -128,7 +129,7 @@ def _context(reference: CompiledBaseline, cohort: Cohort) -> list[str]:
 
 
 def outcome_action(cohort: Cohort | None, kinds: Collection[str]) -> str | None:
-    """What to do about prior or concept drift. A new model also fixes the level of risk."""
+    """Say what to do about prior or concept drift. A new model also fixes the level of risk."""
     if "concept" in kinds:
         return "Retrain the model. Moving the cut-off or the intercept cannot fix this."
     if "prior" not in kinds:
@@ -139,7 +140,7 @@ def outcome_action(cohort: Cohort | None, kinds: Collection[str]) -> str | None:
 
 
 def _action(reference: CompiledBaseline, cohort: Cohort | None, kinds: Sequence[str]) -> str:
-    """The one that comes first: each of these makes those after it pointless for now."""
+    """Choose the action that comes first. Each makes those after it pointless for now."""
     if cohort and cohort.suspect:
         return "Fix the labels or the horizon first. These outcomes say nothing about the model."
     if "data_fault" in kinds:

@@ -1,4 +1,4 @@
-"""Whether a window meets a rule: the change must be both large and significant."""
+"""Decide whether a window meets a rule. The change must be both large and significant."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,146 +6,128 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamdrift.core.alerts.rules import RuleLimits
+from streamdrift.core.alerts.state import KEEP_LEVEL, RESOLVE_LEVEL
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.scans import SCANS
-from streamdrift.core.drift.window import PREDICTION, Window
+from streamdrift.core.drift.window import Window
 from streamdrift.core.histogram.layout import INVALID_CELL, MISSING_CELL, HistogramLayout
+from streamdrift.core.schema.metrics import Direction, MetricSpec, Significance
 from streamdrift.core.stats.distribution import ks_pvalue, psi_by_bin
-from streamdrift.core.stats.significance import (
-    HOLDING_ALPHA,
-    MIN_FAULTS,
-    GTest,
-    mean_pvalue,
-    surplus,
-)
+from streamdrift.core.stats.significance import KEEP_ALPHA, MIN_FAULTS, GTest, mean_pvalue, surplus
 from streamdrift.core.values.arrays import Floats, Ints, Mask
 
-SHARES = ("missing_shift", "missing_ratio", "invalid_ratio", "unseen_ratio")
-
-HOLDING_LEVEL = 0.8  # of the threshold
-CLEARING_LEVEL = 0.5
-MIN_TO_CLEAR = 30  # events; with fewer, a low value may be luck, and an alert waits its time
+MIN_EVENTS_TO_RESOLVE = 30  # with fewer, a low value may be luck, and an alert waits its time
 _STILL_FAULTY_ALPHA = 1e-5
 
-# Given alpha and the thresholds whose noise is to be ruled out, which changes are significant.
+# Given alpha and the thresholds whose noise must be ruled out, this marks the significant changes.
 _Test = Callable[[float, Floats], Mask]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each mask has a row for each tier, and a column for each feature."""
+    """How a window stands to one metric's rules, for all features at once."""
 
-    values: Floats
-    met: Mask
-    holds: Mask  # enough to keep an open alert
-    gone: Mask  # so far under the threshold that an alert may clear at once
-
-
-def values_of(window: Window, metric: str) -> Floats:
-    return window.by_feature[PREDICTION.get(metric, metric)]
+    values: Floats  # (features,)
+    fire: Mask  # (tiers, features): large and significant
+    keep: Mask  # (tiers, features): enough to keep a firing alert
+    resolve: Mask  # (tiers, features): so far under the threshold that an alert ends at once
 
 
-def weigh(
+def evaluate_rule(
     reference: CompiledBaseline,
     window: Window,
-    metric: str,
+    spec: MetricSpec,
     limits: RuleLimits,
     alpha: float,
-    level: float = 1,
+    fire_level: float = 1,
 ) -> Evidence:
-    """With a `level` under 1, a rule counts as met at that share of its threshold."""
-    values, thresholds = values_of(window, metric), limits.thresholds
-    lingering = window.scans[metric].lingering if metric in window.scans else values
+    """Test one metric against its thresholds. It fires at `fire_level` times each threshold."""
+    values, thresholds = window.by_feature[spec.statistic], limits.thresholds
+    lingering = window.scans[spec.name].lingering if spec.name in window.scans else values
 
     def beyond(figures: Floats, level: float) -> Mask:
-        if metric.endswith("_pvalue"):
+        if spec.direction is Direction.BELOW:
             return figures < thresholds / level
-        size = np.abs(figures) if metric.endswith("_shift") else figures
+        size = np.abs(figures) if spec.direction is Direction.EITHER else figures
         return size > thresholds - (1 - level) * np.abs(thresholds)
 
-    met, holds = beyond(values, level), beyond(lingering, HOLDING_LEVEL)
-    # P-values are tests already, and a scan's value has passed its own.
-    if ((met | holds) & limits.significant).any() and not (
-        metric.endswith("_pvalue") or metric in SCANS
-    ):
-        test = _test(reference, window, PREDICTION.get(metric, metric))
-        met &= test(alpha, thresholds * level) | ~limits.significant
-        holds &= test(HOLDING_ALPHA, np.zeros(thresholds.shape)) | ~limits.significant
-    gone = ~beyond(lingering, CLEARING_LEVEL) & (window.distribution.counts.events >= MIN_TO_CLEAR)
-    return Evidence(values, met, holds, gone)
+    fire, keep = beyond(values, fire_level), beyond(lingering, KEEP_LEVEL)
+    if spec.significance is not Significance.NONE and ((fire | keep) & limits.significant).any():
+        test = _significance_test(reference, window, spec)
+        fire &= test(alpha, thresholds * fire_level) | ~limits.significant
+        keep &= test(KEEP_ALPHA, np.zeros(thresholds.shape)) | ~limits.significant
+    resolve = ~beyond(lingering, RESOLVE_LEVEL) & (window.events >= MIN_EVENTS_TO_RESOLVE)
+    return Evidence(values, fire, keep, resolve)
 
 
-def _test(reference: CompiledBaseline, window: Window, metric: str) -> _Test:
+def _significance_test(reference: CompiledBaseline, window: Window, spec: MetricSpec) -> _Test:
     layout, now, then = reference.layout, window.distribution, reference.distribution
 
-    def on_counts(counts: Ints, expected: Ints) -> GTest:
+    def g_test(counts: Ints, expected: Ints) -> GTest:
         return GTest.of(counts * now.weight, expected * then.weight)
 
-    def on_numeric_rows(figures: Floats) -> Floats:
-        return layout.spread(layout.numeric_rows, figures)
+    def on_numeric_features(pvalues: Floats) -> _Test:
+        everywhere = layout.spread(layout.numeric_rows, pvalues)
+        return lambda alpha, _: everywhere < alpha
 
-    if metric in ("psi", "tail_psi"):
-        if metric == "psi":
-            test = on_counts(now.bins, reference.expected_bins)
-        else:
-            test = on_counts(
-                *(layout.spread(layout.numeric_rows, s.tail_bins, 0) for s in (now, then))
+    match spec.significance:
+        case Significance.PSI:
+            test = g_test(now.bins, reference.expected_bins)
+            return lambda alpha, thresholds: test.rejects(alpha, thresholds / 4)
+        case Significance.TAIL_PSI:
+            tails = (layout.spread(layout.numeric_rows, side.tail_bins, 0) for side in (now, then))
+            test = g_test(*tails)
+            return lambda alpha, thresholds: test.rejects(alpha, thresholds / 4)
+        case Significance.BINS:
+            test = g_test(now.bins, reference.expected_bins)
+            return lambda alpha, _: test.rejects(alpha)
+        case Significance.SHARE:
+            counts = share_sides(layout, now.counts.cells, spec)
+            usual = share_sides(layout, reference.expected_cells, spec)
+            passes = share_test(reference, spec, counts, now.weight, usual)
+            return lambda alpha, _: passes(alpha)
+        case Significance.MEAN:
+            return on_numeric_features(mean_pvalue(now, then))
+        case Significance.KS:
+            ks = window.by_feature["ks"][layout.numeric_rows]
+            return on_numeric_features(
+                ks_pvalue(ks, now.size * now.weight, then.size * then.weight)
             )
-        return lambda alpha, thresholds: test.rejects(alpha, thresholds / 4)
-
-    if metric == "points_shift":
-        test = on_counts(now.bins, reference.expected_bins)
-        return lambda alpha, _: test.rejects(alpha)
-
-    if metric in SHARES:
-        counts, usual = (
-            share_sides(reference, cells, metric)
-            for cells in (now.counts.cells, reference.expected_cells)
-        )
-        passes = share_test(reference, metric, counts, now.weight, usual)
-        return lambda alpha, _: passes(alpha)
-
-    if metric in ("mean", "mean_shift"):
-        pvalues = on_numeric_rows(mean_pvalue(now, then))
-    else:
-        ks = window.by_feature["ks"][layout.numeric_rows]
-        pvalues = on_numeric_rows(ks_pvalue(ks, now.size * now.weight, then.size * then.weight))
-    return lambda alpha, _: pvalues < alpha
+    raise ValueError(f"{spec.name} has no test on a window")
 
 
-def share_cells(layout: HistogramLayout, metric: str) -> Mask:
+def share_cells(layout: HistogramLayout, spec: MetricSpec) -> Mask:
+    """Mark the cells that a share counts, in an array of (features, cells)."""
     chosen = np.zeros((len(layout.features), layout.width), dtype=bool)
-    chosen[:, MISSING_CELL] = metric.startswith("missing")
-    chosen[:, INVALID_CELL] = metric in ("missing_shift", "invalid_ratio")
-    chosen[layout.categorical_rows, layout.unseen_cell] = metric == "unseen_ratio"
+    chosen[:, MISSING_CELL] = "missing" in spec.share_of
+    chosen[:, INVALID_CELL] = "invalid" in spec.share_of
+    chosen[layout.categorical_rows, layout.unseen_cell] = "unseen" in spec.share_of
     return chosen
 
 
-def share_sides(reference: CompiledBaseline, cells: Ints, metric: str) -> Ints:
-    """For each feature, the other events and those that the share counts."""
-    chosen = (cells * share_cells(reference.layout, metric)).sum(axis=1)
+def share_sides(layout: HistogramLayout, cells: Ints, spec: MetricSpec) -> Ints:
+    """Return (features, 2): the other events, and those that the share counts."""
+    chosen = (cells * share_cells(layout, spec)).sum(axis=1)
     return np.stack([cells.sum(axis=1) - chosen, chosen], axis=1)
 
 
 def share_test(
-    reference: CompiledBaseline, metric: str, counts: Ints, weight: Floats | float, usual: Ints
+    reference: CompiledBaseline, spec: MetricSpec, counts: Ints, weight: Floats | float, usual: Ints
 ) -> Callable[[float], Mask]:
+    """Return a test, given alpha, of whether a share has moved, and by more than a few events."""
     more = surplus(counts, usual)
-    enough = (np.abs(more) if metric == "missing_shift" else more) >= MIN_FAULTS
+    enough = (np.abs(more) if spec.direction is Direction.EITHER else more) >= MIN_FAULTS
     test = GTest.of(counts * weight, usual * reference.distribution.weight)
     return lambda alpha: test.rejects(alpha) & enough
 
 
 def fault_shares(reference: CompiledBaseline, window: Window) -> Floats:
-    """The share of each feature's PSI that is left when all its sound values are pooled.
+    """Return the share of each feature's PSI that is left when all its sound values are pooled.
 
     The terms of the faulty bins alone would understate it: when a feed goes wholly null, the
     bins that it has emptied carry most of the sum.
     """
-    now, then = (
-        reference.layout.faults(side.counts.cells)
-        for side in (window.distribution, reference.distribution)
-    )
+    sides = (window.distribution, reference.distribution)
+    now, then = (reference.layout.faults(side.counts.cells) for side in sides)
     psi = window.by_feature["psi"]
     shares: Floats = psi_by_bin(now, then).sum(axis=1) / np.where(psi > 0, psi, 1)
     return shares
@@ -154,18 +136,18 @@ def fault_shares(reference: CompiledBaseline, window: Window) -> Floats:
 def while_faulty(
     evidence: Evidence, faulty: Mask, reference: CompiledBaseline, latest: Window
 ) -> Evidence:
-    """Count a PSI that comes of a fault only while the `latest` window still shows the fault.
+    """Count a PSI that comes from a fault only while the `latest` window still shows the fault.
 
-    Otherwise a mended feed would stay critical for as long as the longest window remembers it,
+    Otherwise a fixed feed would stay critical for as long as the longest window remembers it,
     and the next break would raise nothing new.
     """
-    side = latest.distribution
-    counts = reference.layout.faults(side.counts.cells)
-    test = GTest.of(counts * side.weight, reference.expected_faults * reference.distribution.weight)
-    recovered = faulty & ~test.rejects(HOLDING_ALPHA)
+    now, then = latest.distribution, reference.distribution
+    faults = reference.layout.faults(now.counts.cells)
+    test = GTest.of(faults * now.weight, reference.expected_faults * then.weight)
+    recovered = faulty & ~test.rejects(KEEP_ALPHA)
     return Evidence(
         values=evidence.values,
-        met=evidence.met & (~faulty | test.rejects(_STILL_FAULTY_ALPHA)),
-        holds=evidence.holds & ~recovered,
-        gone=evidence.gone | (recovered & (side.counts.events >= MIN_TO_CLEAR)),
+        fire=evidence.fire & (~faulty | test.rejects(_STILL_FAULTY_ALPHA)),
+        keep=evidence.keep & ~recovered,
+        resolve=evidence.resolve | (recovered & (latest.events >= MIN_EVENTS_TO_RESOLVE)),
     )

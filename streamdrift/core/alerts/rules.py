@@ -1,68 +1,79 @@
 """Alert rules: the defaults, and which rule governs each metric, feature and window."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import assert_never
 
 import numpy as np
 
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.scans import SCANS
-from streamdrift.core.drift.window import PREDICTION
+from streamdrift.core.schema.metrics import METRICS, MetricSpec, Subject
+from streamdrift.core.schema.scope import Period, RollingWindow
 from streamdrift.core.values.arrays import Floats, Ints, Mask
 from streamdrift.core.values.times import DAY
 
 TIERS = ("info", "warning", "critical")
 MILD_TIER = "info"  # the one tier that needs no action
-KINDS = ("data_fault", "covariate", "prediction", "prior", "concept")
-
-COHORT = "cohort"  # the window, for rules on matured outcomes
-COHORT_METRICS = {"bad_rate_excess": "prior", "auc_drop": "concept", "diagnosis": "concept"}
-# A `diagnosis` rule's threshold is one of these, and is met by that finding or a graver one.
-FINDINGS = {"prior": 1.0, "concept": 2.0}
-
-# The metrics that a rule can watch.
-KIND_OF = {
-    **dict.fromkeys(
-        ["recent_fault", "missing_shift", "missing_ratio", "invalid_ratio", "unseen_ratio"],
-        "data_fault",
-    ),
-    **dict.fromkeys(
-        ["psi", "tail_psi", "recent_psi", "ks", "ks_pvalue", "chi2_pvalue", "wasserstein"],
-        "covariate",
-    ),
-    **dict.fromkeys(["mean_shift", "mean", "median", "stddev", "points_shift"], "covariate"),
-    **dict.fromkeys(PREDICTION, "prediction"),
-    **COHORT_METRICS,
-}
-_OF_THE_MODEL = (*PREDICTION, *COHORT_METRICS)  # kept under the score, even if that is excluded
+NO_RULE = -1
 
 
 @dataclass(frozen=True)
 class Rule:
     metric: str
     thresholds: Mapping[str, float]  # by tier; none turns the metric off
-    windows: Sequence[str]
-    features: Sequence[str] = ("*",)
+    windows: Sequence[str] = ()  # by name; a metric of the cohort has none
+    features: Sequence[str] = ("*",)  # patterns
     for_ms: int = 0
     significant: bool = True
 
     def limit(self, tier: str) -> str:
-        """The tier's threshold as a config would give it, or nothing."""
+        """Spell the tier's threshold as a config would. Return "" if the tier has none."""
         if (threshold := self.thresholds.get(tier)) is None:
             return ""
-        names = {rank: kind for kind, rank in FINDINGS.items() if self.metric == "diagnosis"}
-        return names.get(threshold, f"{threshold:g}")
+        kinds = {rank: kind for kind, rank in METRICS[self.metric].kind_ranks.items()}
+        return kinds.get(threshold, f"{threshold:g}")
 
 
-def long_windows(windows_ms: Mapping[str, int]) -> list[str]:
-    """Those of a day or more, over which night and day even out; failing that, the longest."""
-    shortest_long = min(DAY, max(windows_ms.values()))
-    return [name for name, length in windows_ms.items() if length >= shortest_long]
+@dataclass(frozen=True)
+class RuleLimits:
+    """What the rules ask of one metric in one scope."""
+
+    thresholds: Floats  # (tiers, features); NaN where there is none
+    significant: Mask  # (features,)
+    for_ms: Ints  # (features,)
+    rule: Ints  # (features,): the position of the rule that won, or NO_RULE
 
 
-def default_rules(windows_ms: Mapping[str, int]) -> list[Rule]:
-    shortest, long = [min(windows_ms, key=windows_ms.__getitem__)], long_windows(windows_ms)
+LimitsByMetric = Mapping[str, RuleLimits]
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    """A model's rules, compiled into arrays of thresholds."""
+
+    tiers: Sequence[str]  # mildest first
+    rules: Sequence[Rule]
+    limits: Mapping[str, LimitsByMetric]  # by the name of each rolling window that has a rule
+    period_limits: LimitsByMetric
+    cohort_limits: LimitsByMetric  # under the score's row
+
+    def limits_for(self, scope: RollingWindow | Period) -> LimitsByMetric:
+        return self.period_limits if isinstance(scope, Period) else self.limits.get(scope.name, {})
+
+
+def long_windows(windows: Sequence[RollingWindow]) -> Sequence[RollingWindow]:
+    """Return the windows of a day or more, or else the longest. They come shortest first.
+
+    Night and day even out over them, so drift is judged there. The first is the main window.
+    """
+    return [each for each in windows if each.length_ms >= DAY] or windows[-1:]
+
+
+def default_rules(windows: Sequence[RollingWindow]) -> list[Rule]:
+    """Watch for faults in the shortest window, and for drift in the long ones."""
+    shortest, long = [windows[0].name], [each.name for each in long_windows(windows)]
+    ranks = METRICS["diagnosis"].kind_ranks
     return [
         Rule("recent_fault", {"warning": 0.25, "critical": 1.0}, shortest),
         Rule("missing_shift", {"warning": 0.05, "critical": 0.20}, shortest),
@@ -73,11 +84,9 @@ def default_rules(windows_ms: Mapping[str, int]) -> list[Rule]:
         Rule("ks", {"info": 0.10}, long),
         Rule("mean_shift", {"info": 0.2}, long),
         Rule("prediction_shift", {"warning": 0.2, "critical": 0.5}, long),
-        Rule("bad_rate_excess", {"warning": 0.2, "critical": 0.5}, [COHORT]),
-        Rule("auc_drop", {"warning": 0.03, "critical": 0.05}, [COHORT]),
-        Rule(
-            "diagnosis", {"warning": FINDINGS["prior"], "critical": FINDINGS["concept"]}, [COHORT]
-        ),
+        Rule("bad_rate_excess", {"warning": 0.2, "critical": 0.5}),
+        Rule("auc_drop", {"warning": 0.03, "critical": 0.05}),
+        Rule("diagnosis", {"warning": ranks["prior"], "critical": ranks["concept"]}),
     ]
 
 
@@ -85,79 +94,77 @@ def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def watchable(reference: CompiledBaseline, metric: str) -> dict[str, int]:
-    """The features that have this metric, with their rows. Excluded ones are among them."""
+def features_with(reference: CompiledBaseline, spec: MetricSpec) -> dict[str, int]:
+    """Return the features that have a metric, with their rows. Excluded ones are among them."""
     layout = reference.layout
-    if metric in COHORT_METRICS and reference.baseline.label is None:
-        rows: list[int] = []
-    elif metric in _OF_THE_MODEL:
-        rows = [] if reference.score_row is None else [reference.score_row]
-    elif metric == "points_shift":
-        rows = np.flatnonzero(np.isfinite(layout.points).any(axis=1)).tolist()
-    elif metric == "unseen_ratio":
-        rows = layout.categorical_rows.tolist()
-    elif KIND_OF[metric] == "data_fault" or metric in ("psi", "recent_psi", "chi2_pvalue"):
-        rows = list(range(len(layout.features)))
-    else:
-        rows = layout.numeric_rows.tolist()
+    score = [] if reference.score_row is None else [reference.score_row]
+    match spec.subject:
+        case Subject.EVERY_FEATURE:
+            rows = list(range(len(layout.features)))
+        case Subject.NUMERIC_FEATURES:
+            rows = layout.numeric_rows.tolist()
+        case Subject.CATEGORICAL_FEATURES:
+            rows = layout.categorical_rows.tolist()
+        case Subject.SCORECARD_FEATURES:
+            rows = np.flatnonzero(np.isfinite(layout.points).any(axis=1)).tolist()
+        case Subject.SCORE:
+            rows = score
+        case Subject.COHORT:
+            rows = score if reference.baseline.label else []
+        case _:
+            assert_never(spec.subject)
     return {layout.features[row].name: row for row in rows}
 
 
-@dataclass(frozen=True)
-class RuleLimits:
-    """What the rules ask of one metric in one window. The last axis is features."""
-
-    thresholds: Floats  # a row for each tier; NaN where there is none
-    significant: Mask
-    for_ms: Ints
-    rule: Ints  # which rule won; -1 if none
-
-
-@dataclass(frozen=True)
-class Rulebook:
-    tiers: Sequence[str]  # mildest first
-    rules: Sequence[Rule]
-    limits: Mapping[str, Mapping[str, RuleLimits]]  # by window, then metric
-
-
-def for_periods(
-    rulebook: Rulebook, windows_ms: Mapping[str, int], names: Sequence[str]
-) -> Rulebook:
-    """Each metric is ruled as in the main window or, failing that, the shortest that rules it."""
-    preferred = [long_windows(windows_ms)[0], *windows_ms]
-    limits = {
-        metric: each
-        for window in reversed(preferred)
-        for metric, each in rulebook.limits.get(window, {}).items()
-        if metric not in SCANS
-    }
-    of_cohorts = {COHORT: rulebook.limits.get(COHORT, {})}
-    return replace(rulebook, limits=dict.fromkeys(names, limits) | of_cohorts)
-
-
 def compile_rules(
-    reference: CompiledBaseline, tiers: Sequence[str], rules: Sequence[Rule]
+    reference: CompiledBaseline,
+    tiers: Sequence[str],
+    rules: Sequence[Rule],
+    windows: Sequence[RollingWindow],
 ) -> Rulebook:
-    """For each metric, feature and window, the last rule that matches wins whole."""
-    winners: dict[tuple[str, str], Ints] = {}
-    for number, rule in enumerate(rules):
+    """Compile the rules. For each metric, feature and window, the last that matches wins whole."""
+    by_window = {
+        window.name: _limits(reference, tiers, rules, [window.name in r.windows for r in rules])
+        for window in windows
+    }
+    on_outcomes = [METRICS[rule.metric].subject is Subject.COHORT for rule in rules]
+
+    # A period takes each metric's rule from the main window, or else the shortest that has one.
+    period_limits: dict[str, RuleLimits] = {}
+    for window in reversed([long_windows(windows)[0], *windows]):
+        own = by_window[window.name].items()
+        period_limits |= {metric: each for metric, each in own if not METRICS[metric].scan_of}
+    return Rulebook(
+        tiers=tiers,
+        rules=rules,
+        limits={name: limits for name, limits in by_window.items() if limits},
+        period_limits=period_limits,
+        cohort_limits=_limits(reference, tiers, rules, on_outcomes),
+    )
+
+
+def _limits(
+    reference: CompiledBaseline, tiers: Sequence[str], rules: Sequence[Rule], applies: list[bool]
+) -> LimitsByMetric:
+    """Compile the rules that apply to one scope. Metrics without a threshold are left out."""
+    winners: dict[str, Ints] = {}
+    for number in np.flatnonzero(applies).tolist():
+        rule, spec = rules[number], METRICS[rules[number].metric]
         rows = [
             row
-            for name, row in watchable(reference, rule.metric).items()
-            if (name in reference.reported or rule.metric in _OF_THE_MODEL)
+            for name, row in features_with(reference, spec).items()
+            # The model's own metrics are watched even if the score is excluded as a feature.
+            if (name in reference.reported or not spec.of_features)
             and any(matches(name, pattern) for pattern in rule.features)
         ]
-        for window in rule.windows:
-            nobody = np.full(len(reference.layout.features), -1)
-            winners.setdefault((window, rule.metric), nobody)[rows] = number
+        winners.setdefault(rule.metric, np.full(len(reference.rows), NO_RULE))[rows] = number
 
-    padded = [*rules, Rule("", {}, ())]  # the last answers for -1
+    padded = [*rules, Rule("", {})]  # NO_RULE indexes this last one, which has no threshold
     thresholds = np.array([[r.thresholds.get(tier, np.nan) for r in padded] for tier in tiers])
     significant = np.array([rule.significant for rule in padded])
     for_ms = np.array([rule.for_ms for rule in padded])
-    limits: dict[str, dict[str, RuleLimits]] = {}
-    for (window, metric), won in winners.items():
-        if not np.isnan(thresholds[:, won]).all():
-            made = RuleLimits(thresholds[:, won], significant[won], for_ms[won], won)
-            limits.setdefault(window, {})[metric] = made
-    return Rulebook(tiers, rules, limits)
+    return {
+        metric: RuleLimits(thresholds[:, won], significant[won], for_ms[won], won)
+        for metric, won in winners.items()
+        if not np.isnan(thresholds[:, won]).all()
+    }

@@ -1,5 +1,9 @@
-"""Looking along a window's panes: for a sudden break, for when it began, and for the trend."""
+"""Scan a window's panes for a sudden break, find when it began, and trace the PSI's trend.
 
+A stretch is the last 1, 2, 4 or more panes of a window.
+"""
+
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,18 +16,17 @@ from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.histogram.layout import HistogramLayout
 from streamdrift.core.histogram.panes import PaneRange
 from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.schema.metrics import SCANS, MetricSpec
 from streamdrift.core.stats.distribution import psi_by_bin
 from streamdrift.core.stats.significance import (
     FALSE_ALARMS,
-    HOLDING_ALPHA,
+    KEEP_ALPHA,
     MIN_FAULTS,
     GTest,
     surplus,
 )
 from streamdrift.core.values.arrays import Floats, Ints
 from streamdrift.core.values.loans import DistinctLoans
-
-SCANS = ("recent_psi", "recent_fault")
 
 TOLERATED_PSI = 0.125
 TREND_WINDOWS = 6
@@ -36,8 +39,8 @@ class BinnedPane:
 
     index: int
     events: int
-    bins: Ints
-    faults: Ints  # for each feature: sound, faulty
+    bins: Ints  # (features, bins)
+    faults: Ints  # (features, 2): sound values, and broken ones
     loans: DistinctLoans
 
     @classmethod
@@ -47,7 +50,7 @@ class BinnedPane:
 
     @classmethod
     def join(cls, binned_panes: Sequence["BinnedPane"]) -> "BinnedPane":
-        """From the latest back."""
+        """Merge panes that are given newest first. The result has the oldest pane's index."""
         return cls(
             binned_panes[-1].index,
             sum(each.events for each in binned_panes),
@@ -56,22 +59,27 @@ class BinnedPane:
             DistinctLoans.join([each.loans for each in binned_panes]),
         )
 
+    def scanned_by(self, spec: MetricSpec) -> Ints:
+        return self.faults if spec.scan_of == "faults" else self.bins
+
     def __add__(self, earlier: "BinnedPane") -> "BinnedPane":
         return BinnedPane.join([self, earlier])
 
 
 @dataclass(frozen=True)
 class Scan:
+    """One scan's result. Both arrays are (features,)."""
+
     value: Floats  # the largest PSI among the stretches that are significant; else 0
     lingering: Floats  # the same by the laxer test that keeps an alert open
 
 
-def lengths(panes: int) -> list[int]:
+def stretch_lengths(panes: int) -> list[int]:
     return [2**power for power in range((panes - 1).bit_length())] + [panes]
 
 
-def alpha(reference: CompiledBaseline, panes: int) -> float:
-    return FALSE_ALARMS / (max(len(reference.reported), 1) * panes * len(lengths(panes)))
+def scan_alpha(reference: CompiledBaseline, panes: int) -> float:
+    return FALSE_ALARMS / (max(len(reference.reported), 1) * panes * len(stretch_lengths(panes)))
 
 
 def scan(
@@ -79,55 +87,50 @@ def scan(
 ) -> dict[str, Scan]:
     """Test the last 1, 2, 4, ... panes, and the whole window. `binned_panes` are oldest first."""
     panes = span.last - span.first + 1
-    inside = [
-        binned_pane for binned_pane in reversed(binned_panes) if binned_pane.index >= span.first
-    ]
-    ages = [span.last - binned_pane.index for binned_pane in inside]
-    reaches = sorted({0, *(bisect_left(ages, length) for length in lengths(panes))})
+    inside = [pane for pane in reversed(binned_panes) if pane.index >= span.first]
+    ages = [span.last - pane.index for pane in inside]
+    reaches = sorted({0, *(bisect_left(ages, length) for length in stretch_lengths(panes))})
     stretches = list(accumulate(BinnedPane.join(inside[a:b]) for a, b in pairwise(reaches)))
     if not stretches:
         return {}
     weights = np.array([each.loans.share_of(each.events) for each in stretches])[:, None, None]
-    counts = np.array([s.bins for s in stretches]), np.array([s.faults for s in stretches])
-    return {
-        metric: largest(reference, metric, each, weights, panes, slice(None))
-        for metric, each in zip(SCANS, counts, strict=True)
-    }
+    found = {}
+    for spec in SCANS:
+        counts = np.array([each.scanned_by(spec) for each in stretches])
+        found[spec.name] = largest(reference, spec, counts, weights, panes, slice(None))
+    return found
 
 
-def _expected(reference: CompiledBaseline, metric: str) -> Ints:
-    return reference.expected_faults if metric == "recent_fault" else reference.expected_bins
+def _expected(reference: CompiledBaseline, spec: MetricSpec) -> Ints:
+    return reference.expected_faults if spec.scan_of == "faults" else reference.expected_bins
 
 
 def largest(
     reference: CompiledBaseline,
-    metric: str,
+    spec: MetricSpec,
     counts: Ints,
     weights: Floats,
     panes: int,
     rows: Ints | slice,
 ) -> Scan:
-    """The first axis of `counts` is stretches, and the last two are those features and bins."""
-    expected = _expected(reference, metric)[rows]
-    if metric == "recent_fault":
+    """Find the largest significant PSI. `counts` is (stretches, ..., those features, bins)."""
+    expected = _expected(reference, spec)[rows]
+    if spec.scan_of == "faults":
         enough = np.abs(surplus(counts, expected)) >= MIN_FAULTS
         psi = psi_by_bin(counts, expected).sum(axis=-1) * enough
     else:
         psi = psi_by_bin(counts, reference.distribution.bins[rows]).sum(axis=-1)
     test = GTest.of(counts * weights, expected * reference.distribution.weight)
-    passes = (test.rejects(alpha(reference, panes), TOLERATED_PSI), test.rejects(HOLDING_ALPHA))
+    passes = (test.rejects(scan_alpha(reference, panes), TOLERATED_PSI), test.rejects(KEEP_ALPHA))
     return Scan(*(np.where(passed, psi, 0).max(axis=0) for passed in passes))
 
 
 def onset(
-    reference: CompiledBaseline, binned_panes: Sequence[BinnedPane], metric: str, row: int
+    reference: CompiledBaseline, binned_panes: Sequence[BinnedPane], spec: MetricSpec, row: int
 ) -> int:
-    """The pane in which a break began: the start of the most recent stretch with the largest G."""
-    faults = metric == "recent_fault"
-    counts = np.cumsum(
-        [(b.faults if faults else b.bins)[row] for b in reversed(binned_panes)], axis=0
-    )
-    expected = _expected(reference, metric)[row]
+    """Return the pane in which a break began: the first of the latest run with the largest G."""
+    counts = np.cumsum([pane.scanned_by(spec)[row] for pane in reversed(binned_panes)], axis=0)
+    expected = _expected(reference, spec)[row]
     test = GTest.of(counts.astype(np.float64), expected.astype(np.float64))
     return binned_panes[-1 - int(test.statistic.argmax())].index
 
@@ -135,23 +138,21 @@ def onset(
 def trend(
     reference: CompiledBaseline, span: PaneRange, binned_panes: Sequence[BinnedPane], oldest: int
 ) -> tuple[Ints, Floats]:
-    """The window's PSI as it stood at earlier panes, back to where panes are kept from `oldest`.
+    """Compute the window's PSI as it stood at earlier panes, which are kept from `oldest` on.
 
-    Returns those panes, and a row of PSI for each.
+    Return those panes, and the PSI as (panes, features).
     """
     length = span.last - span.first + 1
     earliest = min(
         span.last, max(oldest + length - 1, binned_panes[0].index if binned_panes else span.last)
     )
-    step = max(1, -((earliest - span.last) // TREND_POINTS))
+    step = max(1, math.ceil((span.last - earliest) / TREND_POINTS))
     ends = np.arange(span.last, earliest - 1, -step)[::-1]
 
-    indices = np.array([binned_pane.index for binned_pane in binned_panes], dtype=np.int64)
+    indices = np.array([pane.index for pane in binned_panes], dtype=np.int64)
     stops, starts = (indices.searchsorted(at, "right").tolist() for at in (ends, ends - length))
     running = {0: np.zeros_like(reference.distribution.bins)}
     for before, cut in pairwise(sorted({0, *starts, *stops})):
-        running[cut] = sum(
-            (binned_pane.bins for binned_pane in binned_panes[before:cut]), running[before]
-        )
+        running[cut] = sum((pane.bins for pane in binned_panes[before:cut]), running[before])
     counts = np.array([running[b] - running[a] for a, b in zip(starts, stops, strict=True)])
     return ends, psi_by_bin(counts, reference.distribution.bins).sum(axis=-1)

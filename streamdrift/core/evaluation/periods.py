@@ -1,58 +1,39 @@
-"""Periods: calendar units or runs of rows, each judged once."""
+"""Build periods, and count a file's rows into them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Self, get_args
+from typing import get_args
 
 import numpy as np
 
-from streamdrift.core.alerts.appraisal import allowing_for_delay
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.window import Period
-from streamdrift.core.evaluation.rows import LabelledEvents, added
+from streamdrift.core.evaluation.rows import LabelledEvents
 from streamdrift.core.histogram.layout import HistogramLayout
 from streamdrift.core.histogram.summary import Summary
-from streamdrift.core.outcomes.cohort import Cohort, measure_cohort
-from streamdrift.core.outcomes.counts import OutcomeCounts
+from streamdrift.core.outcomes.counts import OutcomeCounts, sum_outcomes
+from streamdrift.core.schema.scope import Period
 from streamdrift.core.values.arrays import Ints
-from streamdrift.core.values.calendar import Unit, first_day
+from streamdrift.core.values.calendar import Unit, first_day, period_numbers
 from streamdrift.core.values.times import date_of, day_start
 from streamdrift.errors import InputError
 
-By = Unit | int
+By = Unit | int  # a calendar unit, or a number of rows
 Totals = tuple[Summary, OutcomeCounts | None]
 
 MAX_PERIODS = 5_000
 MAX_FEATURE_PERIODS = 150_000
-_HELD_VALUES = 20_000_000
-
-
-@dataclass(frozen=True)
-class Counted:
-    name: str
-    period: Period
-    counts: Summary
-    cohort: Cohort | None = None
-
-    @classmethod
-    def of(
-        cls, reference: CompiledBaseline, name: str, period: Period, totals: Totals, matured: bool
-    ) -> Self:
-        counts, outcomes = totals
-        if outcomes is None:
-            return cls(name, period, counts)
-        cohort = measure_cohort(reference, name, outcomes, period.start_ms, period.end_ms)
-        return cls(name, period, counts, cohort if matured else allowing_for_delay(cohort))
+_ROWS_PER_KEY = 1000  # are gathered before they are counted
+_MAX_GATHERED_VALUES = 20_000_000
 
 
 def parse_by(value: object) -> By:
     text = str(value).strip().lower().replace(",", "").replace("_", "")
-    for unit in get_args(Unit):
+    units: tuple[Unit, ...] = get_args(Unit)
+    for unit in units:
         if text == unit:
-            return unit  # type: ignore[no-any-return]
+            return unit
     if not (text.isdecimal() and 0 < int(text[:19]) < 10**18):
-        raise InputError(f"--by: {value!r} is not {', '.join(get_args(Unit))} or a number of rows.")
+        raise InputError(f"--by: {value!r} is not {', '.join(units)} or a number of rows.")
     return int(text)
 
 
@@ -65,18 +46,25 @@ def refuse_too_many(periods: int, layout: HistogramLayout) -> None:
         )
 
 
-def calendar_period(number: int, unit: Unit, zone: tzinfo) -> tuple[str, Period]:
+def calendar_period(number: int, unit: Unit, zone: tzinfo) -> Period:
+    """Return the period that `period_numbers` gives that number."""
     first, after = first_day(number, unit), first_day(number + 1, unit)
     date = date_of(first)
-    forms = {"day": "%F", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
-    name = date.strftime(forms.get(unit, f"%Y-Q{date.month // 3 + 1}"))
-    return name, Period(day_start(first, zone), day_start(after, zone))
+    formats = {"day": "%F", "week": "%G-W%V", "month": "%Y-%m", "year": "%Y"}
+    name = date.strftime(formats.get(unit, f"%Y-Q{date.month // 3 + 1}"))
+    return Period(name, day_start(first, zone), day_start(after, zone))
+
+
+def calendar_periods(days: Ints, unit: Unit, zone: tzinfo) -> list[Period]:
+    """Return the periods that hold any of these days, in order."""
+    numbers = np.unique(period_numbers(days, unit)).tolist()
+    return [calendar_period(number, unit, zone) for number in numbers]
 
 
 def count_by_key(
     reference: CompiledBaseline, keyed: Iterable[tuple[LabelledEvents, Ints]]
 ) -> dict[int, Totals]:
-    """Each event has a key, such as its period's number."""
+    """Count events by a key that each has, such as its period's number, in one pass."""
     layout = reference.layout
     totals: dict[int, Totals] = {}
     for events, keys in _gathered(keyed, len(layout.features), totals):
@@ -89,10 +77,12 @@ def count_by_key(
             taken = map(events.take, np.split(order, starts[1:]))
             parts = zip(distinct.tolist(), taken, strict=True)
         for key, part in parts:
-            counts, outcomes = layout.count(part.batch), part.outcomes(reference)
+            summary, outcomes = layout.count(part.batch), part.outcomes(reference)
             if key in totals:
-                counts, outcomes = totals[key][0] + counts, added([totals[key][1], outcomes])
-            totals[key] = counts, outcomes
+                earlier_summary, earlier_outcomes = totals[key]
+                summary = earlier_summary + summary
+                outcomes = sum_outcomes([earlier_outcomes, outcomes])
+            totals[key] = summary, outcomes
         refuse_too_many(len(totals), layout)
     return dict(sorted(totals.items()))
 
@@ -100,7 +90,7 @@ def count_by_key(
 def _gathered(
     keyed: Iterable[tuple[LabelledEvents, Ints]], features: int, known: dict[int, Totals]
 ) -> Iterator[tuple[LabelledEvents, Ints]]:
-    """Counting has a cost for each key, so unsorted rows wait until each key has many."""
+    """Join chunks of unsorted rows until each key has many, since counting has a cost per key."""
     held: list[tuple[LabelledEvents, Ints]] = []
 
     def joined() -> tuple[LabelledEvents, Ints]:
@@ -111,7 +101,8 @@ def _gathered(
     for events, keys in keyed:
         held.append((events, keys))
         spread = min(int(np.ptp(keys)), len(known))
-        if sum(k.size for _, k in held) >= min(1000 * spread, _HELD_VALUES // features):
+        enough = min(_ROWS_PER_KEY * spread, _MAX_GATHERED_VALUES // features)
+        if sum(each.size for _, each in held) >= enough:
             yield joined()
     if held:
         yield joined()

@@ -1,6 +1,6 @@
 """A file's rows: each one's values, its time, and what became of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -50,9 +50,3 @@ class LabelledEvents:
             return None
         predictions = Predictions.of(reference, self.batch.where(judged), self.times[judged])
         return OutcomeCounts.of(reference, predictions, self.outcome_codes[judged])
-
-
-def added(parts: Iterable[OutcomeCounts | None]) -> OutcomeCounts | None:
-    given = filter(None, parts)
-    first = next(given, None)
-    return first and sum(given, first)

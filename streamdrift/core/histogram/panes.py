@@ -1,6 +1,7 @@
 """Panes: the slices of time that hold counts, and the windows that are made of them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from itertools import pairwise
@@ -22,7 +23,7 @@ from streamdrift.core.values.times import (
 
 SIZES = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, DAY)
 MIN_PANES = 24
-LONGEST_BATCH = 12 * HOUR
+MAX_BATCH_MS = 12 * HOUR
 
 # Each size is kept for the longest window that could use it, so editing windows deletes nothing.
 _KEPT = {size: MIN_PANES * coarser // size for size, coarser in pairwise(SIZES)}
@@ -44,7 +45,7 @@ class PaneRange:
     size_ms: int
     first: int
     last: int
-    end: int
+    end: int  # the instant at which the window ends, which may lie inside its last pane
     zone: tzinfo
 
     @property
@@ -56,21 +57,8 @@ class PaneRange:
 
 
 def pane_size(window_ms: int) -> int:
+    """Return the coarsest size that cuts a window into enough panes."""
     return max((size for size in SIZES if size * MIN_PANES <= window_ms), default=SECOND)
-
-
-def whole_batches(days: PaneRange, events_by_hour: Mapping[int, int]) -> PaneRange:
-    """Widen a span of days to the start of a batch that ran across its first midnight.
-
-    Batches come sorted, so the part after midnight alone would look like a different book.
-    """
-    midnight = days.start // HOUR
-    trickle = max(events_by_hour.values(), default=0) // 20
-    hours = range(midnight, midnight - LONGEST_BATCH // HOUR - 1, -1)
-    gap = next((h for h in hours if events_by_hour.get(h, 0) <= trickle * (h < midnight)), None)
-    if gap is None or (gap + 1) * HOUR >= days.start:
-        return days
-    return PaneRange(HOUR, gap + 1, (days.end - 1) // HOUR, days.end, days.zone)
 
 
 class PaneSchedule:
@@ -82,7 +70,7 @@ class PaneSchedule:
         windows = list(windows_ms)
         self.sizes = [HOUR, DAY] if batches else sorted({DAY, *map(pane_size, windows)})
         self.zone = zone
-        self._kept = {**_KEPT, DAY: -(-max(history_ms, *windows) // DAY)}
+        self._kept = {**_KEPT, DAY: math.ceil(max(history_ms, *windows) / DAY)}
         if batches:  # `whole_batches` needs the hours before the longest window's first midnight
             self._kept[HOUR] = max(_KEPT[HOUR], (max(windows) + 2 * DAY) // HOUR)
 
@@ -90,17 +78,18 @@ class PaneSchedule:
         return instant // size_ms if size_ms < DAY else local_day(instant, self.zone)
 
     def oldest(self, newest: int) -> dict[int, int]:
-        """For each size, the first pane that has not expired."""
+        """Return, for each size, the first pane that has not expired."""
         return {size: self.index(size, newest) - kept for size, kept in self._kept.items()}
 
     def history_start(self, newest: int) -> int:
         return day_start(self.oldest(newest)[DAY], self.zone)
 
     def span(self, window_ms: int, end: int, whole_days: bool) -> PaneRange:
-        """A window's full number of complete panes plus the open one; or exactly its dates."""
+        """Return a window's complete panes and the open one or, in whole days, just its dates."""
         size = DAY if whole_days else pane_size(window_ms)
         last = self.index(size, end)
-        first = last + -window_ms // size + whole_days
+        panes = math.ceil(window_ms / size)
+        first = last - panes + 1 if whole_days else last - panes
         return PaneRange(
             size, first, last, day_start(last + 1, self.zone) if whole_days else end, self.zone
         )

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamdrift.core.alerts.rules import COHORT
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.calibration import Band, calibrate
 from streamdrift.core.outcomes.counts import OutcomeCounts
+from streamdrift.core.outcomes.maturity import MaturedDay
 from streamdrift.core.outcomes.performance import (
     FIGURES,
     expected_figures,
@@ -21,6 +21,7 @@ from streamdrift.core.outcomes.predictions import BAD
 from streamdrift.core.outcomes.sample import LabelledSample
 from streamdrift.core.outcomes.shifts import Effect, level_and_slope, residual_shifts
 from streamdrift.core.schema.baseline import Direction
+from streamdrift.core.schema.scope import Period
 from streamdrift.core.stats import ranking
 from streamdrift.core.values.arrays import Floats
 
@@ -28,19 +29,17 @@ MIN_LOANS = 30  # good and bad each, on each side, before anything is tested
 MIN_FOR_RESIDUALS = 400  # bad loans in the cohort
 FULL_COVERAGE = 0.9
 MIN_LATE_LOANS = 20  # that default after the horizon, before the horizon is doubted
-ROLLING_LOOKS = (
-    30  # a rolling cohort is judged anew every day, so its tests share a month's chances
-)
+# A rolling cohort is judged anew every day, so its tests share a month's chances of a false alarm.
+ROLLING_EVALUATIONS = 30
 _MANY_BAD = 300  # predictions, which may be those of a few loans
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """Figures go by their metrics' names, and are NaN where undefined."""
+    """Measured outcomes. Figures go by their metrics' names, and are NaN where undefined."""
 
-    name: str
-    start_ms: int | None
-    end_ms: int | None
+    extent: Period  # its name, and when its predictions were made
+    days: tuple[MaturedDay, ...]  # those of a rolling cohort; none for a period
     outcomes: OutcomeCounts
     overall: Mapping[str, float]
     by_feature: Mapping[str, Floats]
@@ -52,17 +51,34 @@ class Cohort:
     suspect: bool  # whether it is untested because the labels look broken
 
     @property
-    def looks(self) -> int:
-        return ROLLING_LOOKS if self.name == COHORT else 1
+    def name(self) -> str:
+        return self.extent.name
+
+    @property
+    def start_ms(self) -> int | None:
+        return self.extent.start_ms
+
+    @property
+    def end_ms(self) -> int | None:
+        return self.extent.end_ms
+
+    @property
+    def rolling(self) -> bool:
+        return bool(self.days)
+
+    @property
+    def evaluations(self) -> int:
+        """How many evaluations share the significance level of its tests."""
+        return ROLLING_EVALUATIONS if self.rolling else 1
 
 
 def measure_cohort(
     reference: CompiledBaseline,
-    name: str,
+    extent: Period,
     outcomes: OutcomeCounts,
-    start_ms: int | None,
-    end_ms: int | None,
+    days: tuple[MaturedDay, ...] = (),
 ) -> Cohort:
+    """Compute a cohort's performance and, if it has loans enough, test it against expectation."""
     score_bands, expectation = reference.score_bands, reference.expectation
     now, then = LabelledSample.of(outcomes), LabelledSample.of_baseline(reference)
     higher_is = reference.baseline.higher_is or _learned_direction(reference, now)
@@ -134,18 +150,17 @@ def measure_cohort(
     }
     notes = tuple(_notes(reference, overall, higher_is))
     return Cohort(
-        name,
-        start_ms,
-        end_ms,
-        outcomes,
-        overall,
-        by_feature,
-        bands,
-        curves,
-        effects,
-        untested,
-        notes,
-        bool(suspicion),
+        extent=extent,
+        days=days,
+        outcomes=outcomes,
+        overall=overall,
+        by_feature=by_feature,
+        bands=bands,
+        curves=curves,
+        effects=effects,
+        untested=untested,
+        notes=notes,
+        suspect=bool(suspicion),
     )
 
 

@@ -1,5 +1,6 @@
 """Predictions counted by what became of them. Like all counts, these merge by addition."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -73,3 +74,10 @@ class OutcomeCounts:
     def __add__(self, other: "OutcomeCounts") -> "OutcomeCounts":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return OutcomeCounts(*(ours + theirs for ours, theirs in pairs))
+
+
+def sum_outcomes(parts: Iterable[OutcomeCounts | None]) -> OutcomeCounts | None:
+    """Add up the parts that have outcomes. Return None if none has."""
+    given = filter(None, parts)
+    first = next(given, None)
+    return first and sum(given, first)

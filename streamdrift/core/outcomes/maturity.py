@@ -1,5 +1,7 @@
-"""Which days are old enough to judge. Defaults are known sooner than repayments, so a day that is
-judged early looks worse than it is or, where silence means good, better.
+"""Decide which days are old enough to judge.
+
+Defaults are known sooner than repayments, so a day that is judged early looks worse than it is or,
+where no label means good, better.
 """
 
 import math
@@ -21,6 +23,8 @@ _MAX_GAP = 35 * DAY
 
 
 class MaturedDay(NamedTuple):
+    """A day of predictions that have been joined with their labels."""
+
     day: int
     version: int
     labelled: int
@@ -54,7 +58,7 @@ def last_mature_day(policy: OutcomePolicy, clock_ms: int, progress_ms: int) -> i
 def judged_days(
     days: Sequence[MaturedDay], policy: OutcomePolicy, now_ms: int
 ) -> Sequence[MaturedDay]:
-    """Without the newest days, if they matured with clearly fewer labels than is usual.
+    """Leave out the newest days if they matured with clearly fewer labels than is usual.
 
     A backlog that stalls half-way has today's timestamps, and only its gaps give it away. Such
     days get one more grace period, so that a lasting fall in coverage is judged too.
@@ -87,14 +91,15 @@ def cohort_start(days: Sequence[int], length: CalendarLength) -> int:
 
 
 def cohort_spans(
-    days: Sequence[MaturedDay], length: CalendarLength
+    days: Sequence[MaturedDay], length: CalendarLength, most: int
 ) -> list[tuple[int, tuple[MaturedDay, ...]]]:
-    """Split the days into cohorts, counted back from the newest day.
+    """Split the days into at most so many cohorts, counted back from the newest day.
 
     Return each cohort's first date and its days, oldest first.
     """
-    numbers, spans = [each.day for each in days], []
-    while numbers:
+    numbers = [each.day for each in days]
+    spans: list[tuple[int, tuple[MaturedDay, ...]]] = []
+    while numbers and len(spans) < most:
         start = cohort_start(numbers, length)
         at = bisect_left(numbers, start)
         spans.append((start, tuple(days[at : len(numbers)])))

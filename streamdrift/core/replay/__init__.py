@@ -1,1 +1,1 @@
-"""Rows that are all at hand: split into periods, or replayed."""
+"""Play a history through the evaluation, as a running monitor would have seen it."""

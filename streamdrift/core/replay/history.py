@@ -1,5 +1,6 @@
 """Past events in order of time, with the counts of any run of them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from functools import lru_cache
@@ -30,40 +31,42 @@ class EventHistory:
     ) -> None:
         self.layout, self.times, self._page_events = layout, times, page_events
         self.days, at_midnight = local_days(times, zone)
-        self.midnights_before = np.concatenate([[0], at_midnight.cumsum()])
+        self.bare_before = np.concatenate(
+            [[0], at_midnight.cumsum()]
+        )  # bare dates before each event
         self._page = lru_cache(4)(page)  # both ends of two windows
         self._block = lru_cache(96)(self._count_block)
 
     def pieces(self, start: int, stop: int) -> Iterator[LabelledEvents]:
         size = self._page_events
-        for page in range(start // size, -(-stop // size)):
+        for page in range(start // size, math.ceil(stop / size)):
             yield self._page(page).between(max(start - page * size, 0), stop - page * size)
 
-    def counts(self, start: int, stop: int) -> Summary:
-        """A long run is a few aligned blocks, whose counts are kept, and two short ends."""
+    def summary(self, start: int, stop: int) -> Summary:
+        """Summarise a run of events. A long one is a few cached blocks and two short ends."""
         if stop - start < 2 * _BLOCK_EVENTS:
             pieces = [
                 self.layout.count(each.batch) for each in self.pieces(start, stop) if len(each)
             ]
             return sum(pieces[1:], pieces[0]) if pieces else self.layout.empty()
         size = _BLOCK_EVENTS
-        while -(-start // (size * _FAN_OUT)) < stop // (size * _FAN_OUT):
+        while math.ceil(start / (size * _FAN_OUT)) < stop // (size * _FAN_OUT):
             size *= _FAN_OUT
-        first, last = -(-start // size), stop // size
-        ends = self.counts(start, first * size) + self.counts(last * size, stop)
+        first, last = math.ceil(start / size), stop // size
+        ends = self.summary(start, first * size) + self.summary(last * size, stop)
         return sum((self._block(size, at) for at in range(first, last)), ends)
 
     def _count_block(self, size: int, at: int) -> Summary:
         if size == _BLOCK_EVENTS:
-            return self.counts(at * size, (at + 1) * size)
+            return self.summary(at * size, (at + 1) * size)
         parts = [self._block(size // _FAN_OUT, at * _FAN_OUT + part) for part in range(_FAN_OUT)]
         return sum(parts[1:], parts[0])
 
     def binned(self, bounds: Ints, marked: Sequence[Mask]) -> tuple[Ints, list[Ints], Hashes]:
-        """For many short runs between `bounds`, far quicker than counting each.
+        """Count many short runs between `bounds` at once, which is far quicker than one by one.
 
-        Returns each run's events by feature and bin, those in each set of marked cells by feature,
-        and every event's loan.
+        Return the events as (runs, features, bins); for each mask of cells, the events in them as
+        (runs, features); and every event's loan.
         """
         layout, runs, at = self.layout, bounds.size - 1, int(bounds[0])
         features, table = len(layout.features), layout.bins.bin_of_cell
@@ -72,7 +75,8 @@ class EventHistory:
         totals: list[Ints] = []
         loans = []
         for events in self.pieces(at, int(bounds[-1])):
-            run = bounds.searchsorted(np.arange(at, at := at + len(events)), "right") - 1
+            run = bounds.searchsorted(np.arange(at, at + len(events)), "right") - 1
+            at += len(events)
             cells, slots = (
                 layout.cells_of(events.batch) + rows * layout.width,
                 run * features + rows,

@@ -1,1 +1,1 @@
-"""What every output reads."""
+"""Reports: the figures, findings and verdict that every output shows."""

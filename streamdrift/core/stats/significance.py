@@ -11,17 +11,17 @@ from streamdrift.core.stats.distribution import Distribution, undefined_is_nan
 from streamdrift.core.values.arrays import Floats, Ints, Mask
 
 FALSE_ALARMS = 0.001  # allowed in one window length, over all features
-MAX_LOOKS = 50  # more looks than this at one rolling window are hardly more chances
-HOLDING_ALPHA = 0.01
-MIN_FAULTS = 10  # three nulls in a row are significant against a clean baseline, but no outage
+MAX_EVALUATIONS = 50  # more than this of one rolling window are hardly more chances
+KEEP_ALPHA = 0.01  # the laxer level that keeps an alert firing
+MIN_FAULTS = 10  # three nulls are significant against a clean baseline, but are no outage
 
 
-def alpha(features: int, looks_per_window: float) -> float:
-    return FALSE_ALARMS / (features * min(max(looks_per_window, 1), MAX_LOOKS))
+def alpha(features: int, evaluations: float) -> float:
+    return FALSE_ALARMS / (features * min(max(evaluations, 1), MAX_EVALUATIONS))
 
 
 def surplus(counts: Ints, expected: Ints) -> Floats:
-    """How many more events the second of two bins holds than its expected share would give."""
+    """Return how many more events the second of two bins holds than its expected share."""
     more: Floats = counts[..., 1] - counts.sum(axis=-1) * (expected[..., 1] / expected.sum(axis=-1))
     return more
 
@@ -67,7 +67,10 @@ def _chi_quantiles(alpha: float, most_degrees: int) -> Floats:
 
 @undefined_is_nan
 def mean_pvalue(window: Distribution, baseline: Distribution) -> Floats:
-    """The larger of Welch's and the pooled t-test's. Welch's alone trusts a small skewed sample."""
+    """Return the larger p-value of Welch's and the pooled t-test.
+
+    Welch's alone trusts a small, skewed sample too much.
+    """
     n, m = window.size * window.weight, baseline.size * baseline.weight
     gap, v, w = np.abs(window.mean - baseline.mean), window.stddev**2, baseline.stddev**2
     welch = v / n + w / m

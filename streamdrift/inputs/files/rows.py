@@ -15,7 +15,7 @@ from streamdrift.core.baseline.options import find_column, fold, match_column
 from streamdrift.core.baseline.spelling import known_spellings, spelling_problem
 from streamdrift.core.evaluation.rows import LabelledEvents
 from streamdrift.core.histogram.summary import EventBatch
-from streamdrift.core.report.review import InputTotals
+from streamdrift.core.report.periods import InputTotals
 from streamdrift.core.values import times
 from streamdrift.core.values.arrays import Ints, Mask
 from streamdrift.core.values.loans import DistinctLoans

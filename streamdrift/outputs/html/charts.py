@@ -1,7 +1,6 @@
 """One feature's charts, as Plotly figures for the browser to draw."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from html import escape
@@ -10,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from streamdrift.core.drift.window import Window
-from streamdrift.core.report.review import ReplayReport
-from streamdrift.core.report.snapshot import Report
+from streamdrift.core.report import wording
+from streamdrift.core.report.replay import ReplayReport
+from streamdrift.core.report.report import Report
 from streamdrift.core.values.arrays import Floats, Ints
-from streamdrift.outputs import wording
-from streamdrift.outputs.figures import bins
-from streamdrift.outputs.verdict import Notification
 
 BASELINE, CURRENT, WARNING, CRITICAL = "#9aa5b5", "#2563eb", "#c77700", "#d1342f"
 
@@ -41,10 +38,10 @@ def p_is(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def charts(result: Report, window: Window, row: int) -> list[Chart]:
-    made = _bin_charts(result, window, row)
+def charts(report: Report, window: Window, row: int) -> list[Chart]:
+    made = _bin_charts(report, window, row)
     if np.isfinite(window.by_feature["ks"][row]):
-        made.insert(1, _cdfs(result, window, row))
+        made.insert(1, _cdfs(report, window, row))
     return made
 
 
@@ -57,8 +54,8 @@ def _tick(label: str) -> str:
     return f"{'<' if ends[4] == ')' else '≤'} {ends[3]}"
 
 
-def _bin_charts(result: Report, window: Window, row: int) -> list[Chart]:
-    used = [each for each in bins(result, window, row) if each.count or each.baseline_count]
+def _bin_charts(report: Report, window: Window, row: int) -> list[Chart]:
+    used = [each for each in report.bins(window, row) if each.count or each.baseline_count]
     labels = [escape(each.label, quote=False) for each in used]  # Plotly would obey tags
     axis = {
         "type": "category",
@@ -70,11 +67,11 @@ def _bin_charts(result: Report, window: Window, row: int) -> list[Chart]:
         look = {"marker": {"color": colour}, "hovertemplate": f"%{{y:{form}}}"}
         return {"type": "bar", "name": name, "x": labels, "y": heights, **look, **more}
 
-    then = [each.baseline_count / result.reference.baseline.rows for each in used]
-    now = [each.count / window.distribution.counts.events for each in used]
+    then = [each.baseline_count / report.reference.baseline.rows for each in used]
+    now = [each.count / window.events for each in used]
     shares = plotted(
         bars("Baseline", then, BASELINE, ".1%", width=0.84, opacity=0.55),
-        bars(wording.title(window), now, CURRENT, ".1%", width=0.44),
+        bars(wording.window_title(window), now, CURRENT, ".1%", width=0.44),
         barmode="overlay",
         xaxis=axis,
         yaxis={"tickformat": ".0%"},
@@ -93,10 +90,10 @@ def _bin_charts(result: Report, window: Window, row: int) -> list[Chart]:
     ]
 
 
-def _cdfs(result: Report, window: Window, row: int) -> Chart:
-    layout = result.reference.layout
+def _cdfs(report: Report, window: Window, row: int) -> Chart:
+    layout = report.reference.layout
     at = int(layout.numeric_rows.searchsorted(row))
-    then, now = result.reference.distribution, window.distribution
+    then, now = report.reference.distribution, window.distribution
     filled = np.flatnonzero(then.ordinary[at] + now.ordinary[at])
 
     # Each cell is drawn at the mean of its values, which is finite even where the cell is open.
@@ -127,7 +124,7 @@ def _cdfs(result: Report, window: Window, row: int) -> Chart:
     }
     figure = plotted(
         steps("Baseline", before, BASELINE),
-        steps(wording.title(window), after, CURRENT),
+        steps(wording.window_title(window), after, CURRENT),
         marker,
         xaxis={"range": [low - margin, high + margin]},
         yaxis={"tickformat": ".0%", "range": [-0.02, 1.03]},
@@ -185,14 +182,14 @@ def _psi_chart(title: str, x: list[str], psi: Floats, limits: dict[str, float], 
     return Chart(title, note, figure)
 
 
-def notification_chart(replay: ReplayReport, notifications: Sequence[Notification]) -> Chart:
+def notification_chart(replay: ReplayReport) -> Chart:
     """When each kind of notification was open. A marker keeps the shortest ones visible."""
     traces, last_ms = [], max(replay.end_ms, replay.matured_ms)
-    for level, kind in sorted({(each.level, each.kind) for each in notifications}):
-        own = [each for each in notifications if (each.level, each.kind) == (level, kind)]
+    for level, kind in sorted({(each.level, each.kind) for each in replay.notifications}):
+        own = [each for each in replay.notifications if (each.level, each.kind) == (level, kind)]
         ends = ((each.start_ms, each.end_ms or last_ms, 0) for each in own)
         x = [_clock(ms, replay.zone) if ms else None for three in ends for ms in three]
-        colour = _COLOURS[wording.severity(replay, level)]
+        colour = _COLOURS[replay.severity(level)]
         traces.append(
             {
                 "x": x,

@@ -1,30 +1,24 @@
-"""The monitoring pack: one HTML file that needs nothing else, and the notebook's short form."""
+"""The monitoring pack, which is one HTML file that needs nothing else, and its notebook form."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.resources import files
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
-from streamdrift.core.alerts.rules import COHORT
 from streamdrift.core.drift.window import Window
-from streamdrift.core.report.review import PeriodReport, ReplayReport
-from streamdrift.outputs import wording
-from streamdrift.outputs.figures import bins, feature_figures, worst_by_feature
+from streamdrift.core.report import wording
+from streamdrift.core.report.periods import PeriodReport
+from streamdrift.core.report.replay import ReplayReport
+from streamdrift.core.report.report import worst_by_feature
+from streamdrift.core.report.rules_in_force import period_rules, rolling_rules
+from streamdrift.core.schema.metrics import COLUMNS, METRICS, Subject
 from streamdrift.outputs.html.charts import notification_chart, period_chart
-from streamdrift.outputs.html.panel import panel, psi_limits
+from streamdrift.outputs.html.panel import panel
 from streamdrift.outputs.html.rendering import TEMPLATES
-from streamdrift.outputs.verdict import (
-    alerts_by_window,
-    needs_action,
-    notifications,
-    replay_verdict,
-    rule_histories,
-    verdict,
-)
 
 PERIODS_ACROSS = 12
 MAX_CHARTED = 60  # features; the others have their tables
@@ -33,119 +27,25 @@ _BANDS = (0.10, 0.25)
 
 
 @dataclass(frozen=True)
-class Cell:
+class HeatCell:
     psi: float
     band: int  # 0 under 0.10, 1 up to 0.25, 2 above
     alerted: bool
 
 
 @dataclass(frozen=True)
-class Block:
+class HeatBlock:
     """As many periods of the heat map as fit across a page."""
 
     windows: Sequence[Window]
-    cells: dict[str, list[Cell]]  # by feature
+    cells: dict[str, list[HeatCell]]  # by feature
 
 
-def _heat_map(review: PeriodReport) -> list[Block]:
-    alerted = {(a.window, a.feature) for a in review.alerts if needs_action(review, a.level)}
-
-    def cell(window: Window, feature: str, row: int) -> Cell:
-        psi = float(window.by_feature["psi"][row])
-        return Cell(psi, sum(psi > band for band in _BANDS), (window.name, feature) in alerted)
-
-    def block(windows: Sequence[Window]) -> Block:
-        rows = review.reference.reported.items()
-        return Block(windows, {name: [cell(w, name, row) for w in windows] for name, row in rows})
-
-    count = len(review.windows)
-    across = -(-count // -(-count // PERIODS_ACROSS))
-    return [block(review.windows[at : at + across]) for at in range(0, count, across)]
-
-
-def _features(review: PeriodReport, latest: Window) -> list[dict[str, Any]]:
-    """Worst first. Each is shown in the latest period or, if it was worse before, in that one."""
-    windows = {window.name: window for window in review.windows}
-    worst = worst_by_feature(review.feature_alerts)
-    current = worst_by_feature(alerts_by_window(review)[latest.name])
-    figures, listed = feature_figures(review, latest), []
-    ranked = sorted(
-        review.reference.reported.items(),
-        key=lambda f: (
-            [-side[f[0]].level if f[0] in side else 0 for side in (current, worst)]
-            + [-(figures[f[0]]["psi"] or 0)]
-        ),
-    )
-    for rank, (name, row) in enumerate(ranked):
-        level, peak = (side[name].level if name in side else 0 for side in (current, worst))
-        window = (
-            windows[worst[name].window] if peak > level and needs_action(review, peak) else latest
-        )
-        over_time = None
-        if len(windows) > 1:
-            psi = np.array([each.by_feature["psi"][row] for each in review.windows])
-            over_time = period_chart(list(windows), psi, psi_limits(review, window, row))
-        listed.append(
-            {
-                "name": name,
-                "alert": current.get(name),
-                "figures": figures[name],
-                "window": window,
-                "panel": panel(review, window, name, over_time, charted=rank < MAX_CHARTED),
-            }
-        )
-    return listed
-
-
-def _chapter(result: PeriodReport) -> dict[str, Any]:
-    review = result.periods if isinstance(result, ReplayReport) else result
-    said, alerts = verdict(review), alerts_by_window(review)
-    features = _features(review, said.window)
-    example, reference = features[0], review.reference
-    terms = bins(review, example["window"], reference.reported[example["name"]])
-    chapter = {
-        "review": review,
-        "verdict": said,
-        "heat_map": _heat_map(review),
-        "features": features,
-        "example": max(terms, key=lambda each: (each.psi or 0) * (min(each[1:3]) > 0)),
-        "appraised": said.cohort_result
-        and replace(review, alerts=tuple(alerts[said.cohort_result.cohort.name])),
-        "earlier": [
-            a.cohort
-            for a in takewhile(lambda a: a is not said.cohort_result, review.cohort_results)
-        ],
-        "rules": [
-            rule
-            for window in [said.window.name] + [COHORT] * bool(said.cohort_result)
-            for rule in wording.rules_in_force(reference, review.rulebook, window)
-        ],
-        "replay": None,
-    }
-    if isinstance(result, ReplayReport):
-        found = notifications(result)
-        colour, headline = replay_verdict(result, found)
-        chapter["rules"] = list(wording.rules_in_force(reference, result.rulebook))
-        chapter["replay"] = {
-            "result": result,
-            "headline": headline,
-            "severity": colour,
-            "notifications": found,
-            "firings": rule_histories(result),
-            "chart": notification_chart(result, found) if found else None,
-        }
-    return chapter
-
-
-def _asset(package: str, name: str) -> str:
-    return files(package).joinpath(name).read_text("utf-8")
-
-
-def pack(results: Sequence[PeriodReport], made_ms: int) -> str:
+def pack(reports: Sequence[PeriodReport | ReplayReport], made_ms: int) -> str:
     own = str(__package__)
     return TEMPLATES.get_template("pack.html").render(
-        chapters=list(map(_chapter, results)),
-        made=wording.moment(made_ms, results[0].zone),
+        chapters=list(map(_chapter, reports)),
+        made=wording.moment(made_ms, reports[0].zone),
         version=version("streamdrift"),
         most_listed=MAX_LISTED,
         styles=[_asset(own, f"static/{name}.css") for name in ("page", "heat", "pack")],
@@ -156,11 +56,96 @@ def pack(results: Sequence[PeriodReport], made_ms: int) -> str:
     )
 
 
-def notebook(review: PeriodReport) -> str:
-    """The verdict and the heat map, without scripts, which notebooks may strip."""
+def notebook(report: PeriodReport) -> str:
+    """Render the verdict and the heat map without scripts, which notebooks may strip."""
     return TEMPLATES.get_template("notebook.html").render(
-        review=review,
-        verdict=verdict(review),
-        heat_map=_heat_map(review),
-        style=_asset(str(__package__), "static/heat.css"),
+        report=report, heat_map=_heat_map(report), style=_asset(str(__package__), "static/heat.css")
     )
+
+
+def _asset(package: str, name: str) -> str:
+    return files(package).joinpath(name).read_text("utf-8")
+
+
+def _chapter(whole: PeriodReport | ReplayReport) -> dict[str, Any]:
+    """Gather what the template shows of one model. A replay also shows its overview by period."""
+    replay = whole if isinstance(whole, ReplayReport) else None
+    report = whole.periods if isinstance(whole, ReplayReport) else whole
+    reference, features, outcomes = report.reference, _features(report), report.current_outcomes
+    bins = report.bins(features[0]["window"], reference.reported[features[0]["name"]])
+    has_scorecard = any(feature.card for feature in reference.baseline.features)
+    chapter: dict[str, Any] = {
+        "report": report,
+        "replay": replay,
+        "verdict": whole.verdict,
+        "heat_map": _heat_map(report),
+        "features": features,
+        "has_scorecard": has_scorecard,
+        "columns": {
+            metric: column
+            for metric, column in COLUMNS.items()
+            if has_scorecard or METRICS[metric].subject is not Subject.SCORECARD_FEATURES
+        },
+        # The worked example is the bin with the largest term that neither side has empty.
+        "example": max(bins, key=lambda b: (b.psi or 0) if b.count and b.baseline_count else 0),
+        "rules": period_rules(reference, report.rulebook, outcomes is not None),
+    }
+    if outcomes:
+        own_alerts = tuple(report.alerts_by_period[outcomes.cohort.name])
+        chapter["of_outcomes"] = replace(report, alerts=own_alerts)
+        chapter["earlier"] = report.cohorts[: report.cohort_results.index(outcomes)]
+    if replay:
+        chapter["rules"] = rolling_rules(reference, replay.rulebook)
+        chapter["notification_chart"] = notification_chart(replay) if replay.notifications else None
+    return chapter
+
+
+def _heat_map(report: PeriodReport) -> list[HeatBlock]:
+    alerted = {(a.window, a.feature) for a in report.feature_alerts if a.needs_action}
+
+    def cell(window: Window, feature: str, row: int) -> HeatCell:
+        psi = float(window.by_feature["psi"][row])
+        return HeatCell(psi, sum(psi > band for band in _BANDS), (window.name, feature) in alerted)
+
+    def block(windows: Sequence[Window]) -> HeatBlock:
+        rows = report.reference.reported.items()
+        return HeatBlock(
+            windows, {name: [cell(w, name, row) for w in windows] for name, row in rows}
+        )
+
+    count = len(report.windows)
+    across = math.ceil(count / math.ceil(count / PERIODS_ACROSS))  # blocks of about equal width
+    return [block(report.windows[at : at + across]) for at in range(0, count, across)]
+
+
+def _features(report: PeriodReport) -> list[dict[str, Any]]:
+    """List the features, worst first, each in the current period or in an earlier, worse one."""
+    latest, windows = report.current_period, {window.name: window for window in report.windows}
+    figures = report.feature_figures(latest)
+    current = worst_by_feature(report.alerts_by_period[latest.name])
+    worst = worst_by_feature(report.feature_alerts)
+
+    def rank(name: str) -> tuple[int, int, float]:
+        level, peak = (side[name].level if name in side else 0 for side in (current, worst))
+        return level, peak, figures[name]["psi"] or 0
+
+    listed = []
+    for position, name in enumerate(sorted(figures, key=rank, reverse=True)):
+        row, (level, peak, _) = report.reference.reported[name], rank(name)
+        window = (
+            windows[worst[name].window] if peak > level and report.needs_action(peak) else latest
+        )
+        over_time = None
+        if len(windows) > 1:
+            psi = np.array([each.by_feature["psi"][row] for each in report.windows])
+            over_time = period_chart(list(windows), psi, report.psi_thresholds(window, row))
+        listed.append(
+            {
+                "name": name,
+                "alert": current.get(name),
+                "figures": figures[name],
+                "window": window,
+                "panel": panel(report, window, name, over_time, charted=position < MAX_CHARTED),
+            }
+        )
+    return listed

@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 from streamdrift.core.outcomes.cohort import Cohort
-from streamdrift.outputs.figures import defined
+from streamdrift.core.report.figures import defined
 from streamdrift.outputs.html.charts import BASELINE, CURRENT, WARNING, Chart, Json, p_is, plotted
 
 _SHARES = {"tickformat": ".0%", "range": [-0.02, 1.02]}

@@ -2,7 +2,7 @@
 
 import jinja2
 
-from streamdrift.outputs import outcomes, wording
+from streamdrift.core.report import figures, wording
 from streamdrift.outputs.html.performance import performance_charts
 
 TEMPLATES = jinja2.Environment(
@@ -14,11 +14,13 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.globals |= {
     "wording": wording,
-    "outcomes": outcomes,
+    "outcomes": figures,
     "performance_charts": performance_charts,
 }
 TEMPLATES.filters |= {
     "amount": wording.amount,
     "short": lambda value: f"{value:.3g}" if abs(value) < 100 else wording.amount(value),
-    "show": lambda value, form: "\N{EN DASH}" if value is None else format(value, form),
+    "show": lambda value, form: (
+        format(value, form) if form and value is not None else wording.amount(value)
+    ),
 }

@@ -1,4 +1,4 @@
-"""From snapshots to the status page."""
+"""Render the status page from the monitor's reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,23 +6,21 @@ from functools import lru_cache
 
 import numpy as np
 
-from streamdrift.core.alerts.tiers import Alert
-from streamdrift.core.drift.scans import trend
+from streamdrift.core.alerts.state import Alert
 from streamdrift.core.drift.window import Window
-from streamdrift.core.report.snapshot import MonitorReport
+from streamdrift.core.report.figures import Figures, window_figures
+from streamdrift.core.report.monitor import MonitorReport
+from streamdrift.core.report.report import SEVERITIES, worst_by_feature
+from streamdrift.core.report.runbook import RUNBOOK
 from streamdrift.core.schema.baseline import Numeric
 from streamdrift.core.values.arrays import Floats, Ints
-from streamdrift.outputs import wording
-from streamdrift.outputs.all_clear import quiet_verdict
-from streamdrift.outputs.figures import Figures, feature_figures, window_figures, worst_by_feature
 from streamdrift.outputs.html.charts import trend_chart
-from streamdrift.outputs.html.panel import panel, psi_limits
+from streamdrift.outputs.html.panel import panel
 from streamdrift.outputs.html.rendering import TEMPLATES
-from streamdrift.outputs.runbook import RUNBOOK
 
 
 @dataclass(frozen=True)
-class Row:
+class FeatureRow:
     name: str
     role: str
     alert: Alert | None
@@ -31,84 +29,65 @@ class Row:
     sparkline: str  # SVG points, in a box 100 wide and 24 high
 
 
-@lru_cache(maxsize=4)
-def _trend(snapshot: MonitorReport, name: str) -> tuple[Ints, Floats] | None:
-    timeline = _window(snapshot, name).timeline
-    if timeline is None:
-        return None
-    return trend(snapshot.reference, timeline.span, timeline.binned_panes, timeline.oldest)
-
-
-def _window(snapshot: MonitorReport, name: str | None) -> Window:
-    by_name = {window.name: window for window in snapshot.windows}
-    return by_name.get(name or "", by_name[snapshot.main_window])
-
-
-def _worst_severity(snapshot: MonitorReport) -> str:
-    findings = wording.findings(snapshot)
-    return findings[0].severity if findings else quiet_verdict(snapshot).severity
-
-
 def status_page(
-    snapshots: Sequence[MonitorReport], model: str | None, window_name: str | None
+    reports: Sequence[MonitorReport], model: str | None, window_name: str | None
 ) -> str:
-    """Without a known model's name, shows the one that is in the worst state."""
-    severities = {snapshot.model: _worst_severity(snapshot) for snapshot in snapshots}
-    snapshot = min(
-        snapshots,
-        key=lambda each: (each.model != model, wording.SEVERITIES.index(severities[each.model])),
-    )
-    window = _window(snapshot, window_name)
+    """Render the named model's page, or else that of the model in the worst state."""
+    severities = {report.model: report.overall_severity for report in reports}
+    report = min(reports, key=lambda r: (r.model != model, SEVERITIES.index(severities[r.model])))
+    window = report.window(window_name)
     return TEMPLATES.get_template("status.html").render(
-        snapshot=snapshot,
+        report=report,
         window=window,
         figures=window_figures(window),
         severities=severities,
-        findings=wording.findings(snapshot),
-        quiet=quiet_verdict(snapshot),
-        rows=_rows(snapshot, window),
+        rows=_rows(report, window),
     )
 
 
-def _rows(snapshot: MonitorReport, window: Window) -> list[Row]:
-    reference, worst = snapshot.reference, worst_by_feature(snapshot.feature_alerts)
-    history = _trend(snapshot, window.name)
-    rows = []
-    for name, figures in feature_figures(snapshot, window).items():
+def feature_panel(report: MonitorReport, window_name: str | None, name: str) -> str:
+    window, row = report.window(window_name), report.reference.reported[name]
+    over_time = None
+    if trend := _trend(report, window.name):
+        panes, psi = trend
+        over_time = trend_chart(window, panes, psi[:, row], report.psi_thresholds(window, row))
+    return panel(report, window, name, over_time)
+
+
+def runbook_page() -> str:
+    return TEMPLATES.get_template("runbook.html").render(runbook=RUNBOOK)
+
+
+@lru_cache(maxsize=4)
+def _trend(report: MonitorReport, window_name: str) -> tuple[Ints, Floats] | None:
+    return report.psi_trend(report.window(window_name))
+
+
+def _rows(report: MonitorReport, window: Window) -> list[FeatureRow]:
+    """List the features, worst first. Quiet ones keep their order, so noise cannot shuffle them."""
+    reference, worst = report.reference, worst_by_feature(report.feature_alerts)
+    trend, rows = _trend(report, window.name), []
+    for name, figures in report.feature_figures(window).items():
         row, alert = reference.reported[name], worst.get(name)
         role = "numeric" if isinstance(reference.layout.features[row], Numeric) else "categorical"
         rows.append(
-            Row(
+            FeatureRow(
                 name=name,
                 role="score" if row == reference.score_row else role,
                 alert=alert,
-                severity=wording.severity(snapshot, alert.level if alert else 0),
+                severity=report.worst_severity([alert]),
                 figures=figures,
-                sparkline=_sparkline(history[1][:, row]) if history else "",
+                sparkline=_sparkline(trend[1][:, row]) if trend else "",
             )
         )
-    # Quiet features keep the baseline's order, so that noise does not shuffle them.
     return sorted(
         rows, key=lambda r: (-r.alert.level, -(r.figures["psi"] or 0)) if r.alert else (0, 0)
     )
 
 
 def _sparkline(psi: Floats) -> str:
-    """Never scaled to less than the usual critical level, so that noise stays flat."""
+    """Plot PSI on a scale that reaches at least the usual critical level, so noise stays flat."""
     known = np.isfinite(psi)
     x = np.linspace(99, 1, psi.size)[::-1][known]
     y = 22 - 20 * psi[known] / psi[known].max(initial=0.25)
     return " ".join(map("{:.0f},{:.1f}".format, x.tolist(), y.tolist()))
-
-
-def feature_panel(snapshot: MonitorReport, window_name: str | None, name: str) -> str:
-    window, row = _window(snapshot, window_name), snapshot.reference.reported[name]
-    over_time = None
-    if history := _trend(snapshot, window.name):
-        limits = psi_limits(snapshot, window, row)
-        over_time = trend_chart(window, history[0], history[1][:, row], limits)
-    return panel(snapshot, window, name, over_time)
-
-
-def runbook_page() -> str:
-    return TEMPLATES.get_template("runbook.html").render(runbook=RUNBOOK)

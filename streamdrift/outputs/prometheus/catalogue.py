@@ -1,6 +1,12 @@
-"""Every metric, once. The collector, the JSON and the table in the docs all come from here."""
+"""Every series that the monitor exports, for the scrape, the docs and the dashboards' checks.
+
+Those that a rule can watch come from the table of metrics.
+"""
 
 from dataclasses import dataclass
+
+from streamdrift.core.report.health import COUNTERS
+from streamdrift.core.schema.metrics import METRICS, Subject
 
 PREFIX = "streamdrift_"
 
@@ -15,6 +21,10 @@ class Metric:
     labels: tuple[str, ...]
     help: str
 
+    @property
+    def is_counter(self) -> bool:
+        return self.name in (*COUNTERS, "rejected_total")
+
 
 def _group(labels: tuple[str, ...], **helps: str) -> list[Metric]:
     return [Metric(name, labels, text) for name, text in helps.items()]
@@ -25,13 +35,13 @@ OF_COHORT = _group(
     cohort_bad_rate="Share of bad outcomes among the matured cohort's labelled predictions.",
     cohort_expected_bad_rate="The bad rate that the baseline gives for the cohort's scores.",
     baseline_bad_rate="The baseline's own bad rate.",
-    bad_rate_excess="The cohort's bad rate over the expected one, minus 1.",
+    bad_rate_excess=METRICS["bad_rate_excess"].help,
     cohort_auc="Chance that a bad loan of the cohort is scored riskier than a good one.",
     cohort_auc_low="Lower end of that AUC's 95% interval.",
     cohort_auc_high="Upper end of that AUC's 95% interval.",
     cohort_expected_auc="The AUC that the baseline gives for the cohort's scores.",
     baseline_auc="The baseline's own AUC.",
-    auc_drop="The expected AUC minus the cohort's.",
+    auc_drop=METRICS["auc_drop"].help,
     cohort_gini="Twice the cohort's AUC, minus 1.",
     cohort_ks="Largest gap between the cumulative shares of good and of bad loans, by score.",
     cohort_brier="Mean squared gap between outcome and score, if that is a probability.",
@@ -42,33 +52,19 @@ OF_COHORT = _group(
     label_coverage_ratio="Share of the cohort's predictions that have an outcome.",
 )
 
+OF_COHORT_FEATURE = _group(
+    ("model", "feature"),
+    information_value="How well the feature's bins part the cohort's good and bad loans.",
+    baseline_information_value="The same in the baseline.",
+)
+
 CATALOGUE = (
-    *_group(
-        FEATURE,
-        psi="Population stability index over all bins, missing and invalid included.",
-        tail_psi="PSI of the other values, where one value holds half the baseline or more.",
-        recent_psi="Largest significant PSI among the last 1, 2, 4 or more panes; else 0.",
-        recent_fault="The same scan on the share of missing, invalid, unseen or far-out values.",
-        ks="Largest gap between the window's and the baseline's cumulative shares.",
-        ks_pvalue="Two-sample Kolmogorov-Smirnov p-value.",
-        chi2_pvalue="P-value of Pearson's two-sample test on the bins.",
-        wasserstein="Area between the two cumulative distributions, in the feature's units.",
-        mean="Mean of the ordinary values.",
-        median="Median of the ordinary values.",
-        stddev="Sample standard deviation of the ordinary values.",
-        mean_shift="Mean minus baseline mean, in baseline standard deviations.",
-        missing_ratio="Share of events in which the feature is missing.",
-        invalid_ratio="Share of events in which the feature has an unusable value.",
-        unseen_ratio="Share of events with a category that the baseline never had.",
-        missing_shift="Share of missing plus invalid, minus the baseline's share.",
-        points_shift="With a scorecard: the change in the characteristic's mean points.",
-    ),
+    *(Metric(spec.name, FEATURE, spec.help) for spec in METRICS.values() if spec.of_features),
     *_group(
         WINDOW,
         window_events="Events in the window.",
         window_partial="1 while a newly added window lacks panes from before it was added.",
-        prediction_mean="Mean score.",
-        prediction_shift="Mean score minus the baseline's, in baseline standard deviations.",
+        **{spec.name: spec.help for spec in METRICS.values() if spec.subject is Subject.SCORE},
         expected_bad_rate="Bad rate of these scores, if each means what it did in the baseline.",
         expected_auc="AUC of these scores, if each means what it did in the baseline.",
     ),
@@ -99,17 +95,13 @@ CATALOGUE = (
     ),
     *_group(("model", "reason"), rejected_total="Messages that could not be read."),
     *OF_COHORT,
-    *_group(
-        ("model", "feature"),
-        information_value="How well the feature's bins part the cohort's good and bad loans.",
-        baseline_information_value="The same in the baseline.",
-    ),
+    *OF_COHORT_FEATURE,
     *_group(
         ("model", "band"),
         band_bad_rate="The cohort's bad rate in the score band.",
         band_predicted_bad_rate="The band's mean probability or, for points, baseline bad rate.",
     ),
-    *_group(("model", "kind"), diagnosis="1 while that kind of drift is found; else 0."),
+    *_group(("model", "kind"), diagnosis=METRICS["diagnosis"].help),
     *_group(("model", "fingerprint"), baseline_info="Always 1. Names the baseline in use."),
     *_group(
         (*FEATURE, "metric", "kind", "tier"), alert="1 while that tier or a higher one is active."

@@ -1,4 +1,4 @@
-"""Snapshots as Prometheus series."""
+"""Turn the monitor's reports into Prometheus series."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -6,21 +6,11 @@ from itertools import product
 import numpy as np
 
 from streamdrift.core.alerts.diagnosis import DIAGNOSES
-from streamdrift.core.alerts.rules import KINDS
-from streamdrift.core.report.snapshot import MonitorReport
-from streamdrift.outputs.figures import (
-    Figures,
-    bins,
-    defined,
-    feature_figures,
-    model_figures,
-    rejections,
-    replica_figures,
-    window_figures,
-    worst_by_feature,
-)
-from streamdrift.outputs.outcomes import cohort_feature_figures, cohort_figures
-from streamdrift.outputs.prometheus.catalogue import CATALOGUE, OF_COHORT
+from streamdrift.core.report.figures import Figures, cohort_figures, defined, window_figures
+from streamdrift.core.report.monitor import MonitorReport
+from streamdrift.core.report.report import worst_by_feature
+from streamdrift.core.schema.metrics import KINDS
+from streamdrift.outputs.prometheus.catalogue import CATALOGUE, OF_COHORT, OF_COHORT_FEATURE
 from streamdrift.outputs.prometheus.exposition import Exposition, Labels
 
 WORST_NAMED = 5
@@ -29,89 +19,89 @@ FEATURES_WITH_BINS = 60
 Series = Iterator[tuple[list[str], Figures]]
 
 
-def _series(snapshot: MonitorReport) -> Series:
-    model = snapshot.model
-    yield [model], model_figures(snapshot) if snapshot.evaluator else replica_figures(snapshot)
-    yield [model, snapshot.topic], {"consumer_lag_messages": snapshot.health.lag_messages}
-    if labels := snapshot.labels:
+def _series(report: MonitorReport) -> Series:
+    model = report.model
+    yield [model], report.model_figures if report.evaluator else report.replica_figures
+    yield [model, report.topic], {"consumer_lag_messages": report.health.lag_messages}
+    if labels := report.labels:
         yield [model, labels.topic], {"consumer_lag_messages": labels.health.lag_messages}
-    yield [model, snapshot.reference.fingerprint], {"baseline_info": 1}
-    for reason, count in rejections(snapshot).items():
+    yield [model, report.reference.fingerprint], {"baseline_info": 1}
+    for reason, count in report.rejections.items():
         yield [model, reason], {"rejected_total": count}
-    if not snapshot.evaluator:
+    if not report.evaluator:
         return
-    for window in snapshot.windows:
+    for window in report.windows:
         yield [model, window.name], window_figures(window)
-        for feature, figures in feature_figures(snapshot, window).items():
+        for feature, figures in report.feature_figures(window).items():
             yield [model, window.name, feature], figures
-    yield from _alert_series(snapshot)
-    yield from _bin_series(snapshot)
-    yield from _cohort_series(snapshot)
+    yield from _alert_series(report)
+    yield from _bin_series(report)
+    yield from _cohort_series(report)
 
 
-def _cohort_series(snapshot: MonitorReport) -> Series:
-    model, cohort = snapshot.model, snapshot.cohort
+def _cohort_series(report: MonitorReport) -> Series:
+    model, cohort = report.model, report.cohort
     for kind in DIAGNOSES:
-        yield [model, kind], {"diagnosis": kind in snapshot.diagnosis.kinds}
+        yield [model, kind], {"diagnosis": kind in report.diagnosis.kinds}
     if cohort is None:
         return
     overall = cohort_figures(cohort)
     yield [model], {metric.name: overall[metric.name] for metric in OF_COHORT}
-    for feature, figures in cohort_feature_figures(snapshot, cohort).items():
-        yield [model, feature], {k: v for k, v in figures.items() if "information_value" in k}
+    for feature, figures in report.feature_figures(cohort).items():
+        yield [model, feature], {metric.name: figures[metric.name] for metric in OF_COHORT_FEATURE}
     for at, band in enumerate(cohort.bands, start=1):
         rates = {"band_bad_rate": band.bad_rate}
         predicted = {"band_predicted_bad_rate": defined(band.predicted_bad_rate)}
         yield [model, f"{at:03} {band.label}"], rates | predicted
 
 
-def _alert_series(snapshot: MonitorReport) -> Series:
-    model, tiers = snapshot.model, snapshot.rulebook.tiers
-    for alert in snapshot.alerts:
+def _alert_series(report: MonitorReport) -> Series:
+    model, tiers = report.model, report.rulebook.tiers
+    for alert in report.alerts:
         for tier in tiers[: alert.level]:
             yield [model, alert.window, alert.feature, alert.metric, alert.kind, tier], {"alert": 1}
     for kind, (level, tier) in product(KINDS, enumerate(tiers, start=1)):
-        worst = worst_by_feature(a for a in snapshot.alerts if a.kind == kind and a.level >= level)
+        worst = worst_by_feature(a for a in report.alerts if a.kind == kind and a.level >= level)
         yield [model, kind, tier], {"alerting_features": len(worst)}
         for rank, alert in enumerate(list(worst.values())[:WORST_NAMED], start=1):
             labels = [model, kind, tier, str(rank), alert.feature, alert.metric, alert.window]
             yield labels, {"worst_alert_value": alert.value}
-    for window, limits in snapshot.rulebook.limits.items():
+    for window, limits in report.rulebook.limits.items():
         if "psi" in limits:
             for tier, thresholds in zip(tiers, limits["psi"].thresholds.tolist(), strict=True):
-                for feature, row in snapshot.reference.reported.items():
+                for feature, row in report.reference.reported.items():
                     yield (
                         [model, window, feature, tier],
                         {"psi_threshold": defined(thresholds[row])},
                     )
 
 
-def _bin_series(snapshot: MonitorReport) -> Series:
-    """Bins would triple a wide model's series, so only the features that moved most have them."""
-    reference, longest = snapshot.reference, snapshot.windows[-1]
+def _bin_series(report: MonitorReport) -> Series:
+    """Yield bin shares for the features that moved most. All would triple a wide model's series."""
+    reference, longest = report.reference, report.windows[-1]
     psi = np.nan_to_num(longest.by_feature["psi"])
-    alerting = worst_by_feature(snapshot.feature_alerts)
+    alerting = worst_by_feature(report.feature_alerts)
     ranked = sorted(reference.reported.items(), key=lambda f: (f[0] not in alerting, -psi[f[1]]))
     for feature, row in ranked[:FEATURES_WITH_BINS]:
-        for window in snapshot.windows:
-            events = window.distribution.counts.events
-            for at, each in enumerate(bins(snapshot, window, row), start=1):
+        for window in report.windows:
+            events = window.events
+            for at, each in enumerate(report.bins(window, row), start=1):
                 name = f"{at:03} {each.label}"  # so that they sort in order
                 if window is longest:
                     share = each.baseline_count / reference.baseline.rows
-                    yield [snapshot.model, feature, name], {"baseline_bin_ratio": share}
+                    yield [report.model, feature, name], {"baseline_bin_ratio": share}
                 if events:
                     yield (
-                        [snapshot.model, window.name, feature, name],
+                        [report.model, window.name, feature, name],
                         {"bin_ratio": each.count / events},
                     )
 
 
-def exposition(snapshots: Sequence[MonitorReport], writer: Exposition | None = None) -> bytes:
-    """A writer that has been used before is quicker."""
+def exposition(reports: Sequence[MonitorReport], writer: Exposition | None = None) -> bytes:
+    """Write the scrape. A writer that has been used before is quicker."""
     values: dict[str, dict[Labels, float]] = {metric.name: {} for metric in CATALOGUE}
-    for snapshot in snapshots:
-        for labels, figures in _series(snapshot):
+    for report in reports:
+        for labels, figures in _series(report):
             key = tuple(labels)
             for name, value in figures.items():
                 if value is not None:

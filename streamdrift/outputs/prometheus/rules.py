@@ -6,9 +6,10 @@ from typing import Any
 import yaml
 
 from streamdrift.config.root import Config
-from streamdrift.core.alerts.rules import KINDS
+from streamdrift.core.report.health import MAX_REJECTED_EVENTS, MAX_REJECTED_LABELS
+from streamdrift.core.report.runbook import RUNBOOK
+from streamdrift.core.schema.metrics import KINDS
 from streamdrift.outputs.prometheus.promql import Matcher, aggregate, any_of, quoted, selectors
-from streamdrift.outputs.runbook import RUNBOOK
 
 Rule = dict[str, Any]
 
@@ -134,7 +135,7 @@ def _monitor_rules(config: Config, ours: Matcher, url: str) -> Iterator[Rule]:
     yield rule(
         "Rejects",
         "warning",
-        f"({rejected} >= 10) > 0.01 * {rise('events_total', '15m')}",
+        f"({rejected} >= 10) > {MAX_REJECTED_EVENTS} * {rise('events_total', '15m')}",
         "0s",
         "over 1% of messages cannot be read",
         rejects,
@@ -150,7 +151,7 @@ def _monitor_rules(config: Config, ours: Matcher, url: str) -> Iterator[Rule]:
     yield rule(
         "LabelRejects",
         "warning",
-        f"{labels_rejected} > 0.001 * {rise('labels_total', '1h')}",
+        f"{labels_rejected} > {MAX_REJECTED_LABELS} * {rise('labels_total', '1h')}",
         "0s",
         "over 0.1% of labels cannot be used",
         label_rejects,

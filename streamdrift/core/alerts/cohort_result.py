@@ -1,39 +1,44 @@
 """A cohort with its diagnosis and its alerts, which is what every output shows of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from streamdrift.core.alerts.diagnosis import WIDEST_DOUBT, Diagnosis, diagnose, outcome_action
-from streamdrift.core.alerts.findings import SMALLEST_SHIFT
-from streamdrift.core.alerts.rules import Rulebook, for_periods
-from streamdrift.core.alerts.tiers import Alert, Judge
+from streamdrift.core.alerts.diagnosis import MAX_DOUBT, Diagnosis, diagnose, outcome_action
+from streamdrift.core.alerts.drift_tests import MIN_SHIFT
+from streamdrift.core.alerts.state import Alert
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.window import measure
-from streamdrift.core.histogram.summary import Summary
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.outcomes.shifts import Effect
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CohortResult:
     cohort: Cohort
     diagnosis: Diagnosis  # from the cohort's own inputs and outcomes
     alerts: tuple[Alert, ...]  # worst first
+    input_alerts: tuple[Alert, ...]  # on the events of the cohort's own days
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether the outcomes tell if the model still holds."""
+        return not self.cohort.untested and "undetermined" not in self.diagnosis.kinds
 
 
 def allowing_for_delay(cohort: Cohort) -> Cohort:
-    """For outcomes that may not have matured. Defaults are known sooner than repayments, so a rise
-    in the odds counts only if it would remain with every unlabelled loan turning out good.
+    """Withhold a rise in the bad rate that outcomes which have not matured could explain.
+
+    Defaults are known sooner than repayments, so a rise in the odds counts only if it would remain
+    with every unlabelled loan turning out good.
     """
     level, figures = cohort.effects.get("intercept_shift"), cohort.overall
-    if not level or not level.size > SMALLEST_SHIFT:
+    if not level or not level.size > MIN_SHIFT:
         return cohort
     explained = math.log1p(figures["unlabelled"] / (figures["labelled"] - figures["bad"]))
-    if level.size - explained > max(SMALLEST_SHIFT, 3 * level.error) or explained < level.error:
+    if level.size - explained > max(MIN_SHIFT, 3 * level.error) or explained < level.error:
         return cohort
     doubtful = {
-        name: Effect(cohort.effects[name].size, WIDEST_DOUBT, 1.0)
+        name: Effect(cohort.effects[name].size, MAX_DOUBT, 1.0)
         for name in ("intercept_shift", "bad_rate_excess")
     }
     note = (
@@ -43,25 +48,15 @@ def allowing_for_delay(cohort: Cohort) -> Cohort:
     return replace(cohort, effects={**cohort.effects, **doubtful}, notes=(*cohort.notes, note))
 
 
-def judge_inputs(
-    reference: CompiledBaseline, rulebook: Rulebook, windows_ms: Mapping[str, int], counts: Summary
-) -> tuple[Alert, ...]:
-    """Judge the events of a rolling cohort's own days once, as `report` judges a period."""
-    window = measure(reference, "inputs", counts)
-    judge = Judge(reference, for_periods(rulebook, windows_ms, [window.name]), interval_ms=1)
-    return judge.alerts([window], {window.name: judge.at_once(window)})
-
-
-def appraise(
+def diagnose_cohort(
     reference: CompiledBaseline,
     cohort: Cohort,
     alerts: Sequence[Alert],
     input_alerts: Sequence[Alert],
 ) -> CohortResult:
     """Diagnose a cohort from its alerts, and from those on the events of its own days."""
-    return CohortResult(
-        cohort, diagnose(reference, cohort, [*input_alerts, *alerts]), tuple(alerts)
-    )
+    diagnosis = diagnose(reference, cohort, [*input_alerts, *alerts])
+    return CohortResult(cohort, diagnosis, tuple(alerts), tuple(input_alerts))
 
 
 def diagnose_model(
