@@ -3,11 +3,13 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
+from streamdrift.core.baseline.loan_rows import LoanRows
+from streamdrift.core.baseline.stray_numbers import stray_numbers
 from streamdrift.core.stats.distribution import chi_square, psi_by_bin
 from tests.support import oracle
 from tests.support.build import reference, statistics, window
@@ -79,6 +81,7 @@ def test_bounds_hold_on_any_sample(before, after):
 @given(st.lists(st.floats(-1e30, 1e30) | st.sampled_from([0.1, math.nan, math.inf]), max_size=300))
 def test_a_baselines_own_rows_show_no_drift(values):
     values = [1.0, 1.0, 2.0, 2.0, *values]
+    assume(not stray_numbers(np.array(values), [], LoanRows()).size)  # invalid in a baseline only
     found = statistics(values, values[::-1], score="x")
     assert (found["psi"], found["ks"], found["missing_shift"]) == (0, 0, approx(0))
     assert found["chi2_pvalue"] == found["ks_pvalue"] == 1
