@@ -1,13 +1,16 @@
 """What `import streamdrift` offers."""
 
+import inspect
 import json
+import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import wraps
 from os import PathLike
 from pathlib import Path
 from time import time_ns
-from typing import Any, Literal
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import narwhals as nw
 
@@ -39,6 +42,51 @@ Name = str | int  # pandas numbers the columns of a table that has no names
 Names = Name | Sequence[Name]
 File = str | PathLike[str]
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_QUOTED_OR_FLAG = re.compile(
+    r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")  # the user's own text
+    | (?<![^\s(])--special[ =](?:(?P<column>(?:(?!--)[^=])+)=)?(?P<codes>N,N|-?\d(?:[-+,.e]*\d)*)
+    | (?<![^\s(])--(?P<flag>[a-z]+(?:-[a-z]+)*)
+      (?:[ ](?P<value>dmy|mdy|ymd|point|comma|good|utf-16)\b)?""",
+    re.VERBOSE,
+)
+
+
+def _in_keywords(message: str) -> str:
+    """Rewrite the command's flags in a message as the library's keywords.
+
+    The code below the library serves the commands too, and words its messages for them.
+    """
+    return _QUOTED_OR_FLAG.sub(_as_keyword, message)
+
+
+def _as_keyword(found: re.Match[str]) -> str:
+    if found["codes"]:
+        codes = f"[{found['codes'].replace(',', ', ')}]"
+        return (
+            f"special={{{found['column']!r}: {codes}}}" if found["column"] else f"special={codes}"
+        )
+    keyword = (found["flag"] or "").replace("-", "_")
+    if not any(keyword in inspect.signature(each).parameters for each in (build_baseline, compare)):
+        return found[0]
+    return f'{keyword}="{found["value"]}"' if found["value"] else f"`{keyword}`"
+
+
+def _errors_in_keywords(function: Callable[P, T]) -> Callable[P, T]:
+    """Make the function's InputErrors name keywords in place of flags."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except InputError as error:
+            error.args = (_in_keywords(str(error)),)
+            raise
+
+    return call
+
 
 class Baseline:
     """Frozen bins and counts. `skipped` gives the reason for each column that was left out."""
@@ -47,7 +95,8 @@ class Baseline:
         self, content: frozen.FrozenBaseline, fingerprint: str, skipped: Mapping[str, str]
     ):
         self._reference = CompiledBaseline.of(content, fingerprint)
-        self.fingerprint, self.skipped, self.rows = fingerprint, dict(skipped), content.rows
+        self.fingerprint, self.rows = fingerprint, content.rows
+        self.skipped = {name: _in_keywords(reason) for name, reason in skipped.items()}
         self.features = [feature.name for feature in content.features]
 
     def save(self, path: File) -> None:
@@ -73,7 +122,7 @@ class Comparison:
     @property
     def problems(self) -> Sequence[str]:
         """What was amiss with the data, such as rows without a readable date."""
-        return self._report.source.problems
+        return tuple(map(_in_keywords, self._report.source.problems))
 
     @property
     def windows(self) -> Table:
@@ -124,8 +173,9 @@ class Comparison:
         )
 
     def __repr__(self) -> str:
-        said = self._report.verdict
-        return f"<Comparison: {' '.join([f'{said.headline}.', *said.notes])}>"
+        verdict = self._report.verdict
+        text = " ".join([f"{verdict.headline}.", *verdict.notes])
+        return f"<Comparison: {_in_keywords(text)}>"
 
     def _repr_html_(self) -> str:
         from streamdrift.outputs.html.pack import notebook
@@ -155,6 +205,7 @@ def _listed(given: object) -> list[Any]:
     return [] if given is None else [given]
 
 
+@_errors_in_keywords
 def build_baseline(
     data: Table,
     *,
@@ -196,7 +247,7 @@ def build_baseline(
     )
     made = building.build_baseline(as_data(data), options, read_options)
     for note in made.notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(_in_keywords(note), stacklevel=3)  # the caller is above the decorator
     return Baseline(made.baseline, fingerprint_of(made.baseline), made.skipped)
 
 
@@ -205,6 +256,7 @@ def load_baseline(path: File) -> Baseline:
     return Baseline(*read_baseline(Path(path).expanduser()), {})
 
 
+@_errors_in_keywords
 def compare(
     baseline: Baseline,
     data: Table,
@@ -237,7 +289,8 @@ def compare(
     rows, now_ms = as_data(data, text_as_categories=True), time_ns() // 1_000_000
     roles = _roles(score, label, id, time).roles
     time_column = roles.get("time", baseline._reference.baseline.time)
-    own = None if timezone else zone_of(data, rows, time_column)
+    read_options = ReadOptions(encoding, decimal, sheet=sheet, date_order=date_order)
+    own = None if timezone else zone_of(data, rows, time_column, read_options)
     zone = own or parsed("timezone", parse_zone, timezone or "UTC")
     outcomes = None if labels is None else as_data(labels)
     report = comparing.compare(
@@ -250,6 +303,6 @@ def compare(
         comparing.labelling(
             now_ms, zone, outcomes, _name(label_time), (horizon, grace), if_absent, bad
         ),
-        ReadOptions(encoding, decimal, sheet=sheet, date_order=date_order),
+        read_options,
     )
     return Comparison(report, backend_of(data))

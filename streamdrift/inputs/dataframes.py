@@ -59,9 +59,7 @@ def as_data(given: Any, text_as_categories: bool = False) -> Data:
         return from_arrow(given) if type(given).__module__ == "pyarrow.lib" else pl.DataFrame(given)
 
 
-def zone_of(
-    given: Any, data: Data, time: str | None, read_options: ReadOptions | None = None
-) -> tzinfo | None:
+def zone_of(given: Any, data: Data, time: str | None, read_options: ReadOptions) -> tzinfo | None:
     """Return the zone of the time column, if it has one. `data` is `as_data(given)`."""
     if not time or not nw.dependencies.is_pandas_dataframe(given):
         return own_zone(data, time, read_options)

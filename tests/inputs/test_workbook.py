@@ -54,7 +54,7 @@ def test_a_note_under_the_table_is_no_loan(tmp_path):
 
 def test_one_of_several_sheets_must_be_chosen(tmp_path):
     path = workbook(tmp_path / "a.xlsx", "May", "June")
-    with pytest.raises(sd.InputError, match=r"'May', 'June'\. Choose one with --sheet"):
+    with pytest.raises(sd.InputError, match=r"'May', 'June'\. Choose one with `sheet`"):
         sd.build_baseline(path)
     assert sd.build_baseline(path, sheet="june").rows == 100
 

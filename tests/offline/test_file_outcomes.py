@@ -78,7 +78,7 @@ def test_a_table_of_loans_dates_only_its_defaults_and_one_date_may_be_mistyped()
     found = sd.compare(BASE, rows, labels=table, **options).cohorts
     assert found["window"][-1] == "2025-09"
     assert set(found["label_coverage_ratio"]) == {1} and set(found["tier"]) == {None}
-    with pytest.raises(sd.InputError, match="--if-absent good"):
+    with pytest.raises(sd.InputError, match='if_absent="good"'):
         sd.compare(BASE, rows, labels=table.filter("bad"), **options)
 
 
@@ -121,7 +121,7 @@ def test_a_list_of_defaults_needs_saying_so():
     defaults = ROWS.filter(bad=1)
     found = cohort(labels=defaults)
     assert (found["tier"], found["cohort_auc"]) == (None, None)
-    assert "--if-absent good" in found["problems"]
+    assert 'if_absent="good"' in found["problems"]
     assert cohort(labels=defaults, if_absent="good") == cohort(ROWS)
 
 
@@ -147,9 +147,9 @@ def test_odd_labels_are_counted_by_reason_and_the_last_of_two_wins():
         ({"labels": ROWS.with_columns(loan=pl.lit("other"))[:1]}, "spell ids alike"),
         ({"labels": ROWS.rename({"bad": "bads"})}, "Did you mean 'bads'"),
         ({"labels": ROWS.with_columns(bad=pl.lit("yes"))}, r"no usable label.*'yes'"),
-        ({"labels": ROWS.with_columns(pl.col("loan").str.head(3))}, "--label-time"),
-        ({"label_time": "on"}, "--label-time needs --labels"),
-        ({"horizon": 30}, "need --label-time"),
+        ({"labels": ROWS.with_columns(pl.col("loan").str.head(3))}, "`label_time`"),
+        ({"label_time": "on"}, "`label_time` needs `labels`"),
+        ({"horizon": 30}, "need `label_time`"),
         ({"horizon": "3 months"}, "not a number of days"),
         ({"label": "defaulted"}, "no column 'defaulted'"),
         ({"bad": "0"}, "part of this baseline"),

@@ -107,3 +107,40 @@ def test_a_notebook_shows_the_verdict_and_keeps_names_as_text():
 def test_a_mistake_is_an_input_error(call, message):
     with pytest.raises(sd.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"higher_is": "bad"}, "`higher_is` needs `score`,"),
+        ({"score": "--time"}, "`score`: there is no column '--time'."),
+        ({"special": float("nan")}, "special=[-999, -9] or special={'COL': [-999]}."),
+    ],
+)
+def test_errors_name_keywords_and_leave_the_users_text_alone(options, expected):
+    with pytest.raises(sd.InputError) as raised:
+        sd.build_baseline(book(0), **options)
+    assert expected in str(raised.value)
+
+
+def test_a_flag_with_a_value_becomes_an_argument():
+    baseline = sd.build_baseline(book(0), **ROLES)
+    with pytest.raises(sd.InputError, match=r'Add date_order="dmy" or date_order="mdy"\.'):
+        sd.compare(baseline, book(1).with_columns(at=pl.lit("03/04/2026")), by="month")
+
+
+def test_warnings_problems_and_skipped_name_keywords():
+    rows = book(0).with_columns(raw=pl.lit(b"\xff"))
+    with pytest.warns(UserWarning, match="their encoding with `encoding`") as warned:
+        baseline = sd.build_baseline(rows, **ROLES, exclude="cards")
+    assert warned[0].filename == __file__
+    assert baseline.skipped["cards"] == "in `exclude`"
+    assert "Name it with `id`." in " ".join(sd.compare(baseline, rows.drop("loan")).problems)
+
+
+def test_times_in_another_encoding_still_give_their_offset(tmp_path):
+    rows = book(1).with_columns(at=pl.lit("2026-02-01T00:00:00+05:30"))
+    (tmp_path / "a.csv").write_text(rows.write_csv(), "utf-16")
+    baseline = sd.build_baseline(book(0), **ROLES)
+    result = sd.compare(baseline, tmp_path / "a.csv", by="month", encoding="utf-16")
+    assert result.windows["window"].to_list() == ["2026-02"]

@@ -104,7 +104,7 @@ def test_bytes_are_text(held):
         sd.build_baseline(in_bytes, **ROLES, encoding="cp1252").fingerprint == expected.fingerprint
     )
     assert column(sd.compare(expected, in_bytes, encoding="cp1252").features, "psi") == [0, 0, 0]
-    assert "--encoding" in sd.compare(expected, in_bytes).problems[0]
+    assert "`encoding`" in sd.compare(expected, in_bytes).problems[0]
 
 
 def test_columns_may_be_named_by_numbers():
