@@ -99,3 +99,23 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("name", ["architecture.md", "glossary.md"])
+def test_the_paths_and_types_that_a_page_names_exist(name):
+    package = ROOT / "streamdrift"
+    source = "\n".join(path.read_text("utf-8") for path in package.rglob("*.py"))
+    classes = re.findall(r"^class (\w+)", source, re.MULTILINE)
+    aliases = re.findall(r"^(\w+) = ", source, re.MULTILINE)
+    functions = re.findall(r"\bdef (\w+)", source)
+    quoted = re.findall(r"`([\w./]+)`", (ROOT / "docs" / name).read_text("utf-8"))
+
+    paths = [each for each in quoted if "/" in each or each.endswith(".py")]
+    assert [
+        each for each in paths if not ((package / each).exists() or (ROOT / each).exists())
+    ] == []
+
+    # A type may come with one of its methods, as in `PaneStore.commit`.
+    types = [each for each in quoted if re.fullmatch(r"[A-Z]+[a-z]\w*(\.\w+)?", each)]
+    named = {part for each in types for part in each.split(".")}
+    assert named and named - {*classes, *aliases, *functions} == set()
