@@ -11,6 +11,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from typing import cast
 
+from streamdrift.core.report.health import MessageCounts, RecentMessages
 from streamdrift.core.report.rejections import REJECTIONS
 from streamdrift.core.values.times import MINUTE
 from streamdrift.inputs.kafka.client import Client, Offsets, Records, Topic
@@ -45,6 +46,7 @@ class TopicConsumer(ABC):
         client: Client,
         offsets: Callable[[str], dict[str, dict[int, int]]],
         batch_messages: int,
+        rejects_span_ms: int,
     ) -> None:
         self.name, self.client, self._topic_name = name, client, topic
         self._offsets, self._batch_messages = offsets, batch_messages
@@ -53,6 +55,7 @@ class TopicConsumer(ABC):
         self._sample_due_ms = 0
         self.totals: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
+        self.recent = RecentMessages(rejects_span_ms)
         self.field_problems: list[str] = []
         self.lag_messages: int | None = None
         self.caught_up_ms: int | None = None  # everything sent before this moment is counted
@@ -177,10 +180,11 @@ class TopicConsumer(ABC):
             self._note_progress(topic, everyones, now_ms)
         return bool(moved) or all(at >= topic.end.get(p, 0) for p, at in self._stored.items())
 
-    def _count_rejected(self, rejected: Counter[str]) -> None:
+    def _count_messages(self, accepted: int, rejected: Counter[str], now_ms: int) -> None:
         for reason in sorted(rejected.keys() - self.rejected.keys()):
             self._warn(f"Rejecting messages as {reason}: {REJECTIONS[reason]}.")
         self.rejected += rejected
+        self.recent.add(MessageCounts(accepted, rejected), now_ms)
 
     def _check_fields(self, now_ms: int) -> None:
         if not self._sample:

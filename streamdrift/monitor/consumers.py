@@ -9,6 +9,7 @@ import numpy as np
 from streamdrift.core.histogram.summary import EventBatch
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.core.outcomes.predictions import Predictions
+from streamdrift.core.report.health import EVENT_REJECTS_SPAN_MS, LABEL_REJECTS_SPAN_MS
 from streamdrift.core.values.times import DAY, LOCAL_TIME_ADVICE
 from streamdrift.inputs.formats.decoding import DecodedEvents, EventDecoder
 from streamdrift.inputs.formats.field_names import field_problems, label_field_problems, sample_of
@@ -31,7 +32,14 @@ class EventConsumer(TopicConsumer):
         # A commit costs more for a wide model, which therefore holds more values between two.
         most = min(4 * BATCH_VALUES // values, max(BATCH_VALUES // values, 16_000))
         self._piece = max(PIECE_VALUES // values, 125)
-        super().__init__(model.config.name, model.config.topic, client, stream.offsets, most)
+        super().__init__(
+            model.config.name,
+            model.config.topic,
+            client,
+            stream.offsets,
+            most,
+            EVENT_REJECTS_SPAN_MS,
+        )
         self._model, self._stream, self._schedule = model, stream, model.schedule
         self.decoder = EventDecoder(model.reference, model.config)
 
@@ -72,7 +80,8 @@ class EventConsumer(TopicConsumer):
         corrected = sum(each.corrected for each in held)
         if corrected and not self.totals["time_corrected_total"]:
             self._warn(LOCAL_TIME_ADVICE)
-        self._count_rejected(sum((each.rejected for each in held), Counter[str]()))
+        rejected = sum((each.rejected for each in held), Counter[str]())
+        self._count_messages(times.size, rejected, now_ms)
         self.totals.update(
             events_total=times.size,
             expired_total=expired,
@@ -89,7 +98,9 @@ class LabelConsumer(TopicConsumer):
     def __init__(
         self, model: str, topic: str, decoder: LabelDecoder, client: Client, feed: LabelStore
     ) -> None:
-        super().__init__(f"{model}, labels", topic, client, feed.offsets, BATCH_LABELS)
+        super().__init__(
+            f"{model}, labels", topic, client, feed.offsets, BATCH_LABELS, LABEL_REJECTS_SPAN_MS
+        )
         self._decoder, self._feed = decoder, feed
 
     def _start_over(self) -> None:
@@ -102,7 +113,8 @@ class LabelConsumer(TopicConsumer):
         held, self._held = self._held, []
         labels = Labels.join([Labels.none(), *(labels for labels, _ in held)])
         self._feed.commit(move, labels, now_ms // DAY)
-        self._count_rejected(sum((rejected for _, rejected in held), Counter[str]()))
+        rejected = sum((rejected for _, rejected in held), Counter[str]())
+        self._count_messages(len(labels), rejected, now_ms)
         self.totals["labels_total"] += len(labels)
 
     def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:

@@ -94,6 +94,7 @@ class LabelLoop(TopicLoop):
         health = Health(
             totals=dict(consumer.totals),
             rejected=dict(consumer.rejected),
+            recent=consumer.recent.counts(now),
             lag_messages=self._lag_messages,
             caught_up=self._caught_up(now),
             silence_ms=max(0, now - (heard.sent_ms or heard.begun_ms)),

@@ -112,6 +112,7 @@ class ModelLoop(TopicLoop):
         health = Health(
             totals=consumer.totals + Counter(theirs.totals),
             rejected={**consumer.rejected, **theirs.rejected},
+            recent=consumer.recent.counts(self._clock_ms()),
             lag_messages=self._lag_messages,
             caught_up=self._caught_up(self._clock_ms()),
             silence_ms=time_outside(
