@@ -4,7 +4,7 @@ LOWEST ?= .venv-lowest
 BIN := .venv/bin
 RUNTIME_EXTRAS := fast,formats,postgres
 
-.PHONY: install demo test test-lowest lint faults soak kafka generate benchmark constraints
+.PHONY: install demo test test-quick test-lowest lint faults soak kafka generate benchmark constraints
 
 install: .venv/installed
 
@@ -13,6 +13,12 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+# There is a worker for each core, so the libraries' own threads would only compete with them.
+# Many tests start a process, which would compile the package anew without cached bytecode.
+test-quick: .venv/installed-dev
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/pytest -n auto --dist worksteal -m 'not needs_program and not slow' $(ARGS)
 
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest $(ARGS)
