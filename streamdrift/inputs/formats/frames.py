@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from itertools import chain
 from operator import itemgetter
 from uuid import UUID
 
@@ -91,20 +90,20 @@ class Frames:
 
     def _merge(self, parts: list[Columns], indexes: list[int]) -> Columns:
         """Join several formats' columns, and put the rows back in the messages' order."""
-        columns: Columns = {
-            name: list(chain.from_iterable(part[name] for part in parts))
-            for name in self._wanted.defaults
-        }
-        if indexes == sorted(indexes):
-            return columns
-        in_order = itemgetter(*np.argsort(indexes).tolist())
-        return {name: list(in_order(column)) for name, column in columns.items()}
+        in_order = itemgetter(*np.argsort(indexes).tolist()) if len(indexes) > 1 else list
+        columns = {}
+        for name in self._wanted.defaults:
+            joined = []
+            for part in parts:
+                joined += part.pop(name)  # freed at once, so that its memory is used again
+            columns[name] = list(in_order(joined))
+        return columns
 
     def _group_by_format(
         self, messages: Sequence[bytes | None]
     ) -> tuple[dict[MessageFormat, _Group], Rejections]:
-        # The usual batch is all plain JSON, and needs none of the work below.
-        plain = [m for m in messages if m and m[0] not in _FRAME_BYTES and len(m) <= MAX_BYTES]
+        # The usual batch has no frame, which would begin with 0 or 1, and needs no more work.
+        plain = [m for m in messages if m and m[0] > 1 and len(m) <= MAX_BYTES]
         if len(plain) == len(messages):
             return {self._json: _Group(list(range(len(plain))), plain)}, {}
 

@@ -95,7 +95,7 @@ class QuickJson:
         width = len(self._defaults) + len(self._empty_nested)
         columns = split_columns(values, self._defaults, width)
         if self._wanted.path:
-            columns = self._with_nested(columns, values[width - 1 :: width])
+            self._overlay_nested(columns, values[width - 1 :: width])
         return columns, rejections
 
     def _decode_run(self, payloads: Sequence[bytes], start: int, values: list[Any]) -> int:
@@ -119,20 +119,20 @@ class QuickJson:
                     return index
         return start
 
-    def _with_nested(self, outer: Columns, nested: list[Any]) -> Columns:
+    def _overlay_nested(self, columns: Columns, nested: list[Any]) -> None:
         """Prefer each value at `features_at` to the top level's. `nested` has a struct per row."""
         for _ in self._wanted.path:  # each step goes one level down, and the last gives the values
             structs, nested = nested, []
             for struct in structs:
                 nested += astuple(struct)
-        columns = split_columns(nested, outer, len(outer))
-        for name, absent in self._nested_defaults.items():
+        for index, (name, absent) in enumerate(self._nested_defaults.items()):
+            outer, inner = columns[name], nested[index :: len(columns)]
             # `count` matches this NaN by identity. Most features are never at the top level.
-            if absent is MISSING_NUMBER and outer[name].count(absent) == len(outer[name]):
-                continue
-            pairs = zip(outer[name], columns[name], strict=True)
-            columns[name] = [top if inner is absent else inner for top, inner in pairs]
-        return columns
+            if absent is MISSING_NUMBER and outer.count(absent) == len(outer):
+                columns[name] = inner
+            else:
+                pairs = zip(outer, inner, strict=True)
+                columns[name] = [top if value is absent else value for top, value in pairs]
 
 
 def _struct(members: Mapping[str, tuple[Any, object]]) -> type[Struct]:
