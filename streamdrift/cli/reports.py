@@ -107,7 +107,7 @@ def compare(
         read_options = ReadOptions(encoding, decimal, features_at, (), sheet, date_order, progress)
         reference, roles, notes = reference_from(baseline, options, read_options)
         if not timezone:
-            own = own_zone(files, roles.get("time", reference.baseline.time))
+            own = own_zone(files, roles.get("time", reference.baseline.time), read_options)
             zone = own or zone
         outcomes = labelling(
             _now_ms(), zone, labels, label_time, (horizon, grace), if_absent, bad or ()

@@ -38,7 +38,7 @@ class LabelSurvey:
     def _count(self, piece: ChunkRange) -> tuple[LabelDays, LabelDays]:
         """Count one piece's labels by the outcome's date, and by the day that they were sent."""
         labels, zone = self._feed.labels.read(piece), self.policy.zone
-        dated = labels.where(labels.times >= 0)
+        dated = labels.dated()
         return (
             LabelDays.of(dated.times, dated.bad, zone),
             LabelDays.of(labels.sent, labels.bad, zone),

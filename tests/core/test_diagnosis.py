@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from msgspec.structs import replace
+from scipy.stats import binomtest
 
 from benchmarks.diagnosis import SCENARIOS, SLOPES, book, run
 from streamdrift.core.alerts.cohort_signals import cohort_signals
@@ -53,6 +54,44 @@ def test_a_downturn_calls_for_the_intercept_that_mends_it():
         ("bad_rate_excess", "prior"): "critical",
         ("diagnosis", "prior"): "warning",
     }
+
+
+def test_a_baseline_with_few_bad_loans_still_shows_a_gross_rise():
+    thin = build.reference(
+        book(np.random.default_rng(3), 4000, bad_rate=0.005), score="score", label="bad"
+    )
+    found = appraised(later(4000, bad_rate=0.15), thin)
+    assert (found.diagnosis.kinds, tiers(found.alerts)) == (
+        ("prior",),
+        {("bad_rate_excess", "prior"): "critical"},
+    )
+
+    for seed in range(20):
+        steady = appraised(book(np.random.default_rng(seed), 4000, bad_rate=0.005), thin)
+        assert not steady.alerts and steady.diagnosis.action.startswith("Make the baseline from")
+
+    figures, usual = steady.cohort.overall, thin.labelled[1].cells[0].sum()
+    doubled = 2 * figures["cohort_expected_bad_rate"] * figures["labelled"]
+    exact = binomtest(
+        figures["bad"], figures["bad"] + usual, doubled / (doubled + usual), "greater"
+    )
+    assert steady.cohort.effects["bad_rate_excess"].pvalue == pytest.approx(exact.pvalue)
+
+
+def test_a_few_loans_that_are_scored_daily_may_all_be_good():
+    rows = {name: np.tile(values, 30) for name, values in later(60).items()}
+    rows |= {"bad": np.zeros(1800, bool), "loan": np.tile(np.arange(60), 30)}
+    assert not appraised(rows).cohort.suspect
+    assert appraised(rows | {"loan": np.arange(1800)}).cohort.suspect
+
+
+@pytest.mark.parametrize(("days", "evaluations"), [([0], 30), (range(70), 30), ([0, 31, 61], 1)])
+def test_a_rolling_cohort_shares_its_false_alarms_between_its_days_of_scoring(days, evaluations):
+    source = build.MaturedDays(dict.fromkeys(days, build.outcomes(BASE, later(500))))
+    cohorts, _ = step_cohort(
+        ruled(), source, RollingCohort(CalendarLength(30)), ScopeState(), Now()
+    )
+    assert cohorts[-1].evaluations == evaluations
 
 
 def test_a_feature_whose_meaning_changed_is_named_unless_it_is_excluded():

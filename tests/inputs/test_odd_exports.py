@@ -10,6 +10,7 @@ import pytest
 
 import streamdrift as sd
 from streamdrift.inputs.files import text
+from streamdrift.inputs.files.folders import parts_of
 from streamdrift.inputs.files.options import ReadOptions
 from streamdrift.inputs.files.outcomes import LabelOptions
 from streamdrift.inputs.files.rows import FileEvents, RowSelection
@@ -200,3 +201,11 @@ def test_a_label_column_without_one_usable_value_is_refused(tmp_path):
     TABLE.to_stata(tmp_path / "a.dta", value_labels={"bad": {0: "good", 1: "default"}})
     with pytest.raises(sd.InputError, match=r"no usable label.*'good', 'default'.*bad is '1'"):
         sd.compare(BASELINE, tmp_path / "a.dta")
+
+
+def test_parts_that_an_overwrite_replaced_are_not_read(tmp_path):
+    for tid, rows in ((111, 400), (222, 300)):
+        pl.DataFrame({"x": range(rows)}).write_parquet(tmp_path / f"part-0-tid-{tid}.parquet")
+    log = '{"added":["part-0-tid-222.parquet"],"removed":["part-0-tid-111.parquet"]}'
+    (tmp_path / "_committed_222").write_text(log)
+    assert [part.name for part in parts_of(tmp_path)] == ["part-0-tid-222.parquet"]

@@ -58,7 +58,20 @@ def test_ninety_days_hold_three_monthly_reports_from_any_day(frequency, plus):
     policy = OutcomePolicy(dated=True).fitted_to(defaults_on(reports.tolist()))
     scored = np.array(days("2023-02-01", "2025-06-30"))
     ends = policy.horizon_ends(scored * DAY + DAY // 2) // DAY
-    assert set(reports.searchsorted(ends, "right") - reports.searchsorted(scored, "right")) == {3}
+    # A report within two working days of the score closes the score's own month.
+    own = np.array(
+        [
+            len(
+                pd.bdate_range(
+                    *pd.to_datetime([at, reports[reports >= at][0]], unit="D"), inclusive="left"
+                )
+            )
+            <= 2
+            for at in scored
+        ]
+    )
+    counted = reports.searchsorted(ends, "right") - reports.searchsorted(scored, "left")
+    assert set(counted - own) == {3}
 
 
 @pytest.mark.parametrize("frequency", ["D", "B", "W", "SME"])
@@ -103,6 +116,61 @@ def start(folder, rng, **labels):
     return Modes(folder, baseline, labels={"topic": "outcomes", "time": "on", **labels})
 
 
+def every_mode(modes, rows, labels, *options):
+    scores = pl.from_pandas(rows.drop(columns="bad"))
+    return [
+        modes.monitor(scores, labels)[1],
+        modes.replay(scores, labels),
+        modes.compare(scores, labels, "--label-time", "on", *options),
+        modes.report(*options),
+    ]
+
+
+@pytest.mark.parametrize(("frequency", "plus"), [("BME", 0), ("ME", 1), ("BQE", 0)])
+def test_the_report_that_closes_the_month_of_scoring_is_not_the_first(
+    tmp_path, rng, frequency, plus
+):
+    modes = start(tmp_path, rng, cohort="1mo")
+    rows = loans(rng, days("2023-06-01", "2024-03-31", frequency))
+    months = np.where(rows["bad"] & (frequency != "BQE"), rng.integers(1, 4, len(rows)), 3)
+    reported = (rows["at"].dt.to_period("M") + months).dt.end_time + pd.Timedelta(days=plus)
+    truth = rows.groupby("at")["bad"].sum().tolist()
+    for mode in every_mode(modes, rows, outcomes(rows, reported), "--by", "month"):
+        assert [each["bad"] for each in mode["cohorts"] if each["labelled"]][-1] == truth[-2]
+
+
+def test_defaults_on_two_billing_days_that_just_miss_the_horizon_are_a_problem(tmp_path, rng):
+    modes, rows = start(tmp_path, rng), loans(rng, [day("2023-03-01"), day("2023-03-15")], 1500)
+    months = np.where(rows["bad"], rng.integers(1, 4, len(rows)), 5)
+    dates = pd.Series(
+        [at + pd.DateOffset(months=k) for at, k in zip(rows["at"], months, strict=True)]
+    )
+    for mode in every_mode(modes, rows, outcomes(rows, dates)):
+        assert "Defaults pile up past the horizon" in " ".join(mode["problems"])
+
+
+def test_a_good_label_needs_no_date_in_any_mode(tmp_path, rng):
+    modes, rows = start(tmp_path, rng), loans(rng, days("2023-01-01", "2023-07-31"))
+    dates = (rows["at"] + pd.to_timedelta(rng.integers(1, 88, len(rows)), "D")).where(
+        rows["bad"] == 1
+    )
+    found = every_mode(modes, rows, outcomes(rows, dates))
+    for mode in found:
+        cohort = mode["cohorts"][-1]
+        assert cohort["unlabelled"] == 0 and 0.08 < cohort["cohort_bad_rate"] < 0.17
+    assert found[0]["cohorts"][-1]["labelled"] == found[1]["cohorts"][-1]["labelled"]
+
+
+@pytest.mark.parametrize("every_label", [0, 1])
+def test_labels_that_are_all_alike_are_a_fault_of_their_feed(tmp_path, rng, every_label):
+    modes, rows = start(tmp_path, rng), loans(rng, [day("2023-03-01")], 1000)
+    scores, labels = pl.from_pandas(rows.drop(columns="bad")), rows.assign(bad=every_label)
+    del modes.settings["labels"]["time"]
+    labels = pl.from_pandas(labels[["loan", "bad"]])
+    for mode in (modes.monitor(scores, labels)[1], modes.compare(scores, labels)):
+        assert mode["cohorts"][0]["diagnosis"]["kinds"] == ["data_fault"]
+
+
 @pytest.mark.parametrize("delay", [(91, 94), (88, 95), (120, 170)])
 def test_defaults_that_pile_up_past_the_horizon_are_a_problem_in_every_mode(tmp_path, rng, delay):
     modes, rows = start(tmp_path, rng), loans(rng, days("2023-03-01", "2023-03-30"))
@@ -110,14 +178,7 @@ def test_defaults_that_pile_up_past_the_horizon_are_a_problem_in_every_mode(tmp_
         rows["bad"], rng.integers(*delay, len(rows)), rng.integers(190, 220, len(rows))
     )
     labels = outcomes(rows, rows["at"] + pd.to_timedelta(delays, "D"))
-    scores = pl.from_pandas(rows.drop(columns="bad"))
-    found = [
-        modes.monitor(scores, labels)[1],
-        modes.replay(scores, labels),
-        modes.compare(scores, labels, "--label-time", "on"),
-        modes.report(),
-    ]
-    for mode in found:
+    for mode in every_mode(modes, rows, labels):
         assert "Defaults pile up past the horizon" in " ".join(mode["problems"])
         assert mode["cohorts"][0]["diagnosis"]["kinds"] == ["data_fault"]
 

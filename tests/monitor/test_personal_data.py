@@ -76,7 +76,7 @@ def test_a_panel_of_customers_leaks_nothing(tmp_path, rng, options):
     rig = Rig(tmp_path, base, poll_size=8000)
     rig.feed(rows)
     assert rig.status["windows"][0]["features"]["channel"]["psi"] == 0
-    review = sd.compare(sd.load_baseline(tmp_path / "baseline.json"), rows)._review
+    review = sd.compare(sd.load_baseline(tmp_path / "baseline.json"), rows)._report
     written = (tmp_path / "baseline.json").read_text() + pack([review], NOW)
     everything = (printed + written + shown(rig)).encode() + stored_bytes(rig)
     assert [each for each in secrets if each.encode() in everything] == []

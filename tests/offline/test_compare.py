@@ -124,7 +124,7 @@ def test_rows_without_a_date_are_told_and_never_dropped_silently():
     base = sd.build_baseline(rows, time="at")
     assert window(sd.compare(base, rows))["window_events"] == 5
     (problem,) = sd.compare(base, rows, by="month").problems
-    assert "2 of 5 rows" in problem and "row 4: 'soon'" in problem
+    assert "2 of 5 rows" in problem and "'xxxx' in row 4" in problem
 
 
 @pytest.mark.parametrize(

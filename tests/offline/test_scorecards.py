@@ -106,7 +106,7 @@ def test_named_special_rows_take_their_codes_in_order():
     [
         (card(("18-25", 1), ("26-99", 2)), [20, 30], "No value of 'x' is on the scorecard"),
         (card(("< 5", 1), (">= 5", 2)), ["a", "b"], "holds no ordinary number"),
-        ({"y": {"a": 1}}, ["a"], "--scorecard: there is no column 'y'"),
+        ({"y": {"a": 1}}, ["a"], "`scorecard`: there is no column 'y'"),
     ],
 )
 def test_a_card_that_does_not_fit_the_data_is_refused(scorecard, column, message):
@@ -119,7 +119,7 @@ def test_what_an_export_left_unsaid_is_told():
         sd.build_baseline(BOOK[NAMES], scorecard=EXPORTS / "optbinning-rounded.csv")
     text = " ".join(str(each.message) for each in notes)
     assert "edges of 'utilisation' are rounded" in text
-    assert "add --special bureau=-999" in text
+    assert "add special={'bureau': [-999]}" in text
     piled = BOOK[NAMES].with_columns(utilisation=0.12)
     with pytest.raises(sd.InputError, match="show_digits=8"):
         sd.build_baseline(piled, scorecard=EXPORTS / "optbinning-rounded.csv")

@@ -105,6 +105,11 @@ def test_labels_that_look_broken_give_no_all_clear(tmp_path):
     assert "The labels look incomplete" in text
 
 
+def test_rows_that_are_left_out_give_no_all_clear(tmp_path):
+    headline, colour, *_ = compared(tmp_path, month(3), month(4, 600).with_columns(at=None))
+    assert (headline.split(";")[0], colour) == ("Some rows cannot be used", "info")
+
+
 def test_the_pack_ends_on_the_last_bare_date(tmp_path):
     rows = month(5).with_columns(at=date(2023, 5, 31))
     assert "2023-04-01 to 2023-05-31" in compared(tmp_path, month(4), rows, by=())[3]

@@ -8,7 +8,7 @@ from streamdrift.core.alerts.diagnosis import MAX_DOUBT, Diagnosis, diagnose, ou
 from streamdrift.core.alerts.drift_tests import MIN_SHIFT
 from streamdrift.core.alerts.state import Alert
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.outcomes.cohort import Cohort
+from streamdrift.core.outcomes.cohort import FULL_COVERAGE, Cohort
 from streamdrift.core.outcomes.shifts import Effect
 
 
@@ -32,6 +32,8 @@ def allowing_for_delay(cohort: Cohort) -> Cohort:
     with every unlabelled loan turning out good.
     """
     level, figures = cohort.effects.get("intercept_shift"), cohort.overall
+    if not level and figures["label_coverage_ratio"] < FULL_COVERAGE:
+        return replace(cohort, effects={})
     if not level or not level.size > MIN_SHIFT:
         return cohort
     explained = math.log1p(figures["unlabelled"] / (figures["labelled"] - figures["bad"]))

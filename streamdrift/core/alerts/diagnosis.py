@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from streamdrift.core.alerts.drift_tests import drift_tests
 from streamdrift.core.alerts.state import Alert
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.outcomes.cohort import MIN_FOR_RESIDUALS, Cohort
+from streamdrift.core.outcomes.cohort import MIN_FOR_RESIDUALS, MIN_LOANS, Cohort
+from streamdrift.core.outcomes.sample import LabelledSample
 from streamdrift.errors import listing
 
 DIAGNOSES = ("data_fault", "covariate", "prior", "concept", "undetermined")
@@ -48,7 +49,7 @@ def diagnose(
         evidence["covariate"] = [f"The distribution has moved in {_features(shifted)}{size}."]
     if cohort and cohort.suspect:
         evidence["data_fault"] = [*evidence.get("data_fault", ()), str(cohort.untested)]
-    elif cohort is None or cohort.untested:
+    elif cohort is None or (cohort.untested and not (found and cohort.effects)):
         evidence["undetermined"] = [str(cohort.untested) if cohort else "No outcome has matured."]
     elif not found and not (doubt := _largest_plausible(cohort)) <= MAX_DOUBT:
         evidence["undetermined"] = [
@@ -154,4 +155,6 @@ def _action(reference: CompiledBaseline, cohort: Cohort | None, kinds: Sequence[
         return "None. The model performs as expected."
     if reference.expectation is None:
         return "Make the baseline with --score and --label."
+    if (baseline := LabelledSample.of_baseline(reference)) and baseline.loans.min() < MIN_LOANS:
+        return f"Make the baseline from data with at least {MIN_LOANS} bad and as many good loans."
     return "Wait for more outcomes, or judge a longer period."

@@ -317,7 +317,10 @@ def _outcomes(column: Column, declared: Sequence[str]) -> _Outcomes:
     """Read the label's column. `declared` are the values that the user says are bad."""
     levels = column.levels()
     seen = sorted(levels.frequency)
-    place, holds = f"--label {column.name!r}", f"It holds {listing(seen) or 'nothing'}."
+    frequent = [value for value in seen if levels.frequency[value] >= MIN_LOANS_TO_NAME]
+    rare = [f"values that under {MIN_LOANS_TO_NAME} rows show"] if frequent != seen else []
+    place = f"--label {column.name!r}"
+    holds = f"It holds {' and '.join(filter(None, [listing(frequent), *rare])) or 'nothing'}."
     if len(seen) > 100:
         raise InputError(f"{place} has over 100 different values, too many for an outcome.")
     if not declared and not set(seen) <= {"0", "1", "false", "true"}:

@@ -1,8 +1,8 @@
 """Plan, measure and judge a model's scopes. The monitor and the three commands all come here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from streamdrift.core.alerts.cohort_result import CohortResult, allowing_for_delay, diagnose_cohort
 from streamdrift.core.alerts.cohort_signals import cohort_signals
@@ -27,11 +27,15 @@ from streamdrift.core.evaluation.model import Model
 from streamdrift.core.evaluation.planning import plan_window
 from streamdrift.core.evaluation.source import SummarySource
 from streamdrift.core.outcomes.cohort import Cohort, measure_cohort
-from streamdrift.core.outcomes.maturity import cohort_spans
+from streamdrift.core.outcomes.maturity import MaturedDay, cohort_spans
 from streamdrift.core.report.report import Report
 from streamdrift.core.schema.scope import Period, RollingCohort, RollingWindow, Scope
 from streamdrift.core.stats.significance import alpha
 from streamdrift.core.values.times import day_start
+
+# A rolling cohort is judged anew on every day of scoring, so that its tests share a month's chances
+# of a false alarm between at most so many evaluations.
+MAX_COHORT_EVALUATIONS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,14 +176,16 @@ def step_cohort(
 ) -> tuple[list[Cohort], Decision]:
     """Measure the rolling cohort and those before it, oldest first, and advance its alerts."""
     known = {(each.start_ms, each.days): each for each in previous.cohorts} if previous else {}
-    cohorts = []
-    for first_day, days in cohort_spans(source.matured_days(), scope.length, scope.earlier + 1):
+    cohorts, matured = [], source.matured_days()
+    for first_day, days in cohort_spans(matured, scope.length, scope.earlier + 1):
         start_ms, end_ms = day_start(first_day, model.zone), day_start(days[-1].day + 1, model.zone)
         extent = Period(scope.name, start_ms, end_ms)
         cohort = known.get((start_ms, days))
-        cohorts.append(
-            cohort or measure_cohort(model.reference, extent, source.outcomes(days), days)
-        )
+        if cohort is None:
+            share = partial(_loans_per_row, source, extent)
+            cohort = measure_cohort(model.reference, extent, source.outcomes(days), days, share)
+            cohort = replace(cohort, evaluations=_cohort_evaluations(matured, days[-1].day))
+        cohorts.append(cohort)
 
     signals = cohort_signals(model.reference, model.rulebook, cohorts[-1] if cohorts else None)
     after = state
@@ -195,6 +201,19 @@ def step_cohort(
 def window_alpha(model: Model, evaluations: float) -> float:
     """Return the significance level of a window that is evaluated so often in its own length."""
     return alpha(max(len(model.reference.reported), 1), evaluations)
+
+
+def _cohort_evaluations(matured: Sequence[MaturedDay], last_day: int) -> int:
+    """Count the days of scoring in the month up to a day. In the first month, assume daily."""
+    before = last_day - MAX_COHORT_EVALUATIONS
+    if matured[0].day > before:
+        return MAX_COHORT_EVALUATIONS
+    return sum(before < each.day <= last_day for each in matured)
+
+
+def _loans_per_row(source: SummarySource, period: Period) -> float:
+    summary = source.period(period).summary
+    return summary.loans.share_of(summary.events)
 
 
 def _measure_window(model: Model, source: SummarySource, scope: RollingWindow, now: Now) -> Window:
@@ -219,7 +238,9 @@ def _evaluate_period(
     if totals.outcomes is None:
         return window, input_alerts, None
     extent = Period(period.name, *totals.outcome_span) if totals.outcome_span else period
-    cohort = measure_cohort(reference, extent, totals.outcomes)
+    cohort = measure_cohort(
+        reference, extent, totals.outcomes, (), partial(_loans_per_row, source, period)
+    )
     if not totals.matured:
         cohort = allowing_for_delay(cohort)
     alerts = judge_once(period.name, cohort_signals(reference, model.rulebook, cohort))

@@ -1,14 +1,16 @@
 """Matured predictions, measured against the baseline and against what it expects of them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.calibration import Band, calibrate
 from streamdrift.core.outcomes.counts import OutcomeCounts
+from streamdrift.core.outcomes.label_faults import label_fault
 from streamdrift.core.outcomes.maturity import MaturedDay
 from streamdrift.core.outcomes.performance import (
     FIGURES,
@@ -28,10 +30,6 @@ from streamdrift.core.values.arrays import Floats
 MIN_LOANS = 30  # good and bad each, on each side, before anything is tested
 MIN_FOR_RESIDUALS = 400  # bad loans in the cohort
 FULL_COVERAGE = 0.9
-MIN_LATE_LOANS = 20  # that default after the horizon, before the horizon is doubted
-# A rolling cohort is judged anew every day, so its tests share a month's chances of a false alarm.
-ROLLING_EVALUATIONS = 30
-_MANY_BAD = 300  # predictions, which may be those of a few loans
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,7 @@ class Cohort:
     untested: str | None  # why there are no effects
     notes: tuple[str, ...]  # why figures are left out, and what to bear in mind
     suspect: bool  # whether it is untested because the labels look broken
+    evaluations: int = 1  # how many evaluations share the significance level of its tests
 
     @property
     def name(self) -> str:
@@ -66,19 +65,18 @@ class Cohort:
     def rolling(self) -> bool:
         return bool(self.days)
 
-    @property
-    def evaluations(self) -> int:
-        """How many evaluations share the significance level of its tests."""
-        return ROLLING_EVALUATIONS if self.rolling else 1
-
 
 def measure_cohort(
     reference: CompiledBaseline,
     extent: Period,
     outcomes: OutcomeCounts,
     days: tuple[MaturedDay, ...] = (),
+    loans_per_row: Callable[[], float] = lambda: 1.0,
 ) -> Cohort:
-    """Compute a cohort's performance and, if it has loans enough, test it against expectation."""
+    """Compute a cohort's performance and, if it has loans enough, test it against expectation.
+
+    `loans_per_row` gives the share of distinct loans among its events, which is seldom needed.
+    """
     score_bands, expectation = reference.score_bands, reference.expectation
     now, then = LabelledSample.of(outcomes), LabelledSample.of_baseline(reference)
     higher_is = reference.baseline.higher_is or _learned_direction(reference, now)
@@ -115,7 +113,7 @@ def measure_cohort(
                 interval = ranking.auc_interval(overall["cohort_auc"], variance)
 
     effects, residuals = {}, (nothing, nothing)
-    suspicion = _missed_defaults(outcomes, excess) or _suspicion(overall)
+    suspicion = label_fault(outcomes, overall | {"bad_rate_excess": excess}, loans_per_row)
     untested = suspicion or _why_untested(reference, now, then, scored)
     if expectation and then and not untested:
         errors = standard_errors(expectation, now, then)
@@ -133,6 +131,8 @@ def measure_cohort(
             residuals = tuple(
                 np.where(tested, residual_shifts(expectation.score_bands, now, then), np.nan)
             )
+    elif then and not suspicion and then.loans[BAD] < MIN_LOANS <= now.loans.sum() and scored:
+        effects = {"bad_rate_excess": _gross_excess(now, then, overall["cohort_expected_bad_rate"])}
     overall |= {
         "cohort_auc_low": interval[0],
         "cohort_auc_high": interval[1],
@@ -177,36 +177,17 @@ def _learned_direction(reference: CompiledBaseline, now: LabelledSample) -> Dire
     return None if math.isnan(area) else "bad" if area >= 0.5 else "good"
 
 
-def _missed_defaults(outcomes: OutcomeCounts, bad_rate_excess: float) -> str | None:
-    """Say so if the defaults come just too late to count, and the cohort is short of them.
+def _gross_excess(now: LabelledSample, then: LabelledSample, expected_rate: float) -> Effect:
+    """Test exactly whether the bad rate has more than doubled, for a baseline with few bad loans.
 
-    At an even pace, a tenth of the horizon more would bring a tenth more defaults, and a whole
-    horizon as many again.
+    Were it just doubled, each bad loan of the two samples would be the cohort's with a known
+    chance. Asking for a doubling leaves room for how little such a baseline says about a new mix.
     """
-    bad, (just_after, later) = int(outcomes.outcome_codes[BAD]), outcomes.late.tolist()
-    late = just_after + later
-    if late * outcomes.late_loans.share_of(late) < MIN_LATE_LOANS or bad_rate_excess > -0.1:
-        return None
-    if just_after > 0.4 * bad + 3 * math.sqrt(bad):
-        count, when = just_after, "just after it"
-    elif late > 3 * bad + 3 * math.sqrt(bad):
-        count, when = late, "in as long again"
-    else:
-        return None
-    return (
-        f"Defaults pile up past the horizon: {bad:,} predictions turn bad within it, and {count:,} "
-        f"{when}. Lengthen the horizon to the one that the baseline's labels had."
-    )
-
-
-def _suspicion(overall: Mapping[str, float]) -> str | None:
-    """Outcomes so far from the baseline's that the feed is at fault, and not the model."""
-    bad, expected = overall["bad"], overall["baseline_bad_rate"] * overall["labelled"]
-    if expected >= _MANY_BAD and bad < expected / 10:
-        return f"The labels look incomplete: {bad:,} are bad, where {expected:,.0f} would be usual."
-    if bad >= MIN_LOANS and bad > 5 * expected and overall["label_coverage_ratio"] < 0.25:
-        return "The labels look like those of defaulted loans alone. If so, set if_absent to good."
-    return None
+    bad, usual = now.cells[BAD].sum() * now.weight, then.cells[BAD].sum() * then.weight
+    expected = expected_rate * now.cells.sum() * now.weight
+    chance = 2 * expected / (2 * expected + usual)
+    pvalue = float(special.betainc(bad, usual + 1, chance)) if bad else 1.0
+    return Effect(_ratio(bad, expected) - 1, math.nan, pvalue)
 
 
 def _why_untested(

@@ -12,18 +12,20 @@ from streamdrift.core.outcomes.predictions import BAD, GOOD, UNLABELLED, Outcome
 from streamdrift.core.schema.baseline import LabelDefinition
 from streamdrift.core.values.arrays import Columnar, Ints, Mask
 from streamdrift.core.values.loans import NO_ID, Hashes, hash_ids
-from streamdrift.core.values.parsing import category
+from streamdrift.core.values.parsing import BLANKS, category
 from streamdrift.core.values.times import ABSENT_TIME, day_start, instants, local_days
 
 LABEL_REJECTIONS = {
     "label_unreadable": "the label is not one whole JSON object or Avro record",
     "label_no_id": "the label has no id",
     "label_unknown_value": "the label's value is none of the baseline's good or bad values",
-    "label_bad_time": "the outcome's date is missing, unreadable or in the future",
+    "label_bad_time": "the outcome's date is unreadable or in the future, or a default has none",
 }
 
 _SYNONYMS = {"1": "true", "true": "1", "0": "false", "false": "0"}
-_YEAR_2200_MS = 7_258_118_400_000  # later dates, such as 9999-12-31, stand for "never"
+# The time of a good label without a date, as in a table that only has a date of default. It says
+# that the loan is good after every prediction, and it cures no default.
+NEVER_MS = 7_258_118_400_000  # the year 2200
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,15 @@ class Labels(Columnar):
     def sent_ms(self) -> int:
         return int(self.sent.max(initial=0))
 
+    def dated(self) -> Self:
+        """Return the labels that state when the outcome happened."""
+        return self.where((self.times >= 0) & (self.times < NEVER_MS))
+
     @property
     def dated_ms(self) -> int:
         """How far dated outcomes have got. Old ones that are sent today say nothing about today."""
-        return int(np.minimum(self.times, self.sent).max(initial=0))
+        dated = self.dated()
+        return int(np.minimum(dated.times, dated.sent).max(initial=0))
 
 
 def meanings(good: Iterable[str], bad: Iterable[str]) -> dict[str | None, int]:
@@ -77,13 +84,16 @@ def read_labels(
     dates: Sequence[object] | None,
     zone: tzinfo,
     sent: Ints | None = None,
-    latest_ms: int = _YEAR_2200_MS,
+    latest_ms: int = NEVER_MS,
 ) -> tuple[Labels, Counter[str]]:
     """Parse the labels' fields, which must be scalars, and pass them to `usable_labels`."""
     code_of = meanings(known.good, known.bad)
     codes = (code_of.get(category(value), UNLABELLED) for value in values)
     outcome_codes = np.fromiter(codes, np.uint8, len(ids))
-    times = None if dates is None else instants(dates, zone)
+    times = None
+    if dates is not None:
+        blank = [each is None or each in BLANKS for each in dates]
+        times = np.where(blank, ABSENT_TIME, instants(dates, zone))
     loans, with_zeros = hash_ids(ids), hash_ids(ids, keep_zeros=True)
     padded = np.where(with_zeros == loans, np.uint64(NO_ID), with_zeros)
     return usable_labels(loans, outcome_codes, times, zone, sent, latest_ms, padded)
@@ -95,7 +105,7 @@ def usable_labels(
     dates: Ints | None,
     zone: tzinfo,
     sent: Ints | None = None,
-    latest_ms: int = _YEAR_2200_MS,
+    latest_ms: int = NEVER_MS,
     padded: Hashes | None = None,
 ) -> tuple[Labels, Counter[str]]:
     """Return the usable labels, and how many were rejected for each reason."""
@@ -103,6 +113,7 @@ def usable_labels(
         times = np.full(loans.size, ABSENT_TIME)
     else:
         times = _outcome_times(dates, zone, latest_ms)
+        times[(dates == ABSENT_TIME) & (outcome_codes == GOOD)] = NEVER_MS
     rejected: Counter[str] = Counter()
     usable = np.ones(loans.size, dtype=bool)
     for reason, faulty in (

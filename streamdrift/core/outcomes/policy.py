@@ -18,6 +18,8 @@ DEFAULT_COHORT = CalendarLength(30)
 
 @dataclass(frozen=True)
 class OutcomePolicy:
+    """Decides which labels count for a prediction, and how long to wait for them."""
+
     dated: bool = False  # whether labels are events in a loan's life, or each names one prediction
     horizon: CalendarLength = DEFAULT_HORIZON
     grace_days: int = DEFAULT_GRACE_DAYS
@@ -34,7 +36,7 @@ class OutcomePolicy:
     def max_wait_days(self) -> int:
         """The most days from a prediction to the last label that can decide its outcome."""
         months = CalendarLength(self.horizon.nearest_months, in_months=True)
-        by_reports = months.max_days + 2 * SLACK_DAYS if self.reports else 0
+        by_reports = months.max_days + 4 * SLACK_DAYS if self.reports else 0
         return max(self.horizon.max_days + self.grace_days, by_reports)
 
     @property

@@ -18,6 +18,7 @@ from streamdrift.core.values.calendar import month_numbers, month_starts
 from streamdrift.core.values.times import local_days
 
 SLACK_DAYS = 3  # weekends and holidays move a report this far from its usual day of the month
+MAX_WORKING_DAYS_TO_OWN_REPORT = 2  # a report this soon after a score is about the same month
 MIN_SHARE_ON_REPORT = 0.9  # of a month's labels, for the month to count as one report
 MIN_BAD_LABELS = 10  # with fewer, the dates of the good labels are looked at too
 
@@ -114,12 +115,16 @@ class MonthlyReports:
         )
 
     def last_day_within(self, day: int, reports: int) -> int | None:
-        """Return the last day of the so-manyth monthly report after a day.
+        """Return the last day of the nth monthly report after a day, where n is `reports`.
 
+        Loans are often scored on a month's last working day, and reported as of its last day or
+        the next. That report closes the month of the score, so it is not one of the n.
         Return None if that month's outcomes were not reported together.
         """
         month = int(_nearest_report(np.array(day), self.day_of_month)[0])
-        if self.main_days.get(month, self._usual_day(month)) <= day:
+        report_day = self.main_days.get(month, self._usual_day(month))
+        working_days = np.busday_count(np.datetime64(day, "D"), np.datetime64(report_day, "D"))
+        if working_days <= MAX_WORKING_DAYS_TO_OWN_REPORT:
             month += 1
         month += reports - 1
         if month in self.irregular:

@@ -10,6 +10,7 @@ from streamdrift.core.alerts.cohort_result import CohortResult
 from streamdrift.core.alerts.state import Alert, worst_first
 from streamdrift.core.drift.window import Window
 from streamdrift.core.report.findings import Finding, drift_findings
+from streamdrift.core.report.health import MAX_REJECTED_EVENTS
 from streamdrift.core.report.report import Report
 from streamdrift.core.report.verdict import (
     ALL_CLEAR,
@@ -35,6 +36,11 @@ class InputTotals:
     filtered: int = 0
     problems: tuple[str, ...] = ()
     retired: bool = False  # counted against a baseline that is no longer in use
+
+    @property
+    def much_is_left_out(self) -> bool:
+        """Whether so many rows or labels were rejected that an all-clear would mislead."""
+        return sum(self.rejected.values()) > MAX_REJECTED_EVENTS * self.events
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -176,6 +182,8 @@ class PeriodReport(Report):
             return "info", f"{self._tier(level)} earlier, in {last}; {second_clause}"
         if any(cohort.suspect for cohort in self.cohorts):
             return "info", f"Some outcomes cannot be judged; otherwise {second_clause}"
+        if self.source.much_is_left_out:
+            return "info", f"Some rows cannot be used; otherwise {second_clause}"
         return "ok" if enough else "info", headline
 
 

@@ -112,4 +112,6 @@ class ReplayReport(Report):
         headline = f"No alert that needs action would have fired on these {events}"
         if any(cohort.suspect for cohort in (*self.cohorts, *self.periods.cohorts)):
             return Verdict("info", f"{headline}, but some outcomes cannot be judged", notes)
+        if self.source.much_is_left_out:
+            return Verdict("info", f"{headline}, but some rows cannot be used", notes)
         return Verdict("ok", headline, notes)

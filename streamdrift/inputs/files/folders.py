@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+import msgspec
 import polars as pl
 
 from streamdrift.core.baseline.options import fold
@@ -21,6 +22,10 @@ _TABLE_LOGS = {
     ".hoodie": "a Hudi",
     "metadata/*.metadata.json*": "an Iceberg",
 }
+
+
+class _Commit(msgspec.Struct):
+    removed: list[str] = []
 
 
 def parts_of(folder: Path) -> list[Path]:
@@ -39,13 +44,27 @@ def _walk(folder: Path) -> Iterator[Path]:
                 f"{folder} is {kind} table, whose files may hold deleted rows. "
                 "Export its current rows as Parquet."
             )
+    removed = _removed_by_databricks(folder)
     for path in sorted(folder.iterdir()):
+        if path.name in removed:
+            continue
         if path.name.startswith(".") or (path.name.startswith("_") and "=" not in path.name):
             continue
         if path.is_dir():
             yield from _walk(path)
         elif path.stat().st_size:
             yield path
+
+
+def _removed_by_databricks(folder: Path) -> set[str]:
+    """Name the parts that an overwrite replaced. They stay in the folder until it is vacuumed."""
+    removed = set()
+    for log in folder.glob("_committed_[0-9]*"):
+        try:
+            removed.update(msgspec.json.decode(log.read_bytes(), type=_Commit).removed)
+        except msgspec.DecodeError:
+            raise InputError(f"{log} should list the parts that count, but is damaged.") from None
+    return removed
 
 
 def read_folder(folder: Path, read_options: ReadOptions) -> Iterator[pl.DataFrame]:

@@ -22,7 +22,13 @@ from streamdrift.core.values.calendar import CalendarLength
 from streamdrift.core.values.loans import Hashes
 from streamdrift.core.values.parsing import BLANKS, category
 from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME
-from streamdrift.core.values.times import UNREADABLE_TIME, WIDEST_ZONE, date_of, day_start
+from streamdrift.core.values.times import (
+    ABSENT_TIME,
+    UNREADABLE_TIME,
+    WIDEST_ZONE,
+    date_of,
+    day_start,
+)
 from streamdrift.errors import InputError, listing, suggest
 from streamdrift.inputs.files import cells
 from streamdrift.inputs.files.dates import DateReader
@@ -120,12 +126,10 @@ class FileOutcomes:
             rows += chunk.height
             outcome_codes, times = self._codes_of(chunk[columns["label"]], row_numbers), None
             loans = cells.loans(chunk[columns["id"]])
-            if self.policy.dated:  # in a table of loans, a good one has no date of default
+            if self.policy.dated:
                 spelled = chunk[columns["label-time"]]
                 blank = spelled.cast(pl.String).is_in(BLANKS).fill_null(True).to_numpy()
-                times = np.where(
-                    blank & (outcome_codes == GOOD), self._latest_ms, dates.instants(spelled, zone)
-                )
+                times = np.where(blank, ABSENT_TIME, dates.instants(spelled, zone))
                 undated = np.flatnonzero((times == UNREADABLE_TIME) & (outcome_codes != NOT_JUDGED))
                 unreadable.add(spelled[undated], row_numbers[undated])
             filled = np.flatnonzero(outcome_codes != NOT_JUDGED)
@@ -169,7 +173,7 @@ class FileOutcomes:
 
     def _fit_to_dates(self, labels: Labels) -> None:
         """Learn how far the outcomes reach, and whether they are reported by the month."""
-        dated = labels.where(labels.times < self._latest_ms)
+        dated = labels.dated()
         if not len(dated):
             raise InputError(f"No label in {self._place} has a date.")
         self._known_ms = known_until(dated.times)

@@ -29,7 +29,7 @@ class _OneFamily(Collector):
 
 def _format_series(metric: Metric, series: list[Labels]) -> tuple[str, dict[Labels, str]]:
     """Return the metric's HELP and TYPE lines, and each series' line without its value."""
-    kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
+    kind = CounterMetricFamily if metric.is_counter else GaugeMetricFamily
     family = kind(PREFIX + metric.name, metric.help, labels=metric.labels)
     for labels in series:
         family.add_metric(labels, 0)
