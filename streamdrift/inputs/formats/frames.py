@@ -63,6 +63,11 @@ class Frames:
 
     def decode(self, messages: Sequence[bytes | None]) -> tuple[Columns, Rejections]:
         """Return the wanted fields in the messages' order, and why any were rejected."""
+        # The usual batch is all JSON with no frame, which would begin with 0 or 1.
+        plain = [each for each in messages if each and each[0] > 1 and len(each) <= MAX_BYTES]
+        if len(plain) == len(messages):
+            return self._json.decode(plain)
+
         groups, rejections = self._group_by_format(messages)
         parts: list[Columns] = []
         indexes: list[int] = []  # of the message behind each row of the parts
@@ -102,11 +107,6 @@ class Frames:
     def _group_by_format(
         self, messages: Sequence[bytes | None]
     ) -> tuple[dict[MessageFormat, _Group], Rejections]:
-        # The usual batch has no frame, which would begin with 0 or 1, and needs no more work.
-        plain = [m for m in messages if m and m[0] > 1 and len(m) <= MAX_BYTES]
-        if len(plain) == len(messages):
-            return {self._json: _Group(list(range(len(plain))), plain)}, {}
-
         groups: dict[MessageFormat, _Group] = defaultdict(_Group)
         rejections: Rejections = {}
         # An id is unknown for this batch only, because the registry may be catching up.
