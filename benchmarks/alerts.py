@@ -18,7 +18,7 @@ from streamdrift.core.drift.scans import BinnedPane
 from streamdrift.core.drift.window import Timeline
 from streamdrift.core.evaluation.evaluate import Now, step_window
 from streamdrift.core.evaluation.source import SummarySource
-from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.histogram.summary import Histograms, Summary
 from streamdrift.core.values.loans import DistinctLoans
 from streamdrift.core.values.times import DAY, HOUR, SECOND
 from streamdrift.offline.baseline import build_baseline
@@ -72,13 +72,14 @@ class Sampler:
         self.rng, self.layout, self.book = rng, layout, book
         whole = counted(layout, book)
         self.shares = whole.cells / book.height
-        self.offsets = whole.sums / np.maximum(whole.cells[layout.numeric_rows], 1)
+        self.offsets = whole.histograms.sums / np.maximum(whole.cells[layout.numeric_rows], 1)
 
     def __call__(self, events):
         cells = self.rng.multinomial(events, self.shares)
         sums = cells[self.layout.numeric_rows] * self.offsets
         return Summary(
-            cells, sums, (sums * self.offsets).sum(axis=1), loans=DistinctLoans(anonymous=events)
+            Histograms(cells, sums, (sums * self.offsets).sum(axis=1)),
+            loans=DistinctLoans(anonymous=events),
         )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import zstandard
 
 from streamdrift.core.alerts.state import ActiveAlert, AlertState, ScopeState
-from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.histogram.summary import Histograms, Summary
 from streamdrift.core.histogram.unseen import UnseenCategory
 from streamdrift.core.outcomes.counts import OutcomeCounts
 from streamdrift.core.outcomes.labels import Labels
@@ -77,8 +77,8 @@ def pack_pane(counts: Summary) -> bytes:
     stored = _StoredPane(
         features=len(counts.cells),
         cells=counts.cells.astype("<i8", copy=False).ravel().data,
-        sums=counts.sums.astype("<f8", copy=False).ravel().data,
-        squares=counts.squares.astype("<f8", copy=False).data,
+        sums=counts.histograms.sums.astype("<f8", copy=False).ravel().data,
+        squares=counts.histograms.squares.astype("<f8", copy=False).data,
         at_midnight=counts.at_midnight,
         loan_registers=counts.loans.registers.tobytes(),
         anonymous=counts.loans.anonymous,
@@ -97,10 +97,9 @@ def unpack_pane(blob: bytes) -> Summary:
             unseen[row, digest(key)] = replace(category, name=key)
         else:
             unseen[row, key] = category
+    sums = np.frombuffer(stored.sums, "<f8").reshape(-1, cells.shape[1])
     return Summary(
-        cells=cells,
-        sums=np.frombuffer(stored.sums, "<f8").reshape(-1, cells.shape[1]),
-        squares=np.frombuffer(stored.squares, "<f8"),
+        histograms=Histograms(cells, sums, np.frombuffer(stored.squares, "<f8")),
         at_midnight=stored.at_midnight,
         loans=DistinctLoans(np.frombuffer(stored.loan_registers, np.uint8), stored.anonymous),
         unseen=unseen,

@@ -62,5 +62,5 @@ def test_a_new_category_is_named_once_ten_loans_have_shown_it():
 def test_endless_new_categories_take_bounded_space():
     values = [f"v{at}" for at in range(5000)] + ["common"] * 50
     measured = window(reference({"c": ["A", "B"]}), {"c": values})
-    assert len((measured.distribution.counts + measured.distribution.counts).unseen) == MAX_NAMES
+    assert len((measured.distribution.summary + measured.distribution.summary).unseen) == MAX_NAMES
     assert measured.unseen_names(0) == {"common": 50}

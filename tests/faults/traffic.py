@@ -105,6 +105,8 @@ class Traffic:
 
 def _arrays(key, fields):
     """A sketch of loans is compared by its registers."""
+    if "histograms" in fields:
+        fields = fields | vars(fields["histograms"])
     named = {(*key, name): getattr(each, "registers", each) for name, each in fields.items()}
     return {name: each for name, each in named.items() if isinstance(each, np.ndarray)}
 

@@ -184,7 +184,7 @@ def test_a_files_rows_as_messages_mean_what_the_cells_meant(tmp_path, name):
         sent = list(messages)
     decoded = EventDecoder(base, model(base).config).decode(sent, np.full(count, NOW), NOW)
     counts = base.layout.count(decoded.batch)
-    assert counts.cells.tolist() == base.distribution.counts.cells.tolist()
+    assert counts.cells.tolist() == base.distribution.summary.cells.tolist()
     assert measure(base, Period("all"), counts).by_feature["psi"].tolist() == [0] * 5
 
 

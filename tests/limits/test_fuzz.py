@@ -187,7 +187,7 @@ def test_every_fuzzed_message_is_counted_once_or_rejected(folder, size, caplog):
     counted = health.totals["events_total"], health.totals["labels_total"]
     assert sum(counted) + sum(health.rejected.values()) == sent + sent // 10
     assert sent / 10 < counted[0] < sent * 0.9
-    assert len(set(window.distribution.counts.cells.sum(axis=1))) == 1
+    assert len(set(window.distribution.summary.cells.sum(axis=1))) == 1
     assert "SECRET" not in caplog.text
 
 

@@ -56,8 +56,10 @@ def test_order_batching_partitioning_and_restarts_change_no_count(stream, data):
     assert plain.keys() == shaken.keys()
     for key, counts in plain.items():
         assert counts.cells.tolist() == shaken[key].cells.tolist()
-        np.testing.assert_allclose(counts.sums, shaken[key].sums, atol=1e-9)
-        np.testing.assert_allclose(counts.squares, shaken[key].squares, atol=1e-9)
+        np.testing.assert_allclose(counts.histograms.sums, shaken[key].histograms.sums, atol=1e-9)
+        np.testing.assert_allclose(
+            counts.histograms.squares, shaken[key].histograms.squares, atol=1e-9
+        )
 
     times = [event["at"] for event in stream if isinstance(event, dict)]
     expected = Counter(

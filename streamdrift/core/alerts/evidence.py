@@ -81,7 +81,7 @@ def _significance_test(reference: CompiledBaseline, window: Window, spec: Metric
             test = g_test(now.bins, reference.expected_bins)
             return lambda alpha, _: test.rejects(alpha)
         case Significance.SHARE:
-            counts = share_sides(layout, now.counts.cells, spec)
+            counts = share_sides(layout, now.summary.cells, spec)
             usual = share_sides(layout, reference.expected_cells, spec)
             passes = share_test(reference, spec, counts, now.weight, usual)
             return lambda alpha, _: passes(alpha)
@@ -127,7 +127,7 @@ def fault_shares(reference: CompiledBaseline, window: Window) -> Floats:
     bins that it has emptied carry most of the sum.
     """
     sides = (window.distribution, reference.distribution)
-    now, then = (reference.layout.faults(side.counts.cells) for side in sides)
+    now, then = (reference.layout.faults(side.summary.cells) for side in sides)
     psi = window.by_feature["psi"]
     shares: Floats = psi_by_bin(now, then).sum(axis=1) / np.where(psi > 0, psi, 1)
     return shares
@@ -142,7 +142,7 @@ def while_faulty(
     and the next break would raise nothing new.
     """
     now, then = latest.distribution, reference.distribution
-    faults = reference.layout.faults(now.counts.cells)
+    faults = reference.layout.faults(now.summary.cells)
     test = GTest.of(faults * now.weight, reference.expected_faults * then.weight)
     recovered = faulty & ~test.rejects(KEEP_ALPHA)
     return Evidence(

@@ -294,7 +294,9 @@ def _with_counts(
         if not with_sums:
             return CellCounts(cells)
         return CellCounts(
-            cells, tuple(counts.sums[0, :INVALID_CELL].tolist()), float(counts.squares[0])
+            cells,
+            tuple(counts.histograms.sums[0, :INVALID_CELL].tolist()),
+            float(counts.histograms.squares[0]),
         )
 
     def bins(rows: Ints) -> tuple[int, ...]:

@@ -92,7 +92,7 @@ class CompiledBaseline:
         name only once (Good and Turing). Tests allow for that; reported figures do not.
         The shape is (features, cells).
         """
-        cells, layout = self.distribution.counts.cells.copy(), self.layout
+        cells, layout = self.distribution.summary.cells.copy(), self.layout
         singletons = np.array([each.singletons for each in layout.categorical], dtype=np.int64)
         other = (layout.categorical_rows, layout.unseen_cell - 1)
         cells[other] -= np.minimum(cells[other], singletons)

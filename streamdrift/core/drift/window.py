@@ -50,7 +50,7 @@ class Window:
 
     @property
     def events(self) -> int:
-        return self.distribution.counts.events
+        return self.distribution.summary.events
 
     @property
     def extent(self) -> Period:
@@ -66,7 +66,7 @@ class Window:
         """Return a feature's events by new category, for those that may be named, most first."""
         events = {
             each.name: each.events
-            for (at, _), each in self.distribution.counts.unseen.items()
+            for (at, _), each in self.distribution.summary.unseen.items()
             if at == row and each.name and each.may_be_named
         }
         return {name: events[name] for name in sorted(events, key=lambda n: (-events[n], n))}

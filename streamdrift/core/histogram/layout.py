@@ -10,7 +10,7 @@ those is its `index`, which `numeric_rows` and `categorical_rows` turn into its 
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
 from struct import Struct
@@ -27,7 +27,7 @@ from streamdrift.core.histogram.bins import (
     fault_limits,
     show_number,
 )
-from streamdrift.core.histogram.summary import EventBatch, Summary
+from streamdrift.core.histogram.summary import EventBatch, Histograms, Summary
 from streamdrift.core.schema.baseline import Categorical, CellCounts, Feature, Numeric
 from streamdrift.core.values.arrays import Floats, Ints
 from streamdrift.core.values.loans import NO_ID, DistinctLoans, Hashes
@@ -257,20 +257,20 @@ class HistogramLayout:
 
     def empty(self) -> Summary:
         cells = np.zeros((len(self.features), self.width), dtype=np.int64)
-        return Summary(cells, np.zeros(self.anchor.shape), np.zeros(len(self.numeric)))
+        return Summary(Histograms(cells, np.zeros(self.anchor.shape), np.zeros(len(self.numeric))))
 
     def count(self, batch: EventBatch) -> Summary:
         """Count a batch of events by feature and cell."""
-        counts = self.empty()
+        counts = self.empty().histograms
         slots = batch.categories + self.categorical_rows[:, None] * self.width
         counts.cells.ravel()[:] = np.bincount(slots.ravel(), minlength=counts.cells.size)
         if self.numeric and len(batch):
             self._count_numbers(batch.numbers, counts)
-        return replace(
+        return Summary(
             counts, loans=DistinctLoans.of(batch.loans), unseen=batch.unseen_categories()
         )
 
-    def _count_numbers(self, numbers: Floats, into: Summary) -> None:
+    def _count_numbers(self, numbers: Floats, into: Histograms) -> None:
         """Fill in the cells, sums and squares from `numbers`, of shape (numeric features, events).
 
         Finding a few hundred cuts in the sorted values is quicker than finding each value among
@@ -307,14 +307,14 @@ class HistogramLayout:
 
     def from_cell_counts(self, by_feature: Sequence[CellCounts]) -> Summary:
         """Pad a baseline's stored counts, one for each feature, to the layout's width."""
-        counts = self.empty()
+        counts = self.empty().histograms
         for row, stored in enumerate(by_feature):
             counts.cells[row, : len(stored.counts) - 2] = stored.counts[:INVALID_CELL]
             counts.cells[row, INVALID_CELL:] = stored.counts[INVALID_CELL:]
         for index, row in enumerate(self.numeric_rows.tolist()):
             counts.sums[index, : len(by_feature[row].sums)] = by_feature[row].sums
             counts.squares[index] = by_feature[row].squares
-        return counts
+        return Summary(counts)
 
 
 def _look_up(cells: Mapping[object, int], values: Sequence[object]) -> Ints:

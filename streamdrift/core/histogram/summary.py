@@ -13,9 +13,11 @@ from streamdrift.core.values.loans import DistinctLoans, Hashes
 
 @dataclass(frozen=True)
 class EventBatch(Columnar):
-    numbers: Floats  # a row for each numeric feature
-    categories: Ints  # a row of cells for each categorical feature
-    loans: Hashes
+    """Decoded events as columns. Every message format and every file yields these."""
+
+    numbers: Floats  # (numeric features, events)
+    categories: Ints  # (categorical features, events), each value's cell
+    loans: Hashes  # (events,)
     unseen: NDArray[Any]  # false, or the (feature's row, name, loan) of each new category
 
     @classmethod
@@ -32,27 +34,45 @@ class EventBatch(Columnar):
 
 
 @dataclass(frozen=True)
-class Summary:
-    """Any set of events on a grid. Sets are only ever added: floating sums do not subtract."""
+class Histograms:
+    """Each feature's events by cell, with the sums that give exact means and variances."""
 
-    cells: Ints  # features x cells
-    sums: Floats  # numeric features x cells, measured from each cell's anchor
-    squares: Floats  # numeric features
+    cells: Ints  # (features, cells)
+    sums: Floats  # (numeric features, cells), of each value's distance from its cell's anchor
+    squares: Floats  # (numeric features,), of the same distances
+
+    def __add__(self, other: "Histograms") -> "Histograms":
+        with np.errstate(over="ignore", invalid="ignore"):
+            return Histograms(
+                self.cells + other.cells, self.sums + other.sums, self.squares + other.squares
+            )
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is kept of any set of events, as parts that each merge by addition.
+
+    Summaries are never subtracted, because floating sums would keep the rounding errors. A new
+    part gets a field here, is counted in `HistogramLayout.count`, and is stored by the codec.
+    """
+
+    histograms: Histograms
     at_midnight: int = 0  # events whose time is a bare date
     loans: DistinctLoans = field(default_factory=DistinctLoans)
     unseen: UnseenCategories = field(default_factory=dict)
+
+    @property
+    def cells(self) -> Ints:
+        return self.histograms.cells
 
     @property
     def events(self) -> int:
         return int(self.cells[0].sum())
 
     def __add__(self, other: "Summary") -> "Summary":
-        with np.errstate(over="ignore", invalid="ignore"):
-            return Summary(
-                self.cells + other.cells,
-                self.sums + other.sums,
-                self.squares + other.squares,
-                self.at_midnight + other.at_midnight,
-                self.loans + other.loans,
-                merge_unseen(self.unseen, other.unseen),
-            )
+        return Summary(
+            histograms=self.histograms + other.histograms,
+            at_midnight=self.at_midnight + other.at_midnight,
+            loans=self.loans + other.loans,
+            unseen=merge_unseen(self.unseen, other.unseen),
+        )

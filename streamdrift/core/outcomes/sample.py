@@ -51,9 +51,11 @@ class LabelledSample:
             # The baseline measures its sums from each cell's anchor, and a sample from zero.
             at = layout.numeric_rows.searchsorted(row or 0)
             anchor = layout.anchor[at] * layout.ordinary[at]
-            offsets = [side.sums[at] for side in sides]
+            offsets = [side.histograms.sums[at] for side in sides]
             sums = cells * anchor + offsets
-            squares = (anchor * (sums + offsets)).sum() + sum(s.squares[at] for s in sides)
+            squares = (anchor * (sums + offsets)).sum() + sum(
+                s.histograms.squares[at] for s in sides
+            )
         bins = np.array([layout.bins(side.cells) for side in sides])
         distinct = (reference.baseline.bad_loans or cells[BAD].sum()) / cells[BAD].sum()
         return cls(cells, sums, squares, bins, reference.banded_bins, float(distinct))

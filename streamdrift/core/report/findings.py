@@ -126,8 +126,8 @@ def _explain(report: Report, alert: Alert) -> str:
 def _explain_fault(report: Report, window: Window, row: int, began_ms: int | None) -> str:
     """Name the kind of broken value whose share has moved most."""
     reference = report.reference
-    now = window.distribution.counts.cells[row] / window.events
-    then = reference.distribution.counts.cells[row] / reference.baseline.rows
+    now = window.distribution.summary.cells[row] / window.events
+    then = reference.distribution.summary.cells[row] / reference.baseline.rows
     odd_cells = np.flatnonzero(reference.layout.faults.bin_of_cell[row, :INVALID_CELL] == 1)
     odd_words = "is far outside its usual range"
     if not isinstance(reference.layout.features[row], Numeric):

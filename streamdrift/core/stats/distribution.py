@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from streamdrift.core.histogram.layout import INVALID_CELL, MISSING_CELL, HistogramLayout
-from streamdrift.core.histogram.summary import Summary
+from streamdrift.core.histogram.summary import Histograms, Summary
 from streamdrift.core.values.arrays import Floats, Ints
 
 # Empty windows and overflowing sums lead to NaN, which is the answer wanted.
@@ -24,7 +24,7 @@ _MAX_ROUNDING_ERROR = 1e-13  # relative, of a long sum of squares
 class Distribution:
     """One side of a comparison. From `tail_bins` on, only numeric features are covered."""
 
-    counts: Summary
+    summary: Summary
     weight: float  # distinct loans per event, by which tests scale the counts
     bins: Ints  # (features, bins)
     tail_bins: Ints  # (numeric features, tail bins)
@@ -37,8 +37,9 @@ class Distribution:
 
 
 @undefined_is_nan
-def distribution(layout: HistogramLayout, counts: Summary) -> Distribution:
+def distribution(layout: HistogramLayout, summary: Summary) -> Distribution:
     """Derive the bins, the CDF, the mean, the deviation and the median from counts and sums."""
+    counts = summary.histograms
     numeric = counts.cells[layout.numeric_rows]
     cells = numeric * layout.ordinary
     size, cumulative = cells.sum(axis=1), cells.cumsum(axis=1)
@@ -61,8 +62,8 @@ def distribution(layout: HistogramLayout, counts: Summary) -> Distribution:
         _at_rank(layout, counts, cumulative, rank) for rank in ((size + 1) // 2, size // 2 + 1)
     ]
     return Distribution(
-        counts=counts,
-        weight=counts.loans.share_of(counts.events),
+        summary=summary,
+        weight=summary.loans.share_of(summary.events),
         bins=layout.bins(counts.cells),
         tail_bins=layout.tail_bins(numeric),
         ordinary=cells,
@@ -74,7 +75,7 @@ def distribution(layout: HistogramLayout, counts: Summary) -> Distribution:
     )
 
 
-def _at_rank(layout: HistogramLayout, counts: Summary, cumulative: Ints, rank: Ints) -> Floats:
+def _at_rank(layout: HistogramLayout, counts: Histograms, cumulative: Ints, rank: Ints) -> Floats:
     """Estimate each numeric feature's value of that rank, from its cumulative counts by cell.
 
     The values within a cell are taken to be spread evenly about their mean.
@@ -125,7 +126,8 @@ def _wasserstein(layout: HistogramLayout, window: Distribution, baseline: Distri
     """Return the area between the two CDFs. It is exact in each cell where they do not cross."""
     after = window.cdf - baseline.cdf
     before = np.pad(after[:, :-1], ((0, 0), (1, 0)))
-    sums = window.counts.sums / window.size[:, None] - baseline.counts.sums / baseline.size[:, None]
+    now, then = (side.summary.histograms.sums / side.size[:, None] for side in (window, baseline))
+    sums = now - then
     area: Floats = np.abs(before * layout.below + after * layout.above - sums).sum(axis=1)
     return area
 
@@ -142,8 +144,8 @@ def drift(
     layout: HistogramLayout, window: Distribution, baseline: Distribution
 ) -> dict[str, Floats]:
     """Compute every drift statistic. Each has shape (features,), and its metric's name as key."""
-    shares = window.counts.cells / window.counts.events
-    baseline_missing = baseline.counts.cells[:, INVALID_CELL:] / baseline.counts.events
+    shares = window.summary.cells / window.summary.events
+    baseline_missing = baseline.summary.cells[:, INVALID_CELL:] / baseline.summary.events
     ks = np.abs(window.cdf - baseline.cdf).max(axis=1)
     numeric = {
         "tail_psi": psi_by_bin(window.tail_bins, baseline.tail_bins).sum(axis=1),

@@ -67,7 +67,7 @@ def _absence_problems(documents: list[Document], compiled: CompiledBaseline) -> 
     unused = [name for name in _showable_names(present) if name not in expected]
 
     # Producers often leave out a null, so a feature that is usually missing may well be absent.
-    usually_missing = compiled.distribution.counts.cells[:, MISSING_CELL] / baseline.rows
+    usually_missing = compiled.distribution.summary.cells[:, MISSING_CELL] / baseline.rows
     absent = [
         name
         for name, index in compiled.reported.items()

@@ -98,7 +98,10 @@ def _cdfs(report: Report, window: Window, row: int) -> Chart:
 
     # Each cell is drawn at the mean of its values, which is finite even where the cell is open.
     held = (then.ordinary[at] + now.ordinary[at])[filled]
-    x = layout.anchor[at, filled] + (then.counts.sums + now.counts.sums)[at, filled] / held
+    x = (
+        layout.anchor[at, filled]
+        + (then.summary.histograms + now.summary.histograms).sums[at, filled] / held
+    )
     x = np.nan_to_num(x).clip(-1e300, 1e300)  # JSON has no infinity
     before, after = then.cdf[at, filled], now.cdf[at, filled]
     gap = int(np.abs(after - before).argmax())
