@@ -18,6 +18,8 @@ MAX_FEATURE_WINDOWS = 50_000  # about a million series
 
 @dataclass(frozen=True, kw_only=True)
 class ConfiguredModel(Model):
+    """A model as `evaluate` takes it, with the part of the config that it came from."""
+
     config: ModelConfig
 
     @classmethod

@@ -1,1 +1,1 @@
-"""The operations that the commands call."""
+"""The operations that need no Kafka: `baseline`, `compare`, `replay` and `report`."""

@@ -27,9 +27,9 @@ def build_baseline(
     read_options: ReadOptions | None = None,
     optional: Collection[str] = (),
 ) -> BuildResult:
-    """Exact quantiles need a whole column. The chunks are set aside, to be read by column.
+    """Build a baseline from data. The `optional` roles are dropped if it lacks their columns.
 
-    The `optional` roles are dropped if the data lack their columns.
+    Exact quantiles need a whole column, so the chunks are set aside on disk and read by column.
     """
     notes: list[str] = []
     read_options = replace(_for_baseline(read_options or ReadOptions(), options), note=notes.append)
@@ -60,7 +60,7 @@ def build_baseline(
 
 
 def _undeclared_indexes(names: list[str], options: BaselineOptions) -> list[str]:
-    """The columns in which pandas saved a table's index, unless the user asks for them."""
+    """List the columns in which pandas saved a table's index, unless the user asks for them."""
     declared = {*options.roles.values(), *options.features, *options.exclude, *options.categorical}
     indexes = (name for name in names if is_pandas_index(name) or name == "Unnamed: 0")
     return [name for name in indexes if fold(name) not in map(fold, declared)]
@@ -82,7 +82,7 @@ def _for_baseline(read_options: ReadOptions, options: BaselineOptions) -> ReadOp
 
 
 def save_baseline(baseline: FrozenBaseline, path: Path) -> str:
-    """Return the fingerprint."""
+    """Write the baseline's file, and return its fingerprint."""
     text = dumps(baseline)
     save(text, path)
     return fingerprint(text)

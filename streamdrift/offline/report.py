@@ -24,6 +24,8 @@ from streamdrift.store.source import StoredSource
 
 @dataclass(frozen=True)
 class ReportOptions:
+    """Which days to report on, and how to group them into periods."""
+
     by: By
     first: date
     last: date

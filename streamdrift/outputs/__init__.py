@@ -1,1 +1,1 @@
-"""What a snapshot looks like from outside: metrics, JSON and the terminal."""
+"""Render a report as metrics, JSON, tables, terminal text or HTML."""

@@ -1,4 +1,4 @@
-"""What the HTTP server answers."""
+"""Answer each path that the HTTP server offers."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -42,6 +42,8 @@ def _html(text: str) -> Response:
 
 
 class Routes:
+    """Turns a request's path and query into a response, from the latest reports."""
+
     def __init__(
         self, reports: Callable[[], Sequence[MonitorReport]], turning: Callable[[], bool]
     ) -> None:

@@ -1,4 +1,4 @@
-"""Writing a file that the user asked for."""
+"""Write a file that the user asked for."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from streamdrift.errors import InputError
 
 
 def save(text: str, path: Path) -> None:
-    """Whole or not at all, so that a failure leaves any earlier file as it was."""
+    """Write the file whole or not at all, so that a failure leaves any earlier one as it was."""
     partial = path.parent / f".{path.name}.partial"
     try:
         partial.write_text(text, encoding="utf-8", errors="replace", newline="\n")

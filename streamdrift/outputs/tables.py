@@ -14,6 +14,8 @@ from streamdrift.core.schema.metrics import METRICS
 
 @dataclass(frozen=True)
 class TableRows:
+    """One of the library's tables, before it is made a data frame."""
+
     kinds: Mapping[str, type]  # by column
     rows: Sequence[Mapping[str, object]]
 

@@ -209,3 +209,10 @@ def test_parts_that_an_overwrite_replaced_are_not_read(tmp_path):
     log = '{"added":["part-0-tid-222.parquet"],"removed":["part-0-tid-111.parquet"]}'
     (tmp_path / "_committed_222").write_text(log)
     assert [part.name for part in parts_of(tmp_path)] == ["part-0-tid-222.parquet"]
+
+
+def test_rows_inside_one_json_object_are_refused_for_that_reason(tmp_path):
+    rows = ", ".join(f'{{"x": {number}}}' for number in range(50))
+    (tmp_path / "answer.json").write_text(f'{{"count": 50, "data": [{rows}]}}')
+    with pytest.raises(sd.InputError, match="with its rows under 'data'"):
+        sd.build_baseline(tmp_path / "answer.json")

@@ -13,7 +13,7 @@ import pytest
 
 from streamdrift.errors import InputError
 from streamdrift.inputs import baseline_file
-from streamdrift.inputs.formats import avro, frames
+from streamdrift.inputs.formats import avro, protocol
 from streamdrift.models import load
 from streamdrift.offline.baseline import save_baseline
 from tests.servers.registry import running_registry
@@ -92,16 +92,16 @@ MILLION = b"\x80\x89\x7a"  # in Avro
 @pytest.mark.parametrize(
     ("allowance", "parts", "reason"),
     [
-        (50, (b'{"y": [', b"{},", frames.MAX_BYTES // 3, b"1]}"), "too_large"),
-        (50, (b'{"y": ', b"[", frames.MAX_BYTES - 9, b""), "too_deep"),
-        (50, (b"", b'{"x":', frames.MAX_BYTES // 5, b""), "too_deep"),
+        (50, (b'{"y": [', b"{},", protocol.MAX_BYTES // 3, b"1]}"), "too_large"),
+        (50, (b'{"y": ', b"[", protocol.MAX_BYTES - 9, b""), "too_deep"),
+        (50, (b"", b'{"x":', protocol.MAX_BYTES // 5, b""), "too_deep"),
         (50, (b"\0\0\0\0\1", b"\2", avro.MAX_BYTES + 1, b""), "too_large"),
         (50, (b"\0\0\0\0\1", b"\xfe", 8, b"\x7f"), "not_avro"),
         # The costliest that are within the limits.
-        (300, (b'{"x": [', b"{},", frames.MAX_BYTES // 3 - 9, b"1]}"), None),
+        (300, (b'{"x": [', b"{},", protocol.MAX_BYTES // 3 - 9, b"1]}"), None),
         (300, (b"\0\0\0\0\1" + MILLION, b"\1", 10**6, b"\0"), None),
-        (100, (b'{"x": "', b"9", frames.MAX_BYTES - 99, b'%"}'), None),
-        (100, (b'{"c": "', b"9", frames.MAX_BYTES - 99, b'"}'), None),
+        (100, (b'{"x": "', b"9", protocol.MAX_BYTES - 99, b'%"}'), None),
+        (100, (b'{"c": "', b"9", protocol.MAX_BYTES - 99, b'"}'), None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

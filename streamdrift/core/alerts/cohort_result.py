@@ -14,6 +14,8 @@ from streamdrift.core.outcomes.shifts import Effect
 
 @dataclass(frozen=True, eq=False)
 class CohortResult:
+    """A measured cohort, with the alerts on its outcomes and its diagnosis."""
+
     cohort: Cohort
     diagnosis: Diagnosis  # from the cohort's own inputs and outcomes
     alerts: tuple[Alert, ...]  # worst first

@@ -22,6 +22,8 @@ MAX_NAMED = 5
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The kinds of drift that were found, the evidence in sentences, and what to do first."""
+
     kinds: tuple[str, ...]  # in the order of DIAGNOSES; none means that the model holds
     evidence: tuple[str, ...]
     action: str

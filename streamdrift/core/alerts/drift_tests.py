@@ -14,6 +14,8 @@ RESIDUAL_ALPHA = 0.002  # over all features
 
 @dataclass(frozen=True)
 class DriftTest:
+    """The result of one test on a cohort's outcomes, with the level that it must reach."""
+
     kind: str
     metric: str
     row: int | None  # of the feature, for a residual shift

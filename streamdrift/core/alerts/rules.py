@@ -20,6 +20,8 @@ NO_RULE = -1
 
 @dataclass(frozen=True)
 class Rule:
+    """The thresholds on one metric, and the windows and features that they apply to."""
+
     metric: str
     thresholds: Mapping[str, float]  # by tier; none turns the metric off
     windows: Sequence[str] = ()  # by name; a metric of the cohort has none

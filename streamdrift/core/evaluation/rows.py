@@ -1,4 +1,4 @@
-"""A file's rows: each one's values, its time, and what became of it."""
+"""Hold a file's rows as columns: each one's values, its time and its outcome."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,13 +12,17 @@ from streamdrift.core.outcomes.counts import OutcomeCounts
 from streamdrift.core.outcomes.predictions import OutcomeCodes, Predictions
 from streamdrift.core.values.arrays import Ints
 
-NOT_JUDGED = 255  # the fate of a prediction that is too recent, and of all if there are no labels
+NOT_JUDGED = (
+    255  # the outcome of a prediction that is too recent, and of all if there are no labels
+)
 
 
 @dataclass(frozen=True)
 class LabelledEvents:
+    """Events with the time and the outcome of each. Both arrays have shape (events,)."""
+
     batch: EventBatch
-    times: Ints  # UNREADABLE, unless times are needed, where there is none
+    times: Ints  # UNREADABLE_TIME where a row has none and none is needed
     outcome_codes: OutcomeCodes
 
     def __len__(self) -> int:
@@ -37,15 +41,14 @@ class LabelledEvents:
     def join(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        times, outcome_codes = (
-            [each.times for each in parts],
-            [each.outcome_codes for each in parts],
-        )
         return cls(
-            EventBatch.join([e.batch for e in parts]), np.hstack(times), np.hstack(outcome_codes)
+            EventBatch.join([each.batch for each in parts]),
+            np.hstack([each.times for each in parts]),
+            np.hstack([each.outcome_codes for each in parts]),
         )
 
     def outcomes(self, reference: CompiledBaseline) -> OutcomeCounts | None:
+        """Count the outcomes, or return None if no row is judged."""
         if not (judged := self.outcome_codes != NOT_JUDGED).any():
             return None
         predictions = Predictions.of(reference, self.batch.where(judged), self.times[judged])

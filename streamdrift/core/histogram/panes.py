@@ -33,6 +33,8 @@ _EXPIRED = np.iinfo(np.int64).min
 
 @dataclass(frozen=True)
 class Pane:
+    """The summary of the events in one slice of time, which starts at `index * size_ms`."""
+
     size_ms: int
     index: int  # panes since 1970; for days, the local date's number
     counts: Summary

@@ -21,18 +21,18 @@ from streamdrift.core.values.loans import DistinctLoans
 
 @dataclass(frozen=True)
 class OutcomeCounts:
-    """Every field is an array or a sketch of loans.
+    """What is kept of a set of matured predictions. Every field is an array or a sketch.
 
     After `outcome_codes`, only predictions that turned out good or bad are counted.
     """
 
-    outcome_codes: Ints  # predictions by fate
+    outcome_codes: Ints  # (4,): the predictions that are good, bad, unlabelled and in default
     bad_loans: DistinctLoans
-    cells: Ints  # good and bad x the score's cells
+    cells: Ints  # (2, the score's cells), good and then bad
     sums: Floats  # of the scores in those cells, held to 0..1: only probabilities use them
     squares: Floats  # of the same scores, for good and bad
-    bad_bins: Ints  # features x bins
-    banded_bins: Ints  # features x score bands x bins, good and bad together
+    bad_bins: Ints  # (features, bins)
+    banded_bins: Ints  # (features, score bands, bins), good and bad together
     # The good predictions whose loan defaulted just after the horizon, and later; and those loans.
     late: Ints
     late_loans: DistinctLoans
@@ -41,20 +41,17 @@ class OutcomeCounts:
     def of(
         cls, reference: CompiledBaseline, predictions: Predictions, outcome_codes: OutcomeCodes
     ) -> Self:
+        """Count predictions by their outcomes. One that defaulted after the horizon is good."""
         layout, score_bands = reference.layout, reference.score_bands
         late = np.array([outcome_codes == BAD_JUST_AFTER, outcome_codes == BAD_LATER])
         outcome_codes = np.where(late.any(axis=0), GOOD, outcome_codes)
-        known, bad = (
-            np.flatnonzero((outcome_codes == GOOD) | (outcome_codes == BAD)),
-            np.flatnonzero(outcome_codes == BAD),
-        )
+        known = np.flatnonzero((outcome_codes == GOOD) | (outcome_codes == BAD))
+        bad = np.flatnonzero(outcome_codes == BAD)
         sides, cells = outcome_codes[known].astype(np.int64), predictions.score_cells[known]
         slots = sides * layout.width + cells
         scores = np.nan_to_num(predictions.scores[known].astype(np.float64).clip(0, 1))
-        bins, bands = (
-            int(layout.bins.bin_of_cell.max()) + 1,
-            len(score_bands.labels) + 1 if score_bands else 1,
-        )
+        bins = int(layout.bins.bin_of_cell.max()) + 1
+        bands = len(score_bands.labels) + 1 if score_bands else 1
         band_slots = score_bands.band_of_cell[cells] * bins if score_bands else 0
         banded = [
             np.bincount(row[known] + band_slots, None, bands * bins) for row in predictions.bins

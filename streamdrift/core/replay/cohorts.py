@@ -11,6 +11,8 @@ from streamdrift.core.schema.scope import RollingCohort
 
 
 class CohortReplay:
+    """Judges the rolling cohort as each day of a history matures."""
+
     def __init__(self, model: Model, source: HistorySource) -> None:
         self._model, self._source = model, source
         self.scope, self.state = RollingCohort(model.cohort_length), ScopeState()

@@ -52,6 +52,8 @@ class PaneBlock:
 
 
 class ReplayPrefilter:
+    """Tells which of a run of evaluations could change an alert, without making them."""
+
     def __init__(
         self,
         model: Model,

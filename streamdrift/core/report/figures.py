@@ -21,6 +21,8 @@ _PERFORMANCE = (
 
 
 class BinFigures(NamedTuple):
+    """One bin's counts in the baseline and in a window, and its term of the PSI."""
+
     label: str
     baseline_count: int
     count: int  # type: ignore[assignment]
@@ -28,6 +30,8 @@ class BinFigures(NamedTuple):
 
 
 class PerformanceRow(NamedTuple):
+    """One line of a cohort's table of performance."""
+
     title: str
     format: str
     observed: float | None

@@ -22,6 +22,8 @@ MIN_MEAN_SHIFT = 0.15  # in standard deviations; a smaller one does not explain 
 
 
 class Detail(NamedTuple):
+    """One line of a finding."""
+
     feature: str  # empty if the sentence is not about a feature
     sentence: str  # follows the feature's name
     figure: str

@@ -39,6 +39,8 @@ GAP_SHOWN_MS = 7 * DAY
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MonitorReport(Report):
+    """One model as the running monitor last evaluated it."""
+
     topic: str
     evaluated_ms: int
     evaluator: bool = True  # False on a replica that shows what another decides

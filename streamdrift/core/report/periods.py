@@ -45,6 +45,8 @@ class InputTotals:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PeriodReport(Report):
+    """Periods that were each judged once. The verdict is about the latest that can be trusted."""
+
     source: InputTotals
 
     @classmethod

@@ -10,6 +10,8 @@ from streamdrift.errors import listing
 
 
 class RuleRow(NamedTuple):
+    """One line of the table of rules."""
+
     window: str
     metric: str
     features: str

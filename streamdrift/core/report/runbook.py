@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Entry:
+    """What one kind of alert means, and what to do about it."""
+
     headline: str
     action: str
     steps: tuple[str, ...]

@@ -17,6 +17,8 @@ _SKETCH_MARGIN = 0.93  # distinct loans are estimated, and may be counted this m
 
 @dataclass(frozen=True)
 class Verdict:
+    """A headline that sums up a report, and notes on what it rests on."""
+
     severity: str  # `ok` only for an all-clear
     headline: str
     notes: Sequence[str] = ()

@@ -53,6 +53,8 @@ class Display(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class MetricSpec:
+    """Everything that the rest of the code needs to know about one metric."""
+
     name: str
     title: str
     help: str

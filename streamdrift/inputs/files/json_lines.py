@@ -17,7 +17,8 @@ from streamdrift.inputs.files.options import CHUNK_CELLS, MAX_COLUMNS, ReadOptio
 from streamdrift.inputs.files.spool import spooling
 from streamdrift.inputs.files.text import TextReader
 from streamdrift.inputs.files.typed import without_missing_codes
-from streamdrift.inputs.formats.decoding import RejectedError, flatten, parse
+from streamdrift.inputs.formats.json_format import parse
+from streamdrift.inputs.formats.protocol import RejectedError, flatten
 
 MAX_ARRAY_CHARACTERS = 128 << 20  # an array is parsed whole
 
@@ -42,12 +43,24 @@ def objects(file: DataFile, read_options: ReadOptions) -> Iterator[Row]:
         return
     rows = _line_objects(_lines(text, file, read_options), text.place)
     opening = list(islice(rows, 2))
+    if len(opening) == 1 and (name := _name_of_records(opening[0][1])):
+        raise InputError(
+            f"{text.place} is one JSON object, with its rows under {name!r}. {_ADVICE}"
+        )
     if len(opening) == 1 and _is_whole_table(flatten(opening[0][1], read_options.features_at)):
         raise InputError(
             f"{text.place} holds a whole table in one JSON object, as pandas' to_json() writes it "
             f"by default. {_ADVICE}"
         )
     yield from chain(opening, rows)
+
+
+def _name_of_records(document: dict[str, Any]) -> str | None:
+    """Find the rows in an answer such as `{"data": [...]}`. They outnumber its other fields."""
+    for name, cell in document.items():
+        if isinstance(cell, list) and len(cell) > len(document) and isinstance(cell[0], dict):
+            return name
+    return None
 
 
 def _is_whole_table(document: dict[str, Any]) -> bool:

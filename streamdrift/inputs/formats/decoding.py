@@ -14,10 +14,7 @@ from streamdrift.core.values import parsing, times
 from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.loans import Hashes, hash_ids_as_stored
 from streamdrift.inputs.formats.frames import Frames
-from streamdrift.inputs.formats.json_format import parse as parse
 from streamdrift.inputs.formats.protocol import Columns, WantedFields
-from streamdrift.inputs.formats.protocol import RejectedError as RejectedError
-from streamdrift.inputs.formats.protocol import flatten as flatten
 
 MAX_USUAL_RARE_CATEGORIES = 1000  # of a feature, that the fast JSON path is told to expect
 

@@ -25,6 +25,8 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Chart:
+    """A Plotly figure with the text that goes around it."""
+
     title: str
     note: str
     figure: Json
@@ -46,7 +48,7 @@ def charts(report: Report, window: Window, row: int) -> list[Chart]:
 
 
 def _tick(label: str) -> str:
-    """Long ticks would leave no room for the bars, so an interval goes by one of its ends."""
+    """Label an interval by one of its ends, since long ticks would leave no room for the bars."""
     if not (ends := _interval(label)):
         return label[:16] + "…" * (len(label) > 16)
     if ends[3] == "inf":
@@ -153,7 +155,7 @@ def _clock(ms: int, zone: tzinfo) -> str:
 
 
 def _psi_chart(title: str, x: list[str], psi: Floats, limits: dict[str, float], axis: str) -> Chart:
-    """`limits` gives each threshold by its tone."""
+    """Draw the PSI over time. `limits` gives each threshold by its severity."""
     line = {
         "name": "PSI",
         "x": x,
@@ -186,7 +188,7 @@ def _psi_chart(title: str, x: list[str], psi: Floats, limits: dict[str, float], 
 
 
 def notification_chart(replay: ReplayReport) -> Chart:
-    """When each kind of notification was open. A marker keeps the shortest ones visible."""
+    """Draw when each kind of notification was open. A marker keeps the shortest ones visible."""
     traces, last_ms = [], max(replay.end_ms, replay.matured_ms)
     for level, kind in sorted({(each.level, each.kind) for each in replay.notifications}):
         own = [each for each in replay.notifications if (each.level, each.kind) == (level, kind)]

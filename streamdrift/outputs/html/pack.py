@@ -28,6 +28,8 @@ _BANDS = (0.10, 0.25)
 
 @dataclass(frozen=True)
 class HeatCell:
+    """One feature's PSI in one period of the heat map."""
+
     psi: float
     band: int  # 0 under 0.10, 1 up to 0.25, 2 above
     alerted: bool

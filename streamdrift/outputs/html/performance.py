@@ -15,7 +15,7 @@ _RATES = {"tickformat": ".1~%", "rangemode": "tozero"}
 
 
 def performance_charts(cohort: Cohort, earlier: Sequence[Cohort], zone: tzinfo) -> list[Chart]:
-    """Those that have something to show. `earlier` comes oldest first."""
+    """Return the charts that have something to show. `earlier` comes oldest first."""
     made = [_roc(cohort)] if "cohort" in cohort.curves else []
     if any(not math.isnan(band.predicted_bad_rate) for band in cohort.bands):
         made.append(_calibration(cohort))

@@ -21,6 +21,8 @@ from streamdrift.outputs.html.rendering import TEMPLATES
 
 @dataclass(frozen=True)
 class FeatureRow:
+    """One line of the page's table of features."""
+
     name: str
     role: str
     alert: Alert | None

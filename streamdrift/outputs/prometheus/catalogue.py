@@ -17,6 +17,8 @@ FEATURE = ("model", "window", "feature")
 
 @dataclass(frozen=True)
 class Metric:
+    """One family of exported series."""
+
     name: str
     labels: tuple[str, ...]
     help: str

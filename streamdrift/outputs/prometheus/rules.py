@@ -29,7 +29,7 @@ _WORST = (
 
 
 def rule_file(config: Config, url: str) -> str:
-    """`url` is where people reach the monitor."""
+    """Write the rule file. `url` is where people reach the monitor."""
     ours = Matcher("model", any_of(model.name for model in config.models))
     groups = [
         {"name": "streamdrift-drift", "rules": list(_drift_rules(ours, url))},
