@@ -46,8 +46,8 @@ def fill(monitor, frame, predictions, rng):
     now, reference, nowhere = clock_ms(), model.reference, OffsetCommit("", "", {}, {})
     rows = Predictions.of(reference, batch(reference.layout, frame), np.zeros(CHUNK, int))
     with contextlib.closing(Database.at(config.state)) as database:
-        stream = PaneStore(database, "m", reference.fingerprint, "", model.schedule.sizes)
-        feed = LabelStore(database, "m", '["bad",["true"]]', "", now)
+        stream = PaneStore.open(database, "m", reference.fingerprint, "", model.schedule.sizes)
+        feed = LabelStore.open(database, "m", '["bad",["true"]]', "", now)
         for first in range(0, predictions, CHUNK):
             day = now // DAY - 60 + 30 * first // predictions
             loans = rng.integers(1, 2**64, CHUNK, np.uint64)

@@ -9,7 +9,6 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from typing import cast
 
 from streamdrift.core.report.health import MessageCounts, RecentMessages
 from streamdrift.core.report.rejections import REJECTIONS
@@ -44,7 +43,7 @@ class TopicConsumer(ABC):
         name: str,
         topic: str,
         client: Client,
-        offsets: Callable[[str], dict[str, dict[int, int]]],
+        offsets: Callable[[str], StoredOffsets],
         batch_messages: int,
         rejects_span_ms: int,
     ) -> None:
@@ -78,7 +77,7 @@ class TopicConsumer(ABC):
         self._start_over()
         self._held_messages = 0
         # Before Kafka is asked, or another replica's progress would seem to lie past the end.
-        known = cast(StoredOffsets, self._offsets(self._topic_name))
+        known = self._offsets(self._topic_name)
         self._topic = topic = self.client.describe(self._topic_name)
         resumption = resume(self.client, topic, _positions_by_id(known))
         move = self._move_to(resumption, known, now_ms)

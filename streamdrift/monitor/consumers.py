@@ -40,12 +40,12 @@ class EventConsumer(TopicConsumer):
             most,
             EVENT_REJECTS_SPAN_MS,
         )
-        self._model, self._stream, self._schedule = model, stream, model.schedule
+        self._model, self.store, self._schedule = model, stream, model.schedule
         self.decoder = EventDecoder(model.reference, model.config)
 
     def _start_over(self) -> None:
         self._held: list[DecodedEvents] = []
-        with self._stream.reader() as reader:
+        with self.store.reader() as reader:
             self._newest_ms = reader.progress.newest_ms if reader.progress else 0
 
     def _hold(self, records: Records, now_ms: int) -> None:
@@ -75,7 +75,7 @@ class EventConsumer(TopicConsumer):
                 kept = Predictions.of(reference, batch, times)
                 advance = replace(advance, predictions=kept.by_day(config.timezone))
             expired = int((times < self._schedule.history_start(newest)).sum())
-        self._stream.commit(advance)
+        self.store.commit(advance)
 
         corrected = sum(each.corrected for each in held)
         if corrected and not self.totals["time_corrected_total"]:
@@ -101,7 +101,7 @@ class LabelConsumer(TopicConsumer):
         super().__init__(
             f"{model}, labels", topic, client, feed.offsets, BATCH_LABELS, LABEL_REJECTS_SPAN_MS
         )
-        self._decoder, self._feed = decoder, feed
+        self._decoder, self.store = decoder, feed
 
     def _start_over(self) -> None:
         self._held: list[tuple[Labels, Counter[str]]] = []
@@ -112,7 +112,7 @@ class LabelConsumer(TopicConsumer):
     def _store(self, move: OffsetCommit, now_ms: int) -> None:
         held, self._held = self._held, []
         labels = Labels.join([Labels.none(), *(labels for labels, _ in held)])
-        self._feed.commit(move, labels, now_ms // DAY)
+        self.store.commit(move, labels, now_ms // DAY)
         rejected = sum((rejected for _, rejected in held), Counter[str]())
         self._count_messages(len(labels), rejected, now_ms)
         self.totals["labels_total"] += len(labels)

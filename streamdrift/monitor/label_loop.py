@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 
 import msgspec
 
+from streamdrift.config.model import LabelsConfig
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.maturity import last_mature_day
+from streamdrift.core.outcomes.policy import OutcomePolicy
 from streamdrift.core.report.health import Health, LabelStatus
 from streamdrift.core.values.loans import Hashes
 from streamdrift.core.values.times import HOUR, SECOND
@@ -19,7 +21,7 @@ from streamdrift.monitor.label_join import LabelJoin
 from streamdrift.monitor.label_survey import LabelSurvey
 from streamdrift.monitor.loop import POLL_MS, TopicLoop
 from streamdrift.store.database import Database
-from streamdrift.store.labels import LabelStore
+from streamdrift.store.labels import LabelStore, LabelWatermark
 from streamdrift.store.lease import Lease, LeaseTerm
 from streamdrift.store.predictions import PredictionStore, open_prediction_stores
 
@@ -30,37 +32,32 @@ QUICK_MS = 2 * SECOND  # so much work needs no rest
 
 
 class LabelLoop(TopicLoop):
+    status: LabelStatus  # set by `start`, as is the next
+    _heard: LabelWatermark
+
     def __init__(
         self,
-        model: ConfiguredModel,
-        meaning: str,
+        config: LabelsConfig,
+        policy: OutcomePolicy,
+        consumer: LabelConsumer,
         books: Mapping[PredictionStore, CompiledBaseline],
-        client: Client,
-        join: JoinGroup | None,
-        database: Database,
         lease: Lease,
         interval_ms: int,
         clock_ms: Callable[[], int],
     ) -> None:
-        name, labels, zone = model.config.name, model.config.labels, model.config.timezone
-        assert labels
-        self._config, policy = labels, labels.policy(zone)
-        baseline = next(iter(books.values())).baseline
-        decoder = LabelDecoder(baseline, labels, zone)
-        reading = msgspec.json.encode([decoder.fields, baseline.label]).decode()
-        self._feed = LabelStore(database, name, meaning, reading, clock_ms())
-        self._label_join = LabelJoin(self._feed, books, policy, labels.cohort.max_days)
+        super().__init__(consumer, lease, interval_ms, clock_ms)
+        self._config, self._feed = config, consumer.store
+        self._label_join = LabelJoin(self._feed, books, policy, config.cohort.max_days)
         self._survey = LabelSurvey(self._feed, policy)
         self._round: Iterator[None] | None = None
         self._seen: Hashable = None
         self._joined: Hashable = None
         self._joined_day = self._rested_ms = 0
         self._changed_ms = self._settled_ms = clock_ms()
-        consumer = LabelConsumer(name, labels.topic, decoder, client, self._feed)
-        if join:  # each feed needs every partition, and so a group of its own
-            current = any(book.fingerprint == model.reference.fingerprint for book in books)
-            consumer.member = join(labels.topic, ".labels" + f"-{self._feed.id}" * (not current))
-        super().__init__(consumer, lease, interval_ms, clock_ms)
+
+    def start(self) -> None:
+        """Connect to the topic, and publish the first status."""
+        super().start()
         self._heard = self._feed.heard()
         self._refresh()
 
@@ -148,7 +145,7 @@ class LabelLoop(TopicLoop):
         self._rested_ms = self._settled_ms + REST_PER_WORK * (work_ms - QUICK_MS)
 
 
-def label_loops(
+def open_label_loops(
     model: ConfiguredModel,
     connect: Callable[[], Client],
     join: JoinGroup | None,
@@ -158,6 +155,28 @@ def label_loops(
     clock_ms: Callable[[], int],
 ) -> list[LabelLoop]:
     """The current baseline's loop first. A retired one shares it, unless `bad` meant otherwise."""
+    name, config, zone = model.name, model.config.labels, model.config.timezone
+    if not config:
+        return []
+    loops = []
+    for meaning, books in _by_meaning(model, database).items():
+        baseline = next(iter(books.values())).baseline
+        decoder = LabelDecoder(baseline, config, zone)
+        reading = msgspec.json.encode([decoder.fields, baseline.label]).decode()
+        store = LabelStore.open(database, name, meaning, reading, clock_ms())
+        consumer = LabelConsumer(name, config.topic, decoder, connect(), store)
+        if join:  # each store needs every partition, and so a group of its own
+            current = any(book.fingerprint == model.reference.fingerprint for book in books)
+            consumer.member = join(config.topic, ".labels" if current else f".labels-{store.id}")
+        policy = config.policy(zone)
+        loops.append(LabelLoop(config, policy, consumer, books, lease, interval_ms, clock_ms))
+    return loops
+
+
+def _by_meaning(
+    model: ConfiguredModel, database: Database
+) -> dict[str, dict[PredictionStore, CompiledBaseline]]:
+    """Group the model's baselines that have predictions to join by what they mean by "bad"."""
     by_meaning: dict[str, dict[PredictionStore, CompiledBaseline]] = {}
     for book in open_prediction_stores(database, model.config.name, model.reference.fingerprint):
         current = book.fingerprint == model.reference.fingerprint
@@ -167,7 +186,4 @@ def label_loops(
         assert label  # or no prediction would have been kept
         meaning = msgspec.json.encode([label.column, label.bad]).decode()
         by_meaning.setdefault(meaning, {})[book] = reference
-    return [
-        LabelLoop(model, meaning, books, connect(), join, database, lease, interval_ms, clock_ms)
-        for meaning, books in by_meaning.items()
-    ]
+    return by_meaning

@@ -26,9 +26,12 @@ class TopicLoop(ABC):
         self._troubles: dict[str, str] = {}  # the current failure, by activity
         self._stacks = StackLog(consumer.name, log.error)
         self._connected = False
-        self._due_ms = 0
+        self._due_ms = self._retry_ms = 0
         self.turned_ms = self.worked_ms = clock_ms()  # the last step, and the last sound one
-        self._ingest(clock_ms(), due=False, wait_ms=0)
+
+    def start(self) -> None:
+        """Connect to the topic. If that fails, `step` tries again."""
+        self._ingest(self._clock_ms(), due=False, wait_ms=0)
 
     @abstractmethod
     def _evaluate(self) -> None: ...
@@ -79,7 +82,7 @@ class TopicLoop(ABC):
             elif self._consumer.commit(now):
                 self._recovered("reading")
             self._connected = True
-        self._retry_ms: int = self._clock_ms() + RETRY_MS
+        self._retry_ms = self._clock_ms() + RETRY_MS
 
     def _caught_up(self, now: int) -> bool:
         return now - (self._consumer.caught_up_ms or 0) <= 3 * self._interval_ms + 2 * SECOND

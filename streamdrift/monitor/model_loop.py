@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
 from streamdrift.core.alerts.rules import long_windows
 from streamdrift.core.report.health import Health
 from streamdrift.core.report.monitor import MonitorReport
+from streamdrift.core.values.loans import Hashes
 from streamdrift.core.values.times import DAY, HOUR, MINUTE, SECOND, time_outside
 from streamdrift.inputs.baseline_file import dumps
 from streamdrift.inputs.kafka.client import Client
@@ -18,7 +20,7 @@ from streamdrift.inputs.kafka.group import JoinGroup
 from streamdrift.models import ConfiguredModel
 from streamdrift.monitor.consumers import EventConsumer
 from streamdrift.monitor.evaluator import Evaluator
-from streamdrift.monitor.label_loop import LabelLoop, label_loops
+from streamdrift.monitor.label_loop import LabelLoop, open_label_loops
 from streamdrift.monitor.loop import TopicLoop
 from streamdrift.store.database import Database
 from streamdrift.store.lease import Lease, LeaseTerm
@@ -33,39 +35,60 @@ STUCK_MS = 2 * MINUTE  # without a turn of a loop
 
 
 class ModelLoop(TopicLoop):
+    snapshot: MonitorReport  # set by `start`
+
     def __init__(
         self,
+        model: ConfiguredModel,
+        consumer: EventConsumer,
+        label_loops: Sequence[LabelLoop],
+        database: Database,
+        lease: Lease,
+        interval_ms: int,
+        clock_ms: Callable[[], int],
+    ) -> None:
+        super().__init__(consumer, lease, interval_ms, clock_ms)
+        self._model, self._database, self.label_loops = model, database, label_loops
+        self._decoder = consumer.decoder
+        self._evaluator = Evaluator(model, consumer.store, interval_ms, clock_ms())
+        self._retention = _retention(model, label_loops)
+        self._as_stale = lru_cache(1)(MonitorReport.as_stale)  # outputs cache by the object
+        self._last_gap_ms: int | None = None
+        self._pruned_at: tuple[int, int] | None = None
+
+    @classmethod
+    def open(
+        cls,
         model: ConfiguredModel,
         connect: Callable[[], Client],
         database: Database,
         interval_ms: int,
         clock_ms: Callable[[], int],
         join: JoinGroup | None = None,
-    ) -> None:
-        """`connect` gives a new client for each topic. The caller must step `label_loops` too.
+    ) -> Self:
+        """Open the model's stores, and return its loop, started.
 
+        `connect` gives a new client for each topic. The caller must step `label_loops` too.
         Replicas also give `join`, and keep `lease` renewed.
         """
-        self._model, self._database, name = model, database, model.config.name
         baseline, fingerprint = dumps(model.reference.baseline), model.reference.fingerprint
-        stream = PaneStore(database, name, fingerprint, baseline, model.schedule.sizes)
-        self._evaluator = Evaluator(model, stream, interval_ms, clock_ms())
-        self._last_gap_ms: int | None = None
-        consumer, lease = EventConsumer(model, connect(), stream), Lease(database, name)
+        store = PaneStore.open(database, model.name, fingerprint, baseline, model.schedule.sizes)
+        consumer, lease = EventConsumer(model, connect(), store), Lease.open(database, model.name)
         consumer.member = join(model.config.topic, "") if join else None
-        super().__init__(consumer, lease, interval_ms, clock_ms)
-        self.label_loops = (
-            label_loops(model, connect, join, database, lease, interval_ms, clock_ms)
-            if model.config.labels
-            else []
-        )
-        if loans := [
-            each for loop in self.label_loops for each in loop.defaults_hashed_with_zeros()
-        ]:
-            consumer.decoder.hashed_with_zeros = np.unique(np.concatenate(loans))
-        self._retention = _retention(model, self.label_loops)
-        self._as_stale = lru_cache(1)(MonitorReport.as_stale)  # outputs cache by the object
-        self._pruned_at: tuple[int, int] | None = None
+        label_loops = open_label_loops(model, connect, join, database, lease, interval_ms, clock_ms)
+        loop = cls(model, consumer, label_loops, database, lease, interval_ms, clock_ms)
+        loop.start()
+        return loop
+
+    def start(self) -> None:
+        """Connect to each of the model's topics, and publish the first report."""
+        super().start()
+        loans: list[Hashes] = []
+        for loop in self.label_loops:
+            loop.start()
+            loans += loop.defaults_hashed_with_zeros()
+        if loans:
+            self._decoder.hashed_with_zeros = np.unique(np.concatenate(loans))
         self._refresh()  # so that the very first scrape has the stored alerts
 
     def served_snapshot(self) -> MonitorReport:

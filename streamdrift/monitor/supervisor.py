@@ -81,10 +81,12 @@ def running(
 
             def member(topic: str, ending: str) -> GroupMember:
                 kafka = client_for(config.kafka, _group(config, model) + ending)
-                return stack.enter_context(closing(GroupMember(partial(kafka.subscribe, topic))))
+                return stack.enter_context(
+                    closing(GroupMember.open(partial(kafka.subscribe, topic)))
+                )
 
             join = member if database.shared else None
-            return ModelLoop(model, client, database, config.interval.ms, clock_ms, join)
+            return ModelLoop.open(model, client, database, config.interval.ms, clock_ms, join)
 
         model_loops = list(map(model_loop, models))
         if all(each.failure for each in model_loops):

@@ -73,7 +73,7 @@ def postgresql(server: Server) -> Engine:
         in_url = {key: str(value) for key, value in conninfo_to_dict(server.url).items()}
     except (ProgrammingError, UnicodeError):  # its text may quote the password
         raise InputError(f"`state`: the URL of {server} has a parameter that is wrong.") from None
-    settings = libpq.Settings(in_url)
+    settings = libpq.Settings.read(in_url)
     pool = sa.create_engine(
         "postgresql+psycopg://",
         connect_args=settings.for_reading(),

@@ -1,6 +1,7 @@
 """A model's labels, which outlive its baselines, and the offsets that they account for."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -24,27 +25,29 @@ class LabelWatermark:
 
 
 class LabelStore:
-    def __init__(
-        self, database: Database, model: str, meaning: str, reading: str, now_ms: int
-    ) -> None:
-        """Find the feed or start it.
+    def __init__(self, database: Database, model: str, store_id: int, reading: str) -> None:
+        self._database, self._model, self.id, self._reading = database, model, store_id, reading
+        self._update = feeds.update().filter_by(id=store_id)
+        self.labels = ChunkStore(database, LABELS, store_id)
+
+    @classmethod
+    def open(cls, database: Database, model: str, meaning: str, reading: str, now_ms: int) -> Self:
+        """Find or create the store of the model's labels that have this `meaning` of "bad".
 
         With another `reading` the topic is read again, since labels may have been rejected for a
         misnamed field. Those that are stored twice do no harm.
         """
-        self._database, self._model, self._reading = database, model, reading
         key = {"model": model, "meaning": meaning}
         find = sa.select(feeds.c.id, feeds.c.reading).filter_by(**key)
         with database.write(alone=True) as connection:
             if not connection.execute(find).first():
                 new = {"reading": reading, "begun_ms": now_ms, "whole_from_day": -EVER}
                 connection.execute(feeds.insert(), key | new)
-            self.id, read_as = connection.execute(find).one()
-            self._update = feeds.update().filter_by(id=self.id)
+            store_id, read_as = connection.execute(find).one()
             if read_as != reading:
-                connection.execute(self._update, {"reading": reading})
-                connection.execute(label_offsets.delete().filter_by(feed=self.id))
-        self.labels = ChunkStore(database, LABELS, self.id)
+                connection.execute(feeds.update().filter_by(id=store_id), {"reading": reading})
+                connection.execute(label_offsets.delete().filter_by(feed=store_id))
+        return cls(database, model, store_id, reading)
 
     def heard(self) -> LabelWatermark:
         columns = feeds.c["begun_ms", "labels", "sent_ms", "dated_ms", "whole_from_day"]

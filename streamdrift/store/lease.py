@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -53,11 +54,17 @@ class Lease:
     def __init__(self, database: Database, model: str) -> None:
         self._database, self._model, self._holder = database, model, uuid4().hex
         self._term, self._known_until_s = LeaseTerm(database, model), 0.0
+
+    @classmethod
+    def open(cls, database: Database, model: str) -> Self:
+        """Find or create the model's lease, and take it if it is free."""
+        lease = cls(database, model)
         if database.shared:
             with database.write(alone=True) as connection:
                 if not connection.execute(leases.select().filter_by(model=model)).first():
                     connection.execute(leases.insert().values(model=model))
-            self.renew()
+            lease.renew()
+        return lease
 
     @property
     def term(self) -> LeaseTerm | None:

@@ -6,7 +6,9 @@ import os
 import ssl
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 # Without these, a server that has vanished is waited for during a quarter of an hour.
 _CLIENT_DEFAULTS = {
@@ -33,37 +35,41 @@ TLS_ADVICE = (
 )
 
 
+@dataclass(frozen=True, repr=False)  # they may hold a password
 class Settings:
     """Works out what the user has chosen, as libpq will: in the URL, a service or the environment.
 
     The defaults are passed as if they stood in the URL, where they would override the other two.
     """
 
-    def __init__(self, in_url: Mapping[str, str]) -> None:
-        self._in_url = in_url
+    in_url: Mapping[str, str]
+    chosen: Mapping[str, str]  # from all three places
+    hosts_known: bool
+
+    @classmethod
+    def read(cls, in_url: Mapping[str, str]) -> Self:
+        """Add the environment's settings and the service file's to the URL's."""
         variables = {key: os.environ[name] for key, name in _VARIABLES.items() if os.getenv(name)}
         service = in_url.get("service") or variables.get("service")
         in_service = _read_service(service) if service else {}
-        self._chosen = {**variables, **(in_service or {}), **in_url}
+        chosen = {**variables, **(in_service or {}), **in_url}
         # A service may be in a folder that only libpq knows. Its hosts must not pass for local.
-        self._hosts_known = in_service is not None or "host" in in_url
+        return cls(in_url, chosen, hosts_known=in_service is not None or "host" in in_url)
 
     @property
     def verifies_by_default(self) -> bool:
         """Whether the certificate is checked because a host is remote and `sslmode` is not set."""
-        hosts = f"{self._chosen.get('host', '')},{self._chosen.get('hostaddr', '')}".split(",")
-        local = self._hosts_known and all(map(_is_local, hosts))
-        return not local and not self._chosen.get("sslmode")
+        hosts = f"{self.chosen.get('host', '')},{self.chosen.get('hostaddr', '')}".split(",")
+        local = self.hosts_known and all(map(_is_local, hosts))
+        return not local and not self.chosen.get("sslmode")
 
     def for_reading(self) -> dict[str, str]:
         """Any of the hosts will do, even a standby."""
-        settings = {**_CLIENT_DEFAULTS, **self._in_url}
+        settings = {**_CLIENT_DEFAULTS, **self.in_url}
         if self.verifies_by_default:
             settings["sslmode"] = "verify-full"
-        verifies = self.verifies_by_default or self._chosen.get("sslmode") == "verify-full"
-        has_root = self._chosen.get("sslrootcert") or os.access(
-            _user_folder() / "root.crt", os.F_OK
-        )
+        verifies = self.verifies_by_default or self.chosen.get("sslmode") == "verify-full"
+        has_root = self.chosen.get("sslrootcert") or os.access(_user_folder() / "root.crt", os.F_OK)
         if verifies and not has_root:
             # The OpenSSL inside psycopg's wheel may not know where this system keeps its file.
             settings["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
@@ -71,7 +77,7 @@ class Settings:
 
     def for_writing(self) -> dict[str, str]:
         """Only a server that accepts writes will do, so that a failover is followed."""
-        wanted = self._chosen.get("target_session_attrs") or "read-write"
+        wanted = self.chosen.get("target_session_attrs") or "read-write"
         return self.for_reading() | {"target_session_attrs": wanted}
 
 

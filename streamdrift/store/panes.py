@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -23,7 +25,7 @@ from streamdrift.store.codec import (
 )
 from streamdrift.store.database import Database
 from streamdrift.store.lease import LeaseTerm
-from streamdrift.store.offsets import OffsetCommit, commit_offsets, read_offsets
+from streamdrift.store.offsets import OffsetCommit, StoredOffsets, commit_offsets, read_offsets
 from streamdrift.store.tables import alert_state, offsets, outcomes, pane_sizes, panes, streams
 from streamdrift.store.unseen_tally import UnseenTally
 
@@ -80,9 +82,13 @@ class PaneReader:
 
     def __init__(self, connection: sa.Connection, stream: int) -> None:
         self._connection, self._stream = connection, stream
-        times = sa.select(*streams.c["newest_ms", "advanced_ms", "arrived_ms"]).filter_by(id=stream)
-        row = connection.execute(times).one()
-        self.progress = None if row.newest_ms is None else StreamProgress(*row)
+
+    @cached_property
+    def progress(self) -> StreamProgress | None:
+        """How far the events have come, or None before the first."""
+        times = sa.select(*streams.c["newest_ms", "advanced_ms", "arrived_ms"])
+        row = self._connection.execute(times.filter_by(id=self._stream)).one()
+        return None if row.newest_ms is None else StreamProgress(*row)
 
     def versions(self, size_ms: int, first: int, last: int) -> list[tuple[int, int]]:
         """The index and version of each stored pane in a range."""
@@ -124,38 +130,39 @@ def stored_baselines(connection: sa.Connection, model: str) -> list[tuple[int, s
 
 
 class PaneStore:
-    def __init__(
-        self,
-        database: Database,
-        model: str,
-        fingerprint: str,
-        baseline: str,
-        sizes: Collection[int],
-    ) -> None:
-        """Find the stream or start it, and record the pane sizes that are new to it."""
-        self._database, self._model = database, model
+    def __init__(self, database: Database, model: str, stream: int, sizes: Collection[int]) -> None:
+        self._database, self._model, self._id = database, model, stream
+        # Marked at each commit, since a replica with other windows may be writing them meanwhile.
+        other_sizes = pane_sizes.c.size_ms.not_in(sizes)
+        self._unwritten = pane_sizes.update().filter_by(stream=stream).where(other_sizes)
+        self._predictions = ChunkStore(database, PREDICTIONS, stream)
+
+    @classmethod
+    def open(
+        cls, database: Database, model: str, fingerprint: str, baseline: str, sizes: Collection[int]
+    ) -> Self:
+        """Find or create the baseline's stream, and record the pane sizes that are new to it."""
         key = {"model": model, "fingerprint": fingerprint}
         find = sa.select(streams.c.id, streams.c.newest_ms).filter_by(**key)
         with database.write(alone=True) as connection:
             if not connection.execute(find).first():
                 connection.execute(streams.insert().values(**key, baseline=baseline))
-            self._id, newest = connection.execute(find).one()
+            stream, newest = connection.execute(find).one()
 
-            ours = pane_sizes.c.stream == self._id
-            written = set(connection.scalars(sa.select(pane_sizes.c.size_ms).where(ours)))
-            for size in set(sizes) - written:
-                row = {"stream": self._id, "size_ms": size, "partial_until_ms": newest}
+            written = connection.scalars(sa.select(pane_sizes.c.size_ms).filter_by(stream=stream))
+            for size in set(sizes) - set(written):
+                row = {"stream": stream, "size_ms": size, "partial_until_ms": newest}
                 connection.execute(pane_sizes.insert(), row)
-        # Marked at each commit, since a replica with other windows may be writing them meanwhile.
-        self._unwritten = pane_sizes.update().where(ours, pane_sizes.c.size_ms.not_in(sizes))
-        self._predictions = ChunkStore(database, PREDICTIONS, self._id)
+        return cls(database, model, stream, sizes)
 
     @contextmanager
     def reader(self) -> Iterator[PaneReader]:
         with self._database.read() as connection:
-            yield PaneReader(connection, self._id)
+            reader = PaneReader(connection, self._id)
+            _ = reader.progress  # a transaction sees the state as of its first query
+            yield reader
 
-    def offsets(self, topic: str) -> dict[str, dict[int, int]]:
+    def offsets(self, topic: str) -> StoredOffsets:
         with self._database.read() as connection:
             return read_offsets(connection, offsets, topic, stream=self._id)
 

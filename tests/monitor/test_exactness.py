@@ -102,7 +102,7 @@ def test_a_broker_that_lost_its_newest_messages_is_not_read_again(tmp_path):
 def test_two_monitors_on_one_store_count_each_event_once(tmp_path):
     rig = Rig(tmp_path, BASE, **SETTINGS)
     client = MemoryClient(rig.client.logs, poll_size=3)
-    rival = ModelLoop(
+    rival = ModelLoop.open(
         model(BASE, **SETTINGS), lambda: client, rig.database, INTERVAL, lambda: rig.now
     )
     for _ in range(20):

@@ -53,7 +53,7 @@ def test_a_group_member_logs_its_stack_once(monkeypatch, caplog):
 
     attempts = []
     monkeypatch.setattr(group, "_RETRY_S", 0.01)
-    member = group.GroupMember(subscribe)
+    member = group.GroupMember.open(subscribe)
     wait_for(lambda: len(attempts) > 3)
     member.close()
     assert_one_stack(caplog.text)

@@ -49,17 +49,17 @@ def same(one, other):
 
 
 def test_labels_keep_their_order_and_a_trickle_shares_chunks(database, name):
-    feed = LabelStore(database, name, "bad", "fields", 1)
+    feed = LabelStore.open(database, name, "bad", "fields", 1)
     for offset in range(30):
         feed.commit(move(offset), labels(100 * offset, 100 * offset + 100), today=7)
     with pytest.raises(ConflictError):
         feed.commit(move(3), labels(0, 5), today=7)
-    feed = LabelStore(database, name, "bad", "fields", 2)
+    feed = LabelStore.open(database, name, "bad", "fields", 2)
     (piece,) = feed.labels.pieces()
     assert (piece.last, feed.offsets("t"), feed.heard().sent_ms) == (3, {"id": {0: 30}}, 3008)
     assert same(feed.labels.read(piece), labels(0, 3000))
     assert feed.labels.loans(piece).tolist() == labels(0, 3000).loans.tolist()
-    feed.thin(Lease(database, name).term, piece, labels(4, 6), whole_from_day=9)
+    feed.thin(Lease.open(database, name).term, piece, labels(4, 6), whole_from_day=9)
     assert same(feed.labels.read(*feed.labels.pieces()), labels(4, 6))
 
 
@@ -68,13 +68,13 @@ def test_a_day_is_overwritten_until_it_is_final_and_then_kept_as_history(databas
         with stream.reader() as reader:
             return {day: each.outcome_codes.tolist() for day, each in reader.outcomes(0, 9)}
 
-    stream = PaneStore(database, name, "old", "{}", [DAY])
+    stream = PaneStore.open(database, name, "old", "{}", [DAY])
     stream.commit(Checkpoint(**vars(move(0)), predictions=[(1, ROWS), (2, ROWS), (1, ROWS)]))
-    PaneStore(database, name, "new", "{}", [DAY])
+    PaneStore.open(database, name, "new", "{}", [DAY])
     _, book = open_prediction_stores(database, name, "new")
     assert same(book.predictions.read(book.predictions.pieces()[0]), Predictions.join([ROWS] * 2))
 
-    once, term = outcomes(BASE, COLUMNS), Lease(database, name).term
+    once, term = outcomes(BASE, COLUMNS), Lease.open(database, name).term
     book.overwrite(term, {1: once, 2: once, 3: once}, 90, now_ms=5)
     book.close(term, [1], last_mature_day=2)
     book.overwrite(term, {1: once + once, 2: once + once}, 90, now_ms=6)
@@ -85,7 +85,7 @@ def test_a_day_is_overwritten_until_it_is_final_and_then_kept_as_history(databas
 
 
 def test_version_1_can_be_read_as_it_is_and_gains_the_tables_that_it_lacks(database, name):
-    stream = PaneStore(database, name, "f", "{}", [DAY])
+    stream = PaneStore.open(database, name, "f", "{}", [DAY])
     stream.commit(Checkpoint(**vars(move(0))))
     with database.write() as connection:
         for table in reversed(list(tables.metadata.tables.values())[6:]):

@@ -34,8 +34,8 @@ def database(connect):
 def test_replicas_that_start_together_make_one_of_everything(connect):
     def start(database):
         database.set_up()
-        PaneStore(database, "m", "f", "{}", [1000])
-        return LabelStore(database, "m", "bad", "fields", 0).id, Lease(database, "m").term
+        PaneStore.open(database, "m", "f", "{}", [1000])
+        return LabelStore.open(database, "m", "bad", "fields", 0).id, Lease.open(database, "m").term
 
     with ThreadPoolExecutor(6) as pool:
         feeds, terms = zip(*pool.map(start, [connect() for _ in range(6)]), strict=True)
@@ -43,8 +43,8 @@ def test_replicas_that_start_together_make_one_of_everything(connect):
 
 
 def test_a_lease_passes_on_when_it_runs_out_or_is_released(database):
-    first, second = Lease(database, "m"), Lease(database, "m")
-    assert first.term and not second.term and Lease(database, "other").term
+    first, second = Lease.open(database, "m"), Lease.open(database, "m")
+    assert first.term and not second.term and Lease.open(database, "other").term
     second.release()
     second.renew()
     assert not second.term
@@ -58,18 +58,18 @@ def test_a_lease_passes_on_when_it_runs_out_or_is_released(database):
 
 
 def test_work_of_an_earlier_term_is_refused_even_if_the_lease_has_come_back(database):
-    first, second = Lease(database, "m"), Lease(database, "m")
+    first, second = Lease.open(database, "m"), Lease.open(database, "m")
     old = first.term
     for each in (second, first):
         expire_leases(database)
         each.renew()
         with pytest.raises(LeaseLostError), old.write():
             pass
-    PaneStore(database, "m", "f", "{}", [1000]).save_alert_state(first.term, {})
+    PaneStore.open(database, "m", "f", "{}", [1000]).save_alert_state(first.term, {})
 
 
 def test_an_unfit_holder_keeps_the_lease_only_until_a_fit_replica_wants_it(database):
-    first, second = Lease(database, "m"), Lease(database, "m")
+    first, second = Lease.open(database, "m"), Lease.open(database, "m")
     expire_leases(database)
     for each in (second, first):
         each.renew(fit=False)
@@ -82,7 +82,7 @@ def test_a_frozen_writer_loses_its_lock_and_its_changes(connect, monkeypatch):
     monkeypatch.setattr(engines, "FROZEN_S", 2)
     frozen, other = connect(), connect()
     other.set_up()
-    stream = PaneStore(other, "m", "f", "{}", [1000])
+    stream = PaneStore.open(other, "m", "f", "{}", [1000])
     with pytest.raises(StoreError), frozen.write() as connection:
         raise_version(connection, 1)
         stream.commit(Checkpoint("t", "id", {}, {0: 5}))
@@ -91,7 +91,7 @@ def test_a_frozen_writer_loses_its_lock_and_its_changes(connect, monkeypatch):
 
 
 def test_a_size_is_partial_for_as_long_as_any_replica_leaves_it_out(database):
-    old, new = (PaneStore(database, "m", "f", "{}", sizes) for sizes in ([1], [1, 2]))
+    old, new = (PaneStore.open(database, "m", "f", "{}", sizes) for sizes in ([1], [1, 2]))
     for partition, (stream, time) in enumerate([(new, 10), (old, 20), (new, 30)]):
         stream.commit(Checkpoint("t", "id", {}, {partition: 1}, newest_ms=time, arrived_ms=1))
     with new.reader() as reader:
@@ -99,7 +99,9 @@ def test_a_size_is_partial_for_as_long_as_any_replica_leaves_it_out(database):
 
 
 def test_a_replica_with_the_old_label_fields_cannot_use_up_the_labels(database):
-    old, new = (LabelStore(database, "m", "bad", fields, 0) for fields in ("misnamed", "mended"))
+    old, new = (
+        LabelStore.open(database, "m", "bad", fields, 0) for fields in ("misnamed", "mended")
+    )
     with pytest.raises(StoreError, match="same config"):
         old.commit(OffsetCommit("t", "id", {}, {0: 9}), Labels.none(), 0)
     assert new.offsets("t") == {}

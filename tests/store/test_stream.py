@@ -24,7 +24,7 @@ def open_stream(url):
     def open_stream(fingerprint="f", sizes=(1000,)):
         opened.append(Database.at(url))
         opened[-1].set_up()
-        return PaneStore(opened[-1], model, fingerprint, "{}", sizes)
+        return PaneStore.open(opened[-1], model, fingerprint, "{}", sizes)
 
     yield open_stream
     for database in opened:

@@ -33,7 +33,7 @@ def commit(database, index, columns, oldest=None):
     """Each commit has a new `PaneStore`, as after a restart or from another replica."""
     counts = BASE.layout.count(batch(BASE.layout, columns))
     panes = [Pane(size, index, counts) for size in SIZES]
-    stream = PaneStore(database, "m", "f", "{}", SIZES)
+    stream = PaneStore.open(database, "m", "f", "{}", SIZES)
     offsets = stream.offsets("t").get("id", {})
     stream.commit(Checkpoint("t", "id", offsets, {0: offsets.get(0, 0) + 1}, panes, oldest=oldest))
 

@@ -95,7 +95,7 @@ class Rig:
             MemoryClient(self.label_logs, self.client.poll_size) for _ in range(3)
         ]
         connect = iter([self.client, *self.label_clients]).__next__
-        self.model_loop = ModelLoop(
+        self.model_loop = ModelLoop.open(
             started, connect, self.database, INTERVAL, lambda: self.now, self.join
         )
 

@@ -93,7 +93,7 @@ def test_a_member_that_is_not_asked_gives_up_its_share(topics, topic, client_nam
     kafka = client_for(KafkaConfig(bootstrap_servers=topics.address, client=client_name), topic)
     with ExitStack() as stack:
         stuck, other = (
-            stack.enter_context(closing(group.GroupMember(partial(kafka.subscribe, topic))))
+            stack.enter_context(closing(group.GroupMember.open(partial(kafka.subscribe, topic))))
             for _ in range(2)
         )
         wait_for(lambda: all([stuck.share(), other.share()]))

@@ -107,7 +107,7 @@ def test_a_group_that_is_denied_is_told(secured, client_name):
             return str(error)
 
     kafka = client(secured, client_name, LOGIN, group="theirs")
-    with closing(GroupMember(partial(kafka.subscribe, "scores"))) as member:
+    with closing(GroupMember.open(partial(kafka.subscribe, "scores"))) as member:
         assert "access is denied" in wait_for(refusal)
 
 

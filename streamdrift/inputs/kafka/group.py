@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from typing import Protocol
+from typing import Protocol, Self
 
 from streamdrift.errors import StackLog, StreamdriftError, explained
 from streamdrift.inputs.kafka.client import Offsets
@@ -46,7 +46,13 @@ class GroupMember:
         self._offsets: Offsets = {}
         self._error, self._last_asked_s = "", time.monotonic()
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+
+    @classmethod
+    def open(cls, subscribe: Callable[[OnAssignment], Subscription]) -> Self:
+        """Start the thread that joins the group. The first assignment comes later."""
+        member = cls(subscribe)
+        member._thread.start()
+        return member
 
     def share(self) -> frozenset[int]:
         """Return the partitions that are assigned to this replica, or raise the last failure.
