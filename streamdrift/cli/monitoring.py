@@ -17,6 +17,8 @@ log = logging.getLogger("streamdrift")
 
 
 class _Formatter(logging.Formatter):
+    """Escapes control characters, so that a name from a message cannot drive the terminal."""
+
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 
@@ -44,6 +46,7 @@ def run(config_file: ConfigFile) -> None:
 
 def check(config_file: ConfigFile) -> None:
     """Check the config, baselines, broker, topics and newest messages."""
+    from streamdrift.core.report.wording import counted
     from streamdrift.models import load
     from streamdrift.monitor.check import check_model
     from streamdrift.monitor.supervisor import kafka_client
@@ -56,9 +59,9 @@ def check(config_file: ConfigFile) -> None:
     config, models = load(config_file)
     passed(f"config {config_file}")
     with closing(Database.at(config.state)) as database:
-        begun = database.verify()
-        database.examine()
-    passed(f"state {config.state}{'' if begun else ' will be created'}")
+        stored_version = database.verify()
+        database.check_integrity()
+    passed(f"state {config.state}{'' if stored_version else ' will be created'}")
 
     problems = []
     for model in models:
@@ -68,18 +71,16 @@ def check(config_file: ConfigFile) -> None:
             f"windows {', '.join(window.text for window in model.config.windows)}"
         )
         with closing(kafka_client(config, model)) as client:
-            findings = check_model(model, client)
-        for found in findings:
-            partitions = f"{len(found.topic.end)} partition{'s' * (len(found.topic.end) != 1)}"
+            checks = check_model(model, client)
+        for found in checks:
+            partitions = counted(len(found.topic.end), "partition")
             passed(f"{name}: topic {found.topic.name}, {partitions}, read with {client.name}")
             problems += [f"{name}: {problem}" for problem in found.problems]
             if not found.sampled:
                 passed(f"{name}: the topic is empty, so no message was checked")
             elif not found.problems:
-                outcome_codes = {"filtered": found.filtered, **found.rejected}
-                others = "".join(
-                    f", {count:,} {fate}" for fate, count in outcome_codes.items() if count
-                )
+                left_out = {"filtered": found.filtered, **found.rejected}
+                others = "".join(f", {n:,} {reason}" for reason, n in left_out.items() if n)
                 newest = f"of the newest {found.sampled:,} messages"
                 passed(f"{name}: {newest}, {found.counted:,} count{others}")
         console().print("", rules_table(reference, model.rulebook), "")
@@ -101,9 +102,8 @@ def rules(
     config = load_config(config_file)
     if url and not re.fullmatch(r"https?://[^\s{}]+", url):
         raise InputError(f"--url: {url!r} is not an http or https address.")
-    sys.stdout.buffer.write(
-        rule_file(config, (url or f"http://{config.listen}").rstrip("/")).encode()
-    )
+    url = (url or f"http://{config.listen}").rstrip("/")
+    sys.stdout.buffer.write(rule_file(config, url).encode())
 
 
 def demo(

@@ -1,4 +1,4 @@
-"""The demo in one process: the book, a broker, the monitor and the terminal."""
+"""Run the demo in one process: the portfolio, a broker, the monitor and the terminal."""
 
 import tempfile
 import time
@@ -24,24 +24,26 @@ from streamdrift.models import load
 from streamdrift.monitor.supervisor import Monitor, clock_ms, running
 from streamdrift.outputs.terminal import console, drift_table
 
-VERDICT_S = 30  # the longest that an act's end waits for the monitor
+MAX_WAIT_S = 30  # the longest that an act's end waits for the monitor
 
 
 def play(listen: Address, seconds: int) -> None:
-    connect, first_day = _broker(), clock_ms() // DAY - script.SCRIPT_DAYS
+    """Start a monitor, and play the whole script through it in about this many seconds."""
+    connect, first_day = _client_factory(), clock_ms() // DAY - script.SCRIPT_DAYS
     client = connect()
     with tempfile.TemporaryDirectory(prefix="streamdrift-demo-") as folder:
-        config, models = load(_set_up(Path(folder), listen, seconds))
+        config, models = load(_write_config(Path(folder), listen, seconds))
         with running(config, models, lambda *_: connect()) as monitor:
             print(f"A simulated loan book, sent to the monitor through {client.name}.")
             print(f"Open the status page: http://{monitor.address}/", flush=True)
             started = time.monotonic()
             for act in range(len(SCRIPT)):
-                ends = started + (act + 1) * seconds / len(SCRIPT)
-                _perform(first_day, act * ACT_DAYS, ends, client, monitor)
+                ends_s = started + (act + 1) * seconds / len(SCRIPT)
+                _play_act(first_day, act * ACT_DAYS, ends_s, client, monitor)
 
 
-def _broker() -> Callable[[], Client]:
+def _client_factory() -> Callable[[], Client]:
+    """Return what makes clients: of an embedded broker if librdkafka is there, or of a queue."""
     if not has_librdkafka():
         return partial(DirectClient, defaultdict(list))
     from streamdrift.demo.embedded import EmbeddedClient, start_broker
@@ -49,34 +51,34 @@ def _broker() -> Callable[[], Client]:
     return partial(EmbeddedClient, start_broker())
 
 
-def _perform(first_day: int, start: int, ends: float, client: Client, monitor: Monitor) -> None:
-    def scene() -> RenderableType:
-        return _scene(first_day, number, monitor.snapshots()[0])
+def _play_act(first_day: int, start: int, ends_s: float, client: Client, monitor: Monitor) -> None:
+    """Send one act's days at an even pace, and wait until the monitor has evaluated the last."""
 
-    number, stop = start, start + ACT_DAYS
+    def scene() -> RenderableType:
+        return _scene(first_day, day, monitor.reports()[0])
+
+    day, stop = start, start + ACT_DAYS
     with Live(console=console(), get_renderable=scene, refresh_per_second=3) as live:
-        for number in range(start, stop):
-            for topic, messages in script.messages(first_day, number):
+        for day in range(start, stop):
+            for topic, messages in script.messages(first_day, day):
                 client.send(topic, messages)
-            time.sleep(max(0, ends - time.monotonic()) / (stop - number))
-        patience = time.monotonic() + VERDICT_S
-        while (
-            not _judged(monitor.snapshots()[0], first_day + number) and time.monotonic() < patience
-        ):
+            time.sleep(max(0, ends_s - time.monotonic()) / (stop - day))
+        deadline = time.monotonic() + MAX_WAIT_S
+        while not _evaluated(monitor.reports()[0], first_day + day) and time.monotonic() < deadline:
             time.sleep(0.05)
     if not live.console.is_terminal:
         print(flush=True)
 
 
-def _judged(snapshot: MonitorReport, today: int) -> bool:
-    """Whether today's scores and the last report of defaults have both been taken in."""
+def _evaluated(report: MonitorReport, today: int) -> bool:
+    """Tell whether the report includes today's scores and the last batch of defaults."""
     before_report = (today - script.HORIZON_DAYS - script.REPORT_DAYS) * DAY
-    matured = snapshot.cohort and snapshot.cohort.end_ms
-    return snapshot.last_event_ms == today * DAY and (matured or 0) > before_report
+    matured = report.cohort and report.cohort.end_ms
+    return report.last_event_ms == today * DAY and (matured or 0) > before_report
 
 
-def _set_up(folder: Path, listen: Address, seconds: int) -> Path:
-    """A baseline and a config, as a user would make them."""
+def _write_config(folder: Path, listen: Address, seconds: int) -> Path:
+    """Write a baseline and a config, as a user would, and return the config's path."""
     script.write_baseline(folder / "baseline.json")
     config = {
         "version": 1,
@@ -90,9 +92,9 @@ def _set_up(folder: Path, listen: Address, seconds: int) -> Path:
     return path
 
 
-def _scene(first_day: int, number: int, snapshot: MonitorReport) -> RenderableType:
-    act = script.act_on(number)
+def _scene(first_day: int, day: int, report: MonitorReport) -> RenderableType:
+    act = script.act_on(day)
     title = Text(f"\nAct {SCRIPT.index(act) + 1} of {len(SCRIPT)}: {act.title}", "bold")
-    when = f"  {date_of(first_day + number)}, day {number % ACT_DAYS + 1} of {ACT_DAYS}"
+    when = f"  {date_of(first_day + day)}, day {day % ACT_DAYS + 1} of {ACT_DAYS}"
     title.append(when, "not bold dim")
-    return Group(title, Text(act.story + "\n"), drift_table(snapshot))
+    return Group(title, Text(act.story + "\n"), drift_table(report))

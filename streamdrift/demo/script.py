@@ -1,4 +1,7 @@
-"""What happens to the demo's book, day by day. The calendar lies in the past, and runs fast."""
+"""Script what happens to the demo's portfolio each day. The calendar is in the past, and runs fast.
+
+`first_day` counts from 1970, and `day` from the start of the script.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ import polars as pl
 
 from streamdrift.core.baseline.options import BaselineOptions
 from streamdrift.core.values.times import date_of
-from streamdrift.demo.book import DEBT_WEIGHT, loans, with_defaults
+from streamdrift.demo.portfolio import DEBT_WEIGHT, loans, with_defaults
 from streamdrift.inputs.files.as_messages import table_events
 from streamdrift.offline.baseline import build_baseline, save_baseline
 
@@ -39,6 +42,8 @@ MODEL = {
 
 @dataclass(frozen=True)
 class Act:
+    """One stretch of the script: what the viewer is told, and how its loans are simulated."""
+
     title: str
     story: str
     shift: float = 0.0
@@ -76,33 +81,34 @@ SCRIPT = (
 SCRIPT_DAYS = len(SCRIPT) * ACT_DAYS
 
 
-def act_on(number: int) -> Act:
-    return SCRIPT[number // ACT_DAYS % len(SCRIPT)]
+def act_on(day: int) -> Act:
+    return SCRIPT[day // ACT_DAYS % len(SCRIPT)]
 
 
 def write_baseline(path: Path) -> None:
     rng = np.random.default_rng(SEED)
-    book = with_defaults(rng, loans(rng, BASELINE_LOANS))
+    portfolio = with_defaults(rng, loans(rng, BASELINE_LOANS)).with_columns(scored_on=date_of(0))
     options = BaselineOptions(score="pd", id="loan_id", label="defaulted", time="scored_on")
-    save_baseline(build_baseline(book.with_columns(scored_on=date_of(0)), options).baseline, path)
+    save_baseline(build_baseline(portfolio, options).baseline, path)
 
 
-def messages(first_day: int, number: int) -> Iterator[tuple[str, Iterator[bytes]]]:
-    """By topic, what is sent on the script's day of that number."""
-    yield SCORES, table_events(_book(first_day, number).drop("defaulted", "defaulted_on"))
-    if (number + 1) % REPORT_DAYS == 0:
-        today, oldest = first_day + number, max(0, number - REPORT_DAYS - HORIZON_DAYS)
-        lately = pl.col("defaulted_on").is_between(date_of(today - REPORT_DAYS + 1), date_of(today))
-        book = pl.concat(_book(first_day, each) for each in range(oldest, number))
-        defaults = book.filter("defaulted", lately).select("loan_id", "defaulted", "defaulted_on")
-        yield OUTCOMES, table_events(defaults)
+def messages(first_day: int, day: int) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """Yield each topic with the messages that are sent to it on this day of the script."""
+    yield SCORES, table_events(_loans_of_day(first_day, day).drop("defaulted", "defaulted_on"))
+    if (day + 1) % REPORT_DAYS == 0:
+        today, oldest = first_day + day, max(0, day - REPORT_DAYS - HORIZON_DAYS)
+        dates = date_of(today - REPORT_DAYS + 1), date_of(today)
+        portfolio = pl.concat(_loans_of_day(first_day, each) for each in range(oldest, day))
+        defaults = portfolio.filter("defaulted", pl.col("defaulted_on").is_between(*dates))
+        yield OUTCOMES, table_events(defaults.select("loan_id", "defaulted", "defaulted_on"))
 
 
 @lru_cache(maxsize=2 * HORIZON_DAYS)
-def _book(first_day: int, number: int) -> pl.DataFrame:
-    seed, act, today = [SEED, number, 1], act_on(number), first_day + number
+def _loans_of_day(first_day: int, day: int) -> pl.DataFrame:
+    """Return the loans that are scored on this day, with whether and when each will default."""
+    seed, act, today = [SEED, day, 1], act_on(day), first_day + day
     scored = loans(np.random.default_rng(seed), LOANS_PER_DAY, act.shift, act.bureau_outage)
-    rng = np.random.default_rng(seed)  # the same loans, as they are whatever the feed does
+    rng = np.random.default_rng(seed)  # the same loans, as they would be without the outage
     truth = with_defaults(rng, loans(rng, LOANS_PER_DAY, act.shift), act.downturn, act.debt_weight)
     return scored.with_columns(
         truth["defaulted"],

@@ -10,6 +10,7 @@ from streamdrift.config.model import LabelsConfig
 from streamdrift.core.drift.window import measure
 from streamdrift.core.report.rejections import REJECTIONS
 from streamdrift.core.schema.scope import Period
+from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.times import LOCAL_TIME_ADVICE
 from streamdrift.inputs.formats.decoding import EventDecoder
 from streamdrift.inputs.formats.field_names import field_problems, label_field_problems, sample_of
@@ -19,11 +20,13 @@ from streamdrift.models import ConfiguredModel
 from streamdrift.monitor.supervisor import clock_ms
 
 SAMPLE_MESSAGES = 1000
-MIN_TO_TELL = 20
+MIN_LABELS_TO_WARN = 20  # that all of them are bad
 
 
 @dataclass(frozen=True)
 class TopicCheck:
+    """What became of a sample of one topic's newest messages, and what is wrong with them."""
+
     topic: Topic
     sampled: int
     counted: int
@@ -33,12 +36,11 @@ class TopicCheck:
 
 
 def check_model(model: ConfiguredModel, client: Client) -> list[TopicCheck]:
-    """One for each of its topics."""
-    labels = model.config.labels
-    return [
-        _check_events(model, client),
-        *([_check_labels(model, labels, client)] if labels else []),
-    ]
+    """Check the model's event topic, and then its label topic if it has one."""
+    checks = [_check_events(model, client)]
+    if model.config.labels:
+        checks.append(_check_labels(model, model.config.labels, client))
+    return checks
 
 
 def _check_labels(model: ConfiguredModel, config: LabelsConfig, client: Client) -> TopicCheck:
@@ -46,13 +48,13 @@ def _check_labels(model: ConfiguredModel, config: LabelsConfig, client: Client) 
     messages, timestamps = _newest_messages(client, topic)
     decoder = LabelDecoder(model.reference.baseline, config, model.config.timezone)
     decoder.frames.check()
-    labels, rejected = decoder.decode(messages, np.array(timestamps, dtype=np.int64), clock_ms())
+    labels, rejected = decoder.decode(messages, timestamps, clock_ms())
     problems = label_field_problems(sample_of(messages, decoder.frames), decoder.fields) or [
         f"Many labels are rejected: {REJECTIONS[reason]}."
         for reason, count in rejected.items()
-        if count > 0.01 * len(messages) + 1  # so few may be all of the defaults
+        if count > 0.01 * len(messages) + 1  # even so few may be all of the defaults
     ]
-    if len(labels) >= MIN_TO_TELL and labels.bad.all() and not config.if_absent:
+    if len(labels) >= MIN_LABELS_TO_WARN and labels.bad.all() and not config.if_absent:
         problems.append("Every label is bad. If only defaults are sent, set `labels.if_absent`.")
     return TopicCheck(topic, len(messages), len(labels), 0, rejected, problems)
 
@@ -63,7 +65,7 @@ def _check_events(model: ConfiguredModel, client: Client) -> TopicCheck:
     reference = model.reference
     decoder = EventDecoder(reference, model.config)
     decoder.frames.check()
-    decoded = decoder.decode(messages, np.array(timestamps, dtype=np.int64), clock_ms())
+    decoded = decoder.decode(messages, timestamps, clock_ms())
 
     problems = field_problems(sample_of(messages, decoder.frames), reference, model.config)
     for reason, count in decoded.rejected.items():
@@ -71,25 +73,25 @@ def _check_events(model: ConfiguredModel, client: Client) -> TopicCheck:
             problems.append(f"Most messages are rejected: {REJECTIONS[reason]}.")
     if decoded.corrected:
         problems.append(LOCAL_TIME_ADVICE)
-    shares = measure(reference, Period("sample"), reference.layout.count(decoded.batch)).by_feature
+    ratios = measure(reference, Period("sample"), reference.layout.count(decoded.batch)).by_feature
     for name, row in reference.reported.items():
-        if shares["invalid_ratio"][row] > 0.5 and shares["missing_shift"][row] > 0.5:
+        if ratios["invalid_ratio"][row] > 0.5 and ratios["missing_shift"][row] > 0.5:
             problems.append(f"Most values of {name!r} are invalid: they have the wrong type.")
-        if shares["unseen_ratio"][row] > 0.9:
+        if ratios["unseen_ratio"][row] > 0.9:
             problems.append(f"Almost no value of {name!r} is spelled as in the baseline.")
-    return TopicCheck(
-        topic, len(messages), len(decoded.batch), decoded.filtered, decoded.rejected, problems
-    )
+    counted = len(decoded.batch)
+    return TopicCheck(topic, len(messages), counted, decoded.filtered, decoded.rejected, problems)
 
 
-def _newest_messages(client: Client, topic: Topic) -> tuple[list[bytes | None], list[int]]:
+def _newest_messages(client: Client, topic: Topic) -> tuple[list[bytes | None], Ints]:
+    """Return about `SAMPLE_MESSAGES` from the ends of the partitions, with their timestamps."""
     filled = [partition for partition, end in topic.end.items() if end > topic.earliest[partition]]
     messages: list[bytes | None] = []
     timestamps: list[int] = []
     if not filled:
-        return messages, timestamps
-    share = SAMPLE_MESSAGES // len(filled) + 1
-    positions = {p: max(topic.earliest[p], topic.end[p] - share) for p in filled}
+        return [], np.empty(0, np.int64)
+    per_partition = SAMPLE_MESSAGES // len(filled) + 1
+    positions = {p: max(topic.earliest[p], topic.end[p] - per_partition) for p in filled}
     client.read_from(topic.name, positions)
     deadline = time.monotonic() + TIMEOUT_S
     while any(positions[p] < topic.end[p] for p in filled) and time.monotonic() < deadline:
@@ -97,4 +99,4 @@ def _newest_messages(client: Client, topic: Topic) -> tuple[list[bytes | None], 
         messages += records.messages
         timestamps += records.timestamps.tolist()
         positions.update(records.positions)
-    return messages, timestamps
+    return messages, np.array(timestamps, dtype=np.int64)

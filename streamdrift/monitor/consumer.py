@@ -1,8 +1,8 @@
-"""From Kafka to the store, exactly once.
+"""Move messages from Kafka to the store, exactly once.
 
-Nothing outlives a failure but the store. After any error the worker is connected again, which
-drops the batch in hand and reads on from the stored offsets. So it is after a rebalance. The group
-only spares replicas from doing the same work: it is the store that lets each message count once.
+Only the store outlives a failure. After any error or rebalance the consumer connects again, which
+discards the buffered batch and resumes from the stored offsets. The consumer group only keeps
+replicas from doing the same work: it is the store that lets each message count once.
 """
 
 import logging
@@ -22,66 +22,69 @@ from streamdrift.store.offsets import ConflictError, OffsetCommit, StoredOffsets
 log = logging.getLogger("streamdrift")
 
 SAMPLE_MESSAGES = 200
-MAX_TARGETS = 64
+MAX_END_SAMPLES = 64
 
 
 def _positions_by_id(stored: StoredOffsets) -> dict[str, dict[int, Position]]:
-    return {
-        topic_id: {
-            partition: Position(
-                offset, from_json(stored.landmarks.get((topic_id, partition), "[]"))
-            )
-            for partition, offset in offsets.items()
-        }
-        for topic_id, offsets in stored.items()
-    }
+    positions: dict[str, dict[int, Position]] = {topic_id: {} for topic_id in stored}
+    for topic_id, offsets in stored.items():
+        for partition, offset in offsets.items():
+            landmarks = from_json(stored.landmarks.get((topic_id, partition), "[]"))
+            positions[topic_id][partition] = Position(offset, landmarks)
+    return positions
 
 
 class TopicConsumer(ABC):
+    """Reads one topic in batches. A subclass says how its messages are decoded and stored."""
+
+    rejects_span_ms: int  # how far back `recent` reaches
+
     def __init__(
         self,
         name: str,
         topic: str,
         client: Client,
-        offsets: Callable[[str], StoredOffsets],
-        batch_messages: int,
-        rejects_span_ms: int,
+        read_offsets: Callable[[str], StoredOffsets],
+        max_batch_messages: int,
     ) -> None:
         self.name, self.client, self._topic_name = name, client, topic
-        self._offsets, self._batch_messages = offsets, batch_messages
-        self.member: GroupMember | None = None  # without one, every partition is this worker's
+        self._read_offsets, self._max_batch_messages = read_offsets, max_batch_messages
+        self.member: GroupMember | None = None  # without one, every partition is this consumer's
         self._sample: list[bytes | None] = []
         self._sample_due_ms = 0
         self.totals: Counter[str] = Counter()
         self.rejected: Counter[str] = Counter()
-        self.recent = RecentMessages(rejects_span_ms)
+        self.recent = RecentMessages(self.rejects_span_ms)
         self.field_problems: list[str] = []
         self.lag_messages: int | None = None
         self.caught_up_ms: int | None = None  # everything sent before this moment is counted
 
     @abstractmethod
-    def _start_over(self) -> None:
-        """Drop the batch in hand."""
+    def _discard_batch(self) -> None:
+        """Forget the messages that are buffered."""
 
     @abstractmethod
-    def _hold(self, records: Records, now_ms: int) -> None: ...
+    def _buffer(self, records: Records, now_ms: int) -> None:
+        """Decode the records, and add them to the batch."""
 
     @abstractmethod
-    def _store(self, move: OffsetCommit, now_ms: int) -> None:
-        """Commit the batch in hand, in one transaction with the move."""
+    def _store(self, offsets: OffsetCommit, now_ms: int) -> None:
+        """Store the buffered batch and the offsets in one transaction."""
 
     @abstractmethod
-    def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]: ...
+    def _problems_in(self, sample: Sequence[bytes | None]) -> list[str]:
+        """Say which expected fields these messages lack."""
 
     def connect(self, now_ms: int) -> None:
-        self._start_over()
-        self._held_messages = 0
-        # Before Kafka is asked, or another replica's progress would seem to lie past the end.
-        known = self._offsets(self._topic_name)
+        """Discard the batch, and resume this replica's partitions from the stored offsets."""
+        self._discard_batch()
+        self._buffered_messages = 0
+        # The store is read before Kafka, or another replica's offsets could lie past the end.
+        stored = self._read_offsets(self._topic_name)
         self._topic = topic = self.client.describe(self._topic_name)
-        resumption = resume(self.client, topic, _positions_by_id(known))
-        move = self._move_to(resumption, known, now_ms)
-        if (move.after or move.replaced) and not self._stored_first(move, now_ms):
+        resumption = resume(self.client, topic, _positions_by_id(stored))
+        offsets = self._to_resume(resumption, stored, now_ms)
+        if (offsets.after or offsets.replaced) and not self._try_store(offsets, now_ms):
             return
         if resumption.gaps:
             self.totals["gaps_total"] += 1
@@ -92,21 +95,23 @@ class TopicConsumer(ABC):
 
         start = {p: at.offset for p, at in resumption.positions.items()}
         self._landmarks = {p: list(at.landmarks) for p, at in resumption.positions.items()}
-        self._share = self._assigned()
-        self._stored: Offsets = {p: at for p, at in start.items() if p in self._share}
+        self._assignment = self._assigned()
+        self._stored: Offsets = {p: at for p, at in start.items() if p in self._assignment}
         self.client.read_from(topic.name, self._stored)
         self._positions: dict[int, int] = {}
-        self._targets: deque[tuple[int, Offsets]] = deque()
-        self._note_progress(topic, start, now_ms)
+        self._end_samples: deque[tuple[int, Offsets]] = deque()
+        self._measure_lag(topic, start, now_ms)
 
-    def _move_to(self, resumption: Resumption, known: StoredOffsets, now_ms: int) -> OffsetCommit:
+    def _to_resume(
+        self, resumption: Resumption, stored: StoredOffsets, now_ms: int
+    ) -> OffsetCommit:
         """Return what must change in the store before reading resumes."""
         topic = self._topic
-        before = known.get(topic.id, {})
+        before = stored.get(topic.id, {})
         after, landmarks = {}, {}
         for partition, position in resumption.positions.items():
             # Offsets from format 2 have no landmarks, and gain their first one here.
-            gained = position.landmarks and (topic.id, partition) not in known.landmarks
+            gained = position.landmarks and (topic.id, partition) not in stored.landmarks
             if gained or position.offset != before.get(partition):
                 after[partition] = position.offset
                 if position.landmarks:
@@ -120,29 +125,30 @@ class TopicConsumer(ABC):
             after,
             gap_ms=now_ms if resumption.gaps else None,
             landmarks=landmarks,
-            replaced={each: offsets for each, offsets in known.items() if each in obsolete},
+            replaced={topic_id: stored[topic_id] for topic_id in stored if topic_id in obsolete},
         )
 
     def _assigned(self) -> frozenset[int]:
-        return self.member.share() if self.member else frozenset(self._topic.end)
+        return self.member.assignment() if self.member else frozenset(self._topic.end)
 
-    def _stored_first(self, move: OffsetCommit, now_ms: int) -> bool:
-        """Store, or connect again if another replica was quicker, as it may be in a rebalance."""
+    def _try_store(self, offsets: OffsetCommit, now_ms: int) -> bool:
+        """Store the batch. If another replica was quicker, connect again and return False."""
         try:
-            self._store(move, now_ms)
+            self._store(offsets, now_ms)
         except ConflictError:
             self.connect(now_ms)
             return False
         return True
 
     def poll(self, timeout_s: float, now_ms: int) -> None:
-        if self._assigned() != self._share:
+        """Buffer the messages that arrive within the timeout."""
+        if self._assigned() != self._assignment:
             self.connect(now_ms)
         records = self.client.poll(timeout_s)
         if records.messages:
             # The clock was read before the wait, which is far inside the allowance for skew.
-            self._hold(records, now_ms)
-            self._held_messages += len(records.messages)
+            self._buffer(records, now_ms)
+            self._buffered_messages += len(records.messages)
             if now_ms >= self._sample_due_ms:
                 self._sample += records.messages[: SAMPLE_MESSAGES - len(self._sample)]
         self._positions.update(records.positions)
@@ -151,10 +157,10 @@ class TopicConsumer(ABC):
 
     @property
     def full(self) -> bool:
-        return self._held_messages >= self._batch_messages
+        return self._buffered_messages >= self._max_batch_messages
 
     def commit(self, now_ms: int) -> bool:
-        """Return whether that shows reading to work: it has moved on, or has nothing to read."""
+        """Store the batch. Return whether reading works: it moved on, or has nothing to read."""
         # Asked after reading, so that messages of a re-created topic never land under the old id.
         # A new leader may lack what the old one served, so its log is checked before it is trusted.
         topic = self.client.describe(self._topic.name)
@@ -165,27 +171,31 @@ class TopicConsumer(ABC):
         if moved:
             self._landmarks |= {p: thinned(self._landmarks[p]) for p in moved}
             landmarks = {p: to_json(self._landmarks[p]) for p in moved if self._landmarks[p]}
-            move = OffsetCommit(topic.name, topic.id, self._stored, moved, landmarks=landmarks)
-            if not self._stored_first(move, now_ms):
+            offsets = OffsetCommit(topic.name, topic.id, self._stored, moved, landmarks=landmarks)
+            if not self._try_store(offsets, now_ms):
                 return False
-            self._stored, self._held_messages = {**self._stored, **moved}, 0
+            self._stored, self._buffered_messages = {**self._stored, **moved}, 0
             (self.member or self.client).report(self._stored)
         self._check_fields(now_ms)
 
-        everyones = self._offsets(topic.name).get(topic.id, {}) if self.member else self._stored
-        if topic.end.keys() != self._topic.end.keys() or self._stored.items() - everyones.items():
+        all_stored = self._stored
+        if self.member:
+            all_stored = self._read_offsets(topic.name).get(topic.id, {})
+        if topic.end.keys() != self._topic.end.keys() or self._stored.items() - all_stored.items():
             self.connect(now_ms)  # partitions were added, or the store has other offsets than ours
         else:
-            self._note_progress(topic, everyones, now_ms)
+            self._measure_lag(topic, all_stored, now_ms)
         return bool(moved) or all(at >= topic.end.get(p, 0) for p, at in self._stored.items())
 
     def _count_messages(self, accepted: int, rejected: Counter[str], now_ms: int) -> None:
+        """Count a stored batch's messages, and log each reason for a reject the first time."""
         for reason in sorted(rejected.keys() - self.rejected.keys()):
             self._warn(f"Rejecting messages as {reason}: {REJECTIONS[reason]}.")
         self.rejected += rejected
         self.recent.add(MessageCounts(accepted, rejected), now_ms)
 
     def _check_fields(self, now_ms: int) -> None:
+        """Compare a sample's field names with the expected ones, at most once a minute."""
         if not self._sample:
             return
         problems = self._problems_in(self._sample)
@@ -194,17 +204,21 @@ class TopicConsumer(ABC):
                 self._warn(problem)
         self.field_problems, self._sample, self._sample_due_ms = problems, [], now_ms + MINUTE
 
-    def _note_progress(self, topic: Topic, stored: Offsets, now_ms: int) -> None:
-        """Lag is never zero under steady traffic, so compare with the ends of a moment ago."""
+    def _measure_lag(self, topic: Topic, stored: Offsets, now_ms: int) -> None:
+        """Update the lag, and the moment up to which everything has been read.
+
+        Lag is never zero under steady traffic, so the offsets are also compared with earlier
+        samples of the partitions' ends.
+        """
 
         def lag(ends: Offsets) -> int:
             return sum(max(0, end - stored.get(partition, 0)) for partition, end in ends.items())
 
         self.lag_messages = lag(topic.end)
-        if len(self._targets) < MAX_TARGETS:
-            self._targets.append((now_ms, topic.end))
-        while self._targets and not lag(self._targets[0][1]):
-            sampled_ms, _ = self._targets.popleft()
+        if len(self._end_samples) < MAX_END_SAMPLES:
+            self._end_samples.append((now_ms, topic.end))
+        while self._end_samples and not lag(self._end_samples[0][1]):
+            sampled_ms, _ = self._end_samples.popleft()
             self.caught_up_ms = sampled_ms if self.lag_messages else now_ms
 
     def _warn(self, problem: str) -> None:

@@ -10,19 +10,20 @@ USUAL_SILENCE_DAYS = 7
 
 
 class LabelSurvey:
-    """Counts the labels by date. Each stored piece is read once, and again only if it changes."""
+    """Counts the labels by date. It reads a range of chunks again only if that changes."""
 
-    def __init__(self, feed: LabelStore, policy: OutcomePolicy) -> None:
-        self._feed = feed
+    def __init__(self, store: LabelStore, policy: OutcomePolicy) -> None:
+        self._store = store
         self._counted: dict[ChunkRange, tuple[LabelDays, LabelDays]] = {}
         self.policy = policy  # fitted to the labels so far
         self.max_silence_ms = USUAL_SILENCE_DAYS * DAY
 
     def refresh(self) -> None:
-        pieces = self._feed.labels.pieces()
-        if pieces == list(self._counted):
+        """Fit the policy, and the longest silence that is normal, to the stored labels."""
+        ranges = self._store.labels.ranges()
+        if ranges == list(self._counted):
             return
-        self._counted = {each: self._counted.get(each) or self._count(each) for each in pieces}
+        self._counted = {each: self._counted.get(each) or self._count(each) for each in ranges}
         by_date = LabelDays.join([dated for dated, _ in self._counted.values()])
         by_sending = LabelDays.join([sent for _, sent in self._counted.values()])
         self.policy = self.policy.fitted_to(by_date)
@@ -35,11 +36,9 @@ class LabelSurvey:
         else:
             self.max_silence_ms = (gap_days + max(USUAL_SILENCE_DAYS, self.policy.grace_days)) * DAY
 
-    def _count(self, piece: ChunkRange) -> tuple[LabelDays, LabelDays]:
-        """Count one piece's labels by the outcome's date, and by the day that they were sent."""
-        labels, zone = self._feed.labels.read(piece), self.policy.zone
+    def _count(self, chunks: ChunkRange) -> tuple[LabelDays, LabelDays]:
+        """Count these chunks' labels by the outcome's date, and by the day that they were sent."""
+        labels, zone = self._store.labels.read(chunks), self.policy.zone
         dated = labels.dated()
-        return (
-            LabelDays.of(dated.times, dated.bad, zone),
-            LabelDays.of(labels.sent, labels.bad, zone),
-        )
+        by_date = LabelDays.of(dated.times, dated.bad, zone)
+        return by_date, LabelDays.of(labels.sent, labels.bad, zone)

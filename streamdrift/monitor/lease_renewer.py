@@ -1,4 +1,4 @@
-"""Keeps the leases renewed, on a thread of its own so that a slow step loses none."""
+"""Keep the leases renewed, on a thread of its own so that a slow step loses none."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from streamdrift.store.database import StoreError
 log = logging.getLogger("streamdrift")
 
 RENEW_S = 1
-UNFIT_MS = 45 * SECOND  # a loop that is stuck or failing for so long makes way for another replica
+MAX_UNHEALTHY_MS = 45 * SECOND  # a loop that is stuck or failing for so long gives up its lease
 
 
 class LeaseRenewer:
@@ -25,7 +25,7 @@ class LeaseRenewer:
     def step(self) -> float:
         for loop in self._loops:
             try:
-                loop.lease.renew(fit=self._clock_ms() - loop.worked_ms < UNFIT_MS)
+                loop.lease.renew(healthy=self._clock_ms() - loop.last_success_ms < MAX_UNHEALTHY_MS)
             except Exception as error:
                 self._stacks.log_once(error)
         return RENEW_S

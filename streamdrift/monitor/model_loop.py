@@ -1,4 +1,4 @@
-"""One model's loop: read, commit, evaluate, publish."""
+"""The loop of one model's events: read, commit, evaluate and publish."""
 
 import logging
 from collections import Counter
@@ -30,12 +30,14 @@ from streamdrift.store.retention import Retention
 
 log = logging.getLogger("streamdrift")
 
-STALE_MS = 30 * SECOND  # beyond three intervals
-STUCK_MS = 2 * MINUTE  # without a turn of a loop
+MAX_OVERDUE_MS = 30 * SECOND  # beyond three intervals
+MAX_STEP_MS = 2 * MINUTE  # a loop whose step takes longer is stuck
 
 
 class ModelLoop(TopicLoop):
-    snapshot: MonitorReport  # set by `start`
+    """Counts and evaluates one model. Other threads read `snapshot`, which is replaced whole."""
+
+    snapshot: MonitorReport  # the last report; set by `start`
 
     def __init__(
         self,
@@ -91,20 +93,20 @@ class ModelLoop(TopicLoop):
             self._decoder.hashed_with_zeros = np.unique(np.concatenate(loans))
         self._refresh()  # so that the very first scrape has the stored alerts
 
-    def served_snapshot(self) -> MonitorReport:
+    def served_report(self) -> MonitorReport:
         """Return the last evaluation, marked as stale if the next is overdue.
 
         The reader's thread decides that, because a loop that hangs cannot say so itself.
         """
-        snapshot, now = self.snapshot, self._clock_ms()
-        overdue = now - snapshot.evaluated_ms > 3 * self._interval_ms + STALE_MS
-        stuck = any(now - loop.turned_ms >= STUCK_MS for loop in self.label_loops)
-        return self._as_stale(snapshot) if overdue or stuck else snapshot
+        report, now = self.snapshot, self._clock_ms()
+        overdue = now - report.evaluated_ms > 3 * self._interval_ms + MAX_OVERDUE_MS
+        stuck = any(now - loop.last_step_ms >= MAX_STEP_MS for loop in self.label_loops)
+        return self._as_stale(report) if overdue or stuck else report
 
     @property
     def failure(self) -> str | None:
-        """Why it cannot evaluate."""
-        return self._troubles.get("evaluating")
+        """Why the last evaluation failed, or None if it did not."""
+        return self._failures.get("evaluating")
 
     def _evaluate(self) -> None:
         name, term, now = self._model.name, self._term, self._clock_ms()
@@ -127,14 +129,14 @@ class ModelLoop(TopicLoop):
         consumer, config, last = self._consumer, self._model.config, self._evaluator.last
         usual_silence_ms = 26 * HOUR if last.whole_days else HOUR
         labels = self.label_loops[0].status if self.label_loops else None
-        theirs = labels.health if labels else Health()
-        problems = [*self._troubles.values(), *consumer.field_problems, *last.problems]
+        label_health = labels.health if labels else Health()
+        problems = [*self._failures.values(), *consumer.field_problems, *last.problems]
         for loop in self.label_loops:
             problems += loop.status.health.problems
         problems += (str(r.cohort.untested) for r in last.report.cohort_results if r.cohort.suspect)
         health = Health(
-            totals=consumer.totals + Counter(theirs.totals),
-            rejected={**consumer.rejected, **theirs.rejected},
+            totals=consumer.totals + Counter(label_health.totals),
+            rejected={**consumer.rejected, **label_health.rejected},
             recent=consumer.recent.counts(self._clock_ms()),
             lag_messages=self._lag_messages,
             caught_up=self._caught_up(self._clock_ms()),
@@ -153,13 +155,14 @@ class ModelLoop(TopicLoop):
             last_gap_ms=self._last_gap_ms,
             main_window=long_windows(self._model.windows)[0].name,
             health=health,
-            labels=labels and replace(labels, held_days=last.held_days),
+            labels=replace(labels, held_days=last.held_days) if labels else None,
             batch_open=last.batch_open,
         )
 
 
 def _retention(model: ConfiguredModel, loops: Sequence[LabelLoop]) -> Retention:
+    """Return what the model keeps, given its config and the label stores that it uses."""
     config = model.config
     wait_days = config.policy.max_wait_days + 2 * config.cohort.max_days if config.labels else None
-    feeds = [loop.feed_id for loop in loops]
-    return Retention(config.name, model.reference.fingerprint, model.schedule, wait_days, feeds)
+    store_ids = [loop.store.id for loop in loops]
+    return Retention(config.name, model.reference.fingerprint, model.schedule, wait_days, store_ids)

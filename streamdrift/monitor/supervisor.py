@@ -1,4 +1,4 @@
-"""The process: a thread for each topic of each model, and the HTTP server."""
+"""Run the monitor's process: a thread for each topic of each model, and the HTTP server."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ from streamdrift.inputs.kafka.group import GroupMember
 from streamdrift.models import ConfiguredModel
 from streamdrift.monitor.lease_renewer import LeaseRenewer
 from streamdrift.monitor.loop import TopicLoop
-from streamdrift.monitor.model_loop import STUCK_MS, ModelLoop
+from streamdrift.monitor.model_loop import MAX_STEP_MS, ModelLoop
 from streamdrift.outputs.http import listen, serving
 from streamdrift.outputs.routes import Routes
 from streamdrift.store.database import Database, StoreError
@@ -27,7 +27,7 @@ from streamdrift.store.offsets import topics_read
 
 log = logging.getLogger("streamdrift")
 
-EXAMINED_BYTES = 256 << 20  # a larger file would delay the start
+MAX_CHECKED_BYTES = 256 << 20  # a larger file would delay the start
 
 
 def clock_ms() -> int:
@@ -44,19 +44,22 @@ def _group(config: Config, model: ConfiguredModel) -> str:
 
 @dataclass(frozen=True)
 class Monitor:
+    """A running monitor: the address that it serves on, and its loops."""
+
     address: Address
     model_loops: Sequence[ModelLoop]
     clock_ms: Callable[[], int]
 
-    def snapshots(self) -> list[MonitorReport]:
-        return [model_loop.served_snapshot() for model_loop in self.model_loops]
+    def reports(self) -> list[MonitorReport]:
+        return [model_loop.served_report() for model_loop in self.model_loops]
 
     @property
     def loops(self) -> list[TopicLoop]:
         return [loop for each in self.model_loops for loop in (each, *each.label_loops)]
 
-    def turning(self) -> bool:
-        return all(self.clock_ms() - loop.turned_ms < STUCK_MS for loop in self.loops)
+    def is_live(self) -> bool:
+        """Tell whether no loop is stuck. A loop that fails and retries is still live."""
+        return all(self.clock_ms() - loop.last_step_ms < MAX_STEP_MS for loop in self.loops)
 
 
 @contextmanager
@@ -71,7 +74,7 @@ def running(
         database = stack.enter_context(closing(Database.at(config.state)))
         database.claim()
         listener = stack.enter_context(listen(config.listen))
-        database.examine(EXAMINED_BYTES)
+        database.check_integrity(MAX_CHECKED_BYTES)
         _find_topics(models, partial(connect, config), database)
         database.set_up()
 
@@ -79,8 +82,8 @@ def running(
             def client() -> Client:
                 return stack.enter_context(closing(connect(config, model)))
 
-            def member(topic: str, ending: str) -> GroupMember:
-                kafka = client_for(config.kafka, _group(config, model) + ending)
+            def member(topic: str, suffix: str) -> GroupMember:
+                kafka = client_for(config.kafka, _group(config, model) + suffix)
                 return stack.enter_context(
                     closing(GroupMember.open(partial(kafka.subscribe, topic)))
                 )
@@ -93,14 +96,14 @@ def running(
             raise StoreError(model_loops[0].failure)
         address = Address(config.listen.host, listener.getsockname()[1])
         monitor = Monitor(address, model_loops, clock_ms)
-        stack.enter_context(serving(listener, Routes(monitor.snapshots, monitor.turning)))
+        stack.enter_context(serving(listener, Routes(monitor.reports, monitor.is_live)))
 
         for model in models:
             topics = " and ".join(model.config.topics)
             name = connect(config, model).name
             log.info("%s: reading %s with %s.", model.config.name, topics, name)
-        stack.enter_context(_repeating([LeaseRenewer(model_loops, clock_ms)]))  # the last to stop
-        stack.enter_context(_repeating(monitor.loops))
+        stack.enter_context(_in_threads([LeaseRenewer(model_loops, clock_ms)]))  # the last to stop
+        stack.enter_context(_in_threads(monitor.loops))
         yield monitor
 
 
@@ -123,22 +126,24 @@ def _find_topics(
         return None
 
     with ThreadPoolExecutor(16) as pool:
-        asked = {
+        futures = {
             (model.config.name, topic): pool.submit(failure, model, topic)
             for model in models
             for topic in model.config.topics
         }
-    failures = {key: error for key, answer in asked.items() if (error := answer.result())}
+    failures = {key: error for key, answer in futures.items() if (error := answer.result())}
     if failures:
-        some_answer = len(failures) < len(asked)
-        known = topics_read(database) if some_answer and database.verify() else set()
-        for key in failures:
-            if key not in known:
-                raise failures[key]
+        some_reachable = len(failures) < len(futures)
+        known = topics_read(database) if some_reachable and database.verify() else set()
+        never_read = [error for key, error in failures.items() if key not in known]
+        if never_read:
+            raise never_read[0]
 
 
 @contextmanager
-def _repeating(loops: Sequence[TopicLoop | LeaseRenewer]) -> Iterator[None]:
+def _in_threads(loops: Sequence[TopicLoop | LeaseRenewer]) -> Iterator[None]:
+    """Step each loop in a thread of its own until the block ends, and then finish it."""
+
     def repeat(loop: TopicLoop | LeaseRenewer) -> None:
         while not stop.wait(loop.step()):
             pass

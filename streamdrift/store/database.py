@@ -1,18 +1,11 @@
-"""The state database: its transactions, its failures and its format's version."""
+"""Open the state database, run its transactions, explain its failures and check its format."""
 
 import logging
 import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import (
-    AbstractContextManager,
-    ExitStack,
-    closing,
-    contextmanager,
-    nullcontext,
-    suppress,
-)
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -27,7 +20,7 @@ from streamdrift.store import engines, migrations, tables
 log = logging.getLogger("streamdrift")
 
 _TLS_FAILURE = re.compile("SSL error|support SSL|certificate|host name must be specified")
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")  # the last two are PostgreSQL's
+_DAMAGE_CODES = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002")  # XX are PostgreSQL's
 
 
 class StoreError(StreamdriftError):
@@ -47,14 +40,17 @@ def _make_private(file: Path, create: bool = False) -> None:
 
 
 class Database:
+    """A SQLite file or a PostgreSQL database. Every failure in it becomes a `StoreError`."""
+
     def __init__(self, name: str, engine: engines.Engine, file: Path | None) -> None:
         self._name, self._engine, self._file = name, engine, file
-        # SQLite's own wait is neither fair nor unlimited.
-        self._writing = threading.Lock() if file else nullcontext()
-        self._held = ExitStack()
+        # Writers queue here, because SQLite's own wait is unfair and has a time limit.
+        self._write_lock = threading.Lock() if file else nullcontext()
+        self._file_lock = ExitStack()
 
     @classmethod
     def at(cls, location: Location) -> Self:
+        """Prepare to use the database at this location. Nothing connects until it is needed."""
         if not isinstance(location, Path):
             return cls(str(location), engines.postgresql(location), None)
         if not location.parent.is_dir():
@@ -67,13 +63,13 @@ class Database:
         return self._file is None
 
     def claim(self) -> None:
-        """Keep other monitors off a file, until this one closes it or dies. Readers may come."""
+        """Lock a SQLite file against other monitors until `close` or a crash. Readers may come."""
         if self._file:
             lock_file = Path(f"{self._file.resolve()}.lock")
             _make_private(lock_file, create=True)
-            with self._failures():
+            with self._as_store_errors():
                 lock = sqlite3.connect(lock_file, timeout=0)
-                self._held.enter_context(closing(lock))
+                self._file_lock.enter_context(closing(lock))
                 try:
                     lock.executescript("PRAGMA journal_mode=OFF; BEGIN EXCLUSIVE")
                 except sqlite3.OperationalError as error:
@@ -85,27 +81,32 @@ class Database:
                     ) from None
 
     @contextmanager
-    def write(self, alone: bool = False) -> Iterator[sa.Connection]:
-        """`alone` is for making what does not exist yet, and so has no row to lock."""
-        options = self._engine.write_alone if alone else self._engine.write
-        with self._writing, self._transaction(options) as connection:
+    def write(self, exclusive: bool = False) -> Iterator[sa.Connection]:
+        """Begin a write transaction.
+
+        An `exclusive` one waits for all others of its kind. Use it to create a row, since what does
+        not exist yet cannot be locked.
+        """
+        options = self._engine.write_exclusive if exclusive else self._engine.write
+        with self._write_lock, self._transaction(options) as connection:
             yield connection
 
-    def read(self) -> AbstractContextManager[sa.Connection]:
-        """Every statement sees the same state."""
-        return self._transaction(self._engine.read)
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """Begin a read transaction, in which every statement sees the same state."""
+        with self._transaction(self._engine.read) as connection:
+            yield connection
 
     @contextmanager
     def _transaction(self, options: Mapping[str, str]) -> Iterator[sa.Connection]:
-        with (
-            self._failures(),
-            self._engine.pool.connect().execution_options(**options) as connection,
-            connection.begin(),
-        ):
-            yield connection
+        with self._as_store_errors(), self._engine.pool.connect() as connection:
+            connection.execution_options(**options)
+            with connection.begin():
+                yield connection
 
     @contextmanager
-    def _failures(self) -> Iterator[None]:
+    def _as_store_errors(self) -> Iterator[None]:
+        """Turn the drivers' errors into one that says what to check, and quotes no stored row."""
         try:
             yield
         except (ZstdError, msgspec.DecodeError) as error:
@@ -114,7 +115,7 @@ class Database:
             cause = getattr(error, "orig", error)
             code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
             text = str(cause).partition("\n")[0].rstrip(".")  # further lines may quote a row
-            if str(code).startswith(_DAMAGE):
+            if str(code).startswith(_DAMAGE_CODES):
                 raise self._damaged(text) from None
             suspects = "`state`, the server and its disk" if self.shared else "its disk and rights"
             advice = f"Check {suspects}."
@@ -122,9 +123,9 @@ class Database:
                 advice = self._engine.tls_advice
             raise StoreError(f"The state database {self._name} failed: {text}. {advice}") from None
 
-    def _damaged(self, sign: str) -> StoreError:
+    def _damaged(self, symptom: str) -> StoreError:
         return StoreError(
-            f"The state database {self._name} is damaged: {sign}. Restore it from a backup, or "
+            f"The state database {self._name} is damaged: {symptom}. Restore it from a backup, or "
             "move it away to count again from what Kafka holds."
         )
 
@@ -150,13 +151,13 @@ class Database:
             )
         return found
 
-    def examine(self, most_bytes: float = float("inf")) -> None:
-        """Look for damage on every page of a file, unless it is too large to wait for."""
-        if self._file and self._file.exists() and self._file.stat().st_size <= most_bytes:
+    def check_integrity(self, max_bytes: float = float("inf")) -> None:
+        """Look for damage on every page of a SQLite file, unless it is too large to wait for."""
+        if self._file and self._file.exists() and self._file.stat().st_size <= max_bytes:
             with self.read() as connection:
-                verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
-            if verdict != "ok":
-                raise self._damaged(verdict.splitlines()[-1])
+                result = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar_one()
+            if result != "ok":
+                raise self._damaged(result.splitlines()[-1])
 
     def set_up(self) -> None:
         """Make the database ready for a monitor to write to. Readers never call this."""
@@ -179,14 +180,14 @@ class Database:
 
     def _migrate(self) -> None:
         """Create the tables, or migrate those of an earlier format, in one transaction."""
-        if self._file:  # lasts in the file, and cannot be set in a transaction
+        if self._file:  # the mode persists in the file, and cannot be set in a transaction
             with self._transaction({"begin": "PRAGMA journal_mode=WAL"}):
                 pass
-        with self.write(alone=True) as connection:
+        with self.write(exclusive=True) as connection:
             stored_version = self._version(connection)
             if stored_version < tables.VERSION:  # unless another replica was quicker
                 migrations.migrate(connection, stored_version)
 
     def close(self) -> None:
         self._engine.pool.dispose()
-        self._held.close()
+        self._file_lock.close()

@@ -1,4 +1,4 @@
-"""What differs between SQLite and PostgreSQL."""
+"""Configure connections and transactions for SQLite and for PostgreSQL."""
 
 import sqlite3
 from collections.abc import Mapping
@@ -13,13 +13,13 @@ from streamdrift.errors import InputError
 from streamdrift.store import libpq
 from streamdrift.store.failover import Failover
 
-FROZEN_S = 10  # a writer that is silent for so long loses its locks
+MAX_WRITER_IDLE_S = 10  # a writer that is silent for so long loses its locks
 MAX_CONNECTIONS = 10
 
-_SESSION = f"""
-    SET idle_in_transaction_session_timeout = '10min'; SET lock_timeout = '{3 * FROZEN_S}s';
-    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
-    SET tcp_user_timeout = '{FROZEN_S}s'
+_SESSION_SETTINGS = f"""
+    SET idle_in_transaction_session_timeout = '10min';
+    SET lock_timeout = '{3 * MAX_WRITER_IDLE_S}s'; SET tcp_user_timeout = '{MAX_WRITER_IDLE_S}s';
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3
 """
 
 
@@ -30,7 +30,7 @@ class Engine:
     pool: sa.Engine
     read: Mapping[str, str]  # sees one state throughout
     write: Mapping[str, str]
-    write_alone: Mapping[str, str]  # waits for all others of its kind
+    write_exclusive: Mapping[str, str]  # waits for all others of its kind
     failover: Failover | None = None
     tls_advice: str = ""  # for a failure of TLS that the user did not ask for
 
@@ -39,11 +39,14 @@ class Engine:
 
 
 def _begin(connection: sa.Connection) -> None:
+    """Run the statement that a transaction's options give under "begin", if there is one."""
     if statement := connection.get_execution_options().get("begin"):
         connection.exec_driver_sql(statement)
 
 
 def sqlite(path: Path) -> Engine:
+    """Return an engine for a file, in which every write takes the file's one lock at once."""
+
     def prepare(connection: sqlite3.Connection, _: object) -> None:
         connection.isolation_level = None  # transactions are begun by us, not by the driver
         connection.execute("PRAGMA busy_timeout=30000")
@@ -57,6 +60,7 @@ def sqlite(path: Path) -> Engine:
 
 
 def postgresql(server: Server) -> Engine:
+    """Return an engine for a server, with timeouts that free the locks of a frozen replica."""
     try:
         from psycopg import ProgrammingError
         from psycopg.conninfo import conninfo_to_dict
@@ -66,7 +70,7 @@ def postgresql(server: Server) -> Engine:
         ) from None
 
     def prepare(connection: Any, _: object) -> None:
-        connection.execute(_SESSION)
+        connection.execute(_SESSION_SETTINGS)
         connection.commit()
 
     try:
@@ -82,14 +86,14 @@ def postgresql(server: Server) -> Engine:
         max_overflow=0,
     )
     sa.event.listen(pool, "connect", prepare)
-    limit = f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_S}s'"
+    limit = f"SET LOCAL idle_in_transaction_session_timeout = '{MAX_WRITER_IDLE_S}s'"
     write = {"isolation_level": "READ COMMITTED", "begin": limit}
-    alone = f"{limit}; SELECT pg_advisory_xact_lock(hashtext('streamdrift'))"
+    exclusive = f"{limit}; SELECT pg_advisory_xact_lock(hashtext('streamdrift'))"
     return Engine(
         pool,
         read={"isolation_level": "REPEATABLE READ"},
         write=write,
-        write_alone=write | {"begin": alone},
+        write_exclusive=write | {"begin": exclusive},
         failover=Failover(pool, settings.for_writing()),
         tls_advice=libpq.TLS_ADVICE if settings.verifies_by_default else "",
     )

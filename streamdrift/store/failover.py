@@ -9,8 +9,8 @@ import sqlalchemy as sa
 _READ_ONLY = "25006"  # the SQLSTATE of a write that a standby refuses
 
 # A standby may lack the last commits, and would hand out their version numbers again. Evaluators
-# cache by version, and judge only a higher one. No stream commits once a microsecond, so the clock
-# in microseconds is past every number that the old server used.
+# cache by version, and act only on a higher one. No stream commits once a microsecond, so the
+# clock in microseconds is past every number that the old server used.
 _SKIP_USED_VERSIONS = """
     UPDATE streams
     SET version = greatest(version, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint)
@@ -48,6 +48,7 @@ class Failover:
             settings.update(self._for_writing)
 
     def _note_server(self, connection: Any, record: Any) -> None:
+        """Record which server a connection reached, and skip used versions if it is a new one."""
         (started,) = connection.execute("SELECT pg_postmaster_start_time()").fetchone()
         record.info["server_started"] = started
         is_new = self._guards_versions and started != self._guarded_server

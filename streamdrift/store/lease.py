@@ -1,4 +1,4 @@
-"""Which replica evaluates a model. Only the database's clock decides when a lease has run out."""
+"""Decide which replica evaluates a model. Only the database's clock says when a lease expires."""
 
 import time
 from collections.abc import Iterator
@@ -25,10 +25,10 @@ class LeaseLostError(StoreError):
 
 @dataclass(frozen=True)
 class LeaseTerm:
-    """One unbroken tenure. Whatever an evaluator decides, it writes through this.
+    """One unbroken period of holding a lease. An evaluator writes all its decisions through it.
 
-    A term also ends with its server. The next one may lack the last commits, so decisions that
-    rest on them must not be written, and it may give the same number to another replica.
+    A term also ends with its server. The next one may lack the last commits, so decisions that rest
+    on them must not be written, and it may give the same number to another replica.
     """
 
     database: Database
@@ -38,7 +38,7 @@ class LeaseTerm:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """The lease cannot change hands before this transaction ends."""
+        """Begin a write during which the lease cannot change hands, or raise if it already has."""
         with self.database.write() as connection:
             if self.database.shared:
                 ours = sa.select(leases.c.term).filter_by(model=self.model, term=self.number)
@@ -49,18 +49,18 @@ class LeaseTerm:
 
 
 class Lease:
-    """On a database that is not shared, it is simply held."""
+    """One replica's claim to evaluate a model. On SQLite it has no rival, and is always held."""
 
     def __init__(self, database: Database, model: str) -> None:
         self._database, self._model, self._holder = database, model, uuid4().hex
-        self._term, self._known_until_s = LeaseTerm(database, model), 0.0
+        self._term, self._valid_until_s = LeaseTerm(database, model), 0.0
 
     @classmethod
     def open(cls, database: Database, model: str) -> Self:
         """Find or create the model's lease, and take it if it is free."""
         lease = cls(database, model)
         if database.shared:
-            with database.write(alone=True) as connection:
+            with database.write(exclusive=True) as connection:
                 if not connection.execute(leases.select().filter_by(model=model)).first():
                     connection.execute(leases.insert().values(model=model))
             lease.renew()
@@ -68,14 +68,14 @@ class Lease:
 
     @property
     def term(self) -> LeaseTerm | None:
-        """None if another replica holds it, or may have taken it unnoticed."""
-        known = not self._database.shared or time.monotonic() < self._known_until_s
-        return self._term if known else None
+        """The current term. None if another replica holds the lease, or may have taken it."""
+        valid = not self._database.shared or time.monotonic() < self._valid_until_s
+        return self._term if valid else None
 
-    def renew(self, fit: bool = True) -> None:
-        """Extend it, or take it if it has run out.
+    def renew(self, healthy: bool = True) -> None:
+        """Extend the lease, or take it if it has expired.
 
-        A holder that is not fit lets it run out, and keeps it until one that is fit takes it.
+        A holder that is not healthy lets it expire, but keeps it until a healthy replica takes it.
         """
         if not self._database.shared:
             return
@@ -87,18 +87,18 @@ class Lease:
             expires_ms=_NOW_MS + LEASE_MS,
         )
         with self._database.write() as connection:
-            if fit:
+            if healthy:
                 connection.execute(take.where(row, ours | (leases.c.expires_ms < _NOW_MS)))
             number = connection.scalar(sa.select(leases.c.term).where(row, ours))
             server = server_of(connection)
         if number is None:
-            self._known_until_s = 0
+            self._valid_until_s = 0
         else:
             self._term = LeaseTerm(self._database, self._model, number, server)
-            self._known_until_s = asked_s + LEASE_MS / 1000
+            self._valid_until_s = asked_s + LEASE_MS / 1000
 
     def release(self) -> None:
-        """So that the next holder need not wait."""
+        """Let the lease expire now, so that the next holder need not wait."""
         if self._database.shared:
             ours = leases.update().filter_by(model=self._model, holder=self._holder)
             with self._database.write() as connection:

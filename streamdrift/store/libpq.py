@@ -1,4 +1,4 @@
-"""The settings for connecting to PostgreSQL: the user's own, and safe defaults for the rest."""
+"""Work out the settings for PostgreSQL: the user's own, and safe defaults for the rest."""
 
 import configparser
 import ipaddress
@@ -37,7 +37,7 @@ TLS_ADVICE = (
 
 @dataclass(frozen=True, repr=False)  # they may hold a password
 class Settings:
-    """Works out what the user has chosen, as libpq will: in the URL, a service or the environment.
+    """What the user has chosen, found as libpq will: in the URL, a service or the environment.
 
     The defaults are passed as if they stood in the URL, where they would override the other two.
     """
@@ -64,7 +64,7 @@ class Settings:
         return not local and not self.chosen.get("sslmode")
 
     def for_reading(self) -> dict[str, str]:
-        """Any of the hosts will do, even a standby."""
+        """Return the settings to connect to any of the hosts, even a standby."""
         settings = {**_CLIENT_DEFAULTS, **self.in_url}
         if self.verifies_by_default:
             settings["sslmode"] = "verify-full"
@@ -76,13 +76,13 @@ class Settings:
         return settings
 
     def for_writing(self) -> dict[str, str]:
-        """Only a server that accepts writes will do, so that a failover is followed."""
+        """Return the settings to connect only to the primary, so that a failover is followed."""
         wanted = self.chosen.get("target_session_attrs") or "read-write"
         return self.for_reading() | {"target_session_attrs": wanted}
 
 
 def _is_local(host: str) -> bool:
-    """Judge by the name alone, since a look-up could be answered by an attacker."""
+    """Tell by its name whether a host is this machine, since a DNS answer could be forged."""
     if not host or host.startswith(("/", "@")):  # a Unix socket
         return True
     try:

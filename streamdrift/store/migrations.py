@@ -36,21 +36,20 @@ def _to_format_3(connection: sa.Connection) -> None:
     _add_column(connection, tables.offsets.c.landmarks)
     _add_column(connection, tables.label_offsets.c.landmarks)
     tables.unseen_tallies.create(connection, checkfirst=True)
-    for stream in connection.scalars(sa.select(tables.streams.c.id)).all():
-        _conceal_rare_names(connection, stream)
+    for stream_id in connection.scalars(sa.select(tables.streams.c.id)).all():
+        _conceal_rare_names(connection, stream_id)
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql(f"PRAGMA user_version={_REMNANTS}")
 
 
-def _conceal_rare_names(connection: sa.Connection, stream: int) -> None:
+def _conceal_rare_names(connection: sa.Connection, stream_id: int) -> None:
     """Write each pane as if it had just been counted, oldest first."""
-    panes, tally = tables.panes, UnseenTally(connection, stream)
-    keys = sa.select(panes.c.size_ms, panes.c.pane).filter_by(stream=stream).order_by(panes.c.pane)
-    for size_ms, index in connection.execute(keys).all():
-        key = {"stream": stream, "size_ms": size_ms, "pane": index}
-        counts = unpack_pane(
-            connection.execute(sa.select(panes.c.counts).filter_by(**key)).scalar_one()
-        )
+    panes, tally = tables.panes, UnseenTally(connection, stream_id)
+    keys = sa.select(panes.c.size_ms, panes.c.pane).filter_by(stream=stream_id)
+    for size_ms, index in connection.execute(keys.order_by(panes.c.pane)).all():
+        key = {"stream": stream_id, "size_ms": size_ms, "pane": index}
+        stored = connection.execute(sa.select(panes.c.counts).filter_by(**key)).scalar_one()
+        counts = unpack_pane(stored)
         if counts.unseen:
             concealed = pack_pane(tally.conceal(Pane(size_ms, index, counts)))
             connection.execute(panes.update().filter_by(**key).values(counts=concealed))

@@ -1,4 +1,4 @@
-"""How far a topic has been read. Offsets move in the transaction that stores what was read."""
+"""Store how far a topic has been read, in the same transaction as what was read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,13 +15,15 @@ class ConflictError(StoreError):
 
 @dataclass(frozen=True)
 class OffsetCommit:
+    """A change to one topic's stored offsets, which applies only if they are still `before`."""
+
     topic: str
     topic_id: str
-    before: Mapping[int, int]
-    after: Mapping[int, int]
+    before: Mapping[int, int]  # by partition, the stored offsets that the batch started from
+    after: Mapping[int, int]  # the new offsets of the partitions that moved
     gap_ms: int | None = field(default=None, kw_only=True)  # the clock, if it skips messages
     landmarks: Mapping[int, str] = field(default_factory=dict, kw_only=True)  # JSON, by partition
-    # The offsets under the topic's former ids that this move replaces, and so deletes.
+    # The offsets under the topic's former ids that this commit replaces, and so deletes.
     replaced: Mapping[str, Mapping[int, int]] = field(default_factory=dict, kw_only=True)
 
 
@@ -35,6 +37,7 @@ class StoredOffsets(dict[str, dict[int, int]]):
 def read_offsets(
     connection: sa.Connection, table: sa.Table, topic: str, **owner: int
 ) -> StoredOffsets:
+    """Read a topic's offsets. `owner` is `stream=` or `feed=`, whichever the table has."""
     found = StoredOffsets()
     for row in connection.execute(table.select().filter_by(**owner, topic=topic)):
         found.setdefault(row.topic_id, {})[row.partition] = row.next_offset
@@ -44,7 +47,7 @@ def read_offsets(
 
 
 def topics_read(database: Database) -> set[tuple[str, str]]:
-    """Each model and topic that has offsets."""
+    """Return each model and topic that has stored offsets."""
     of_events = sa.select(streams.c.model, offsets.c.topic).join(offsets)
     of_labels = sa.select(feeds.c.model, label_offsets.c.topic).join(label_offsets)
     with database.read() as connection:
@@ -54,33 +57,34 @@ def topics_read(database: Database) -> set[tuple[str, str]]:
 
 
 def last_gap_ms(database: Database, model: str) -> int | None:
+    """Return when the model was last found to have lost messages, if it ever was."""
+    latest = sa.select(sa.func.max(gaps.c.noticed_ms)).filter_by(model=model)
     with database.read() as connection:
-        return max(
-            connection.scalars(sa.select(gaps.c.noticed_ms).filter_by(model=model)), default=None
-        )
+        noticed_ms: int | None = connection.scalar(latest)
+    return noticed_ms
 
 
 def commit_offsets(
-    connection: sa.Connection, table: sa.Table, model: str, move: OffsetCommit, **owner: int
+    connection: sa.Connection, table: sa.Table, model: str, commit: OffsetCommit, **owner: int
 ) -> None:
-    if move.gap_ms is not None:
-        place = {"model": model, "topic": move.topic}
+    """Move the offsets, or raise `ConflictError` if another replica has moved them first."""
+    if commit.gap_ms is not None:
+        place = {"model": model, "topic": commit.topic}
         connection.execute(gaps.delete().filter_by(**place))
-        connection.execute(gaps.insert().values(**place, noticed_ms=move.gap_ms))
-    by_id = read_offsets(connection, table, move.topic, **owner)
-    for former_id, expected in move.replaced.items():
+        connection.execute(gaps.insert().values(**place, noticed_ms=commit.gap_ms))
+    key = {**owner, "topic": commit.topic, "topic_id": commit.topic_id}
+    by_id = read_offsets(connection, table, commit.topic, **owner)
+    for former_id, expected in commit.replaced.items():
         if by_id.get(former_id) != expected:
             raise ConflictError("Another replica has moved the stored offsets.")
-        connection.execute(table.delete().filter_by(**owner, topic=move.topic, topic_id=former_id))
-    stored = by_id.get(move.topic_id, {})
-    key = {**owner, "topic": move.topic, "topic_id": move.topic_id}
-    for partition, offset in move.after.items():
-        if stored.get(partition) != move.before.get(partition):
+        connection.execute(table.delete().filter_by(**{**key, "topic_id": former_id}))
+    stored = by_id.get(commit.topic_id, {})
+    for partition, offset in commit.after.items():
+        if stored.get(partition) != commit.before.get(partition):
             raise ConflictError("Another replica has moved the stored offsets.")
         if partition not in stored:
             change: sa.Insert | sa.Update = table.insert().values(**key, partition=partition)
         else:
             change = table.update().filter_by(**key, partition=partition)
-        connection.execute(
-            change, {"next_offset": offset, "landmarks": move.landmarks.get(partition)}
-        )
+        landmarks = commit.landmarks.get(partition)
+        connection.execute(change, {"next_offset": offset, "landmarks": landmarks})

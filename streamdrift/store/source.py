@@ -1,4 +1,4 @@
-"""The state database as the source of an evaluation."""
+"""Supply an evaluation with panes and outcomes from the state database."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
@@ -30,6 +30,7 @@ class _RefreshCache(Generic[T]):
         self._earlier: dict[Hashable, T] = {}
 
     def get(self, key: Hashable, make: Callable[..., T], *arguments: object) -> T:
+        """Return the value for the key, calling `make` only if neither refresh has it."""
         if key not in self._used:
             self._used[key] = self._earlier.pop(key) if key in self._earlier else make(*arguments)
         return self._used[key]
@@ -69,13 +70,10 @@ class StoredSource(SummarySource):
 
     def period(self, period: Period) -> PeriodTotals:
         zone = self._model.zone
-        first, last = (
-            local_day(period.start_ms or 0, zone),
-            local_day((period.end_ms or 0) - 1, zone),
-        )
-        summary = sum(
-            self._reader.summaries(DAY, first, last), self._model.reference.layout.empty()
-        )
+        first = local_day(period.start_ms or 0, zone)
+        last = local_day((period.end_ms or 0) - 1, zone)
+        empty = self._model.reference.layout.empty()
+        summary = sum(self._reader.summaries(DAY, first, last), empty)
         stored = self._reader.outcomes(first, last)
         days = {day: outcomes for day, outcomes in stored if day in self._judged_dates}
         if not days:
@@ -119,10 +117,8 @@ class StoredSource(SummarySource):
         return len(self._joined_days) - len(self._judged_dates)
 
     def outcomes(self, days: Sequence[MaturedDay]) -> OutcomeCounts:
-        wanted, stored = (
-            {each.day for each in days},
-            self._reader.outcomes(days[0].day, days[-1].day),
-        )
+        wanted = {each.day for each in days}
+        stored = self._reader.outcomes(days[0].day, days[-1].day)
         total = sum_outcomes(outcomes for day, outcomes in stored if day in wanted)
         assert total  # the days were listed in this same transaction
         return total
@@ -157,6 +153,8 @@ class StoredSource(SummarySource):
         return total
 
     def _binned(self, size_ms: int, panes: list[tuple[int, int]]) -> tuple[BinnedPane, ...]:
+        """Return these panes, given by index and version, in the baseline's bins."""
+
         def read(index: int) -> BinnedPane:
             summary = next(self._reader.summaries(size_ms, index, index))
             return BinnedPane.of(self._model.reference.layout, index, summary)

@@ -77,12 +77,12 @@ unseen_tallies = sa.Table(
     sa.Column("entries", sa.LargeBinary, nullable=False),
 )
 
-# Each window's open episodes, as JSON.
+# Each window's pending and firing alerts, as JSON.
 alert_state = sa.Table(
     "alert_state", metadata, _stream_key(), sa.Column("windows", sa.Text, nullable=False)
 )
 
-# A feed is one model's labels, for all of its baselines that mean the same by "bad".
+# One row for each `LabelStore`: a model's labels, for all baselines that mean the same by "bad".
 feeds = sa.Table(
     "feeds",
     metadata,
@@ -154,9 +154,11 @@ gaps = sa.Table(
 
 
 @sa.event.listens_for(metadata, "after_create")
-def _compress_nothing_twice(_: sa.MetaData, connection: sa.Connection, **__: object) -> None:
-    columns = (column for table in metadata.tables.values() for column in table.c)
-    for each in columns if connection.dialect.name == "postgresql" else ():
-        if isinstance(each.type, sa.LargeBinary):
-            change = f"ALTER TABLE {each.table.name} ALTER {each.name} SET STORAGE EXTERNAL"
-            connection.exec_driver_sql(change)
+def _turn_off_compression(_: sa.MetaData, connection: sa.Connection, **__: object) -> None:
+    """Tell PostgreSQL not to compress the binary columns, which are compressed already."""
+    if connection.dialect.name == "postgresql":
+        for table in metadata.tables.values():
+            for column in table.c:
+                if isinstance(column.type, sa.LargeBinary):
+                    change = f"ALTER TABLE {table.name} ALTER {column.name} SET STORAGE EXTERNAL"
+                    connection.exec_driver_sql(change)

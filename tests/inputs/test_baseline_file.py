@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from streamdrift.demo.book import loans
+from streamdrift.demo.portfolio import loans
 from streamdrift.errors import InputError
 from streamdrift.inputs.baseline_file import dumps, loads, read_baseline
 from tests.support.build import frozen

@@ -9,7 +9,7 @@ import pytest
 
 from streamdrift.core.drift.window import measure
 from streamdrift.core.schema.scope import Period
-from streamdrift.demo.book import loans
+from streamdrift.demo.portfolio import loans
 from streamdrift.errors import InputError
 from streamdrift.inputs.files import cells
 from streamdrift.inputs.files.as_messages import read_events

@@ -114,7 +114,7 @@ def test_a_damaged_file_is_found_before_anything_is_written(rig, tmp_path, harm)
     harmed = whole[:at] if harm == "cut short" else whole[:at] + b"x" * 4096 + whole[at + 4096 :]
     path.write_bytes(harmed)
     with closing(Database.at(path)) as database, pytest.raises(StoreError, match="is damaged"):
-        database.examine()
+        database.check_integrity()
     assert path.read_bytes() == harmed
 
 
@@ -133,7 +133,7 @@ def test_a_batch_that_cannot_be_decoded_yet_is_one_trouble_until_it_is(rig, monk
     def unavailable(*_):
         raise StreamdriftError("Not yet.")
 
-    monkeypatch.setattr(EventConsumer, "_hold", unavailable)
+    monkeypatch.setattr(EventConsumer, "_buffer", unavailable)
     rig.send(BROKEN)
     rig.tick()
     for _ in range(9):

@@ -85,10 +85,10 @@ def test_any_order_partitioning_and_restarts_give_the_brute_force_join(
     ]
     extra = (DATED if dated else {}) | (DEFAULTS_ONLY if defaults_only else {})
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(label_join, "SHARD_LABELS", data.draw(st.sampled_from([3, 99])))
-        patch.setattr(label_join, "DAYS_AT_ONCE", 4)
-        patch.setattr(chunks, "SMALL_ROWS", 2)
-        patch.setattr(chunks, "PIECE_ROWS", 4)
+        patch.setattr(label_join, "MAX_SHARD_LABELS", data.draw(st.sampled_from([3, 99])))
+        patch.setattr(label_join, "MAX_DAYS_AT_ONCE", 4)
+        patch.setattr(chunks, "MIN_CHUNK_ROWS", 2)
+        patch.setattr(chunks, "MAX_RANGE_ROWS", 4)
         rig = start(Path(folder), extra, partitions=2, poll_size=3)
         with closing(rig.database):
             for message, stamp, is_label in data.draw(st.permutations(messages)):
@@ -127,13 +127,13 @@ class Lender:
 
     def judge(self, rig):
         """Whatever the monitor shows is the truth about those days. Returns how many days old."""
-        snapshot = rig.model_loop.snapshot
-        if not (cohort := snapshot.cohort):
+        report = rig.model_loop.snapshot
+        if not (cohort := report.cohort):
             return None
         truth = self.bad[(cohort.start_ms <= self.at) & (self.at < cohort.end_ms)]
         assert cohort.overall["cohort_bad_rate"] == approx(truth.mean(), rel=0.03)
         assert truth.mean() == approx(0.04, abs=3 * (0.04 / truth.size) ** 0.5)
-        assert not [alert for alert in snapshot.alerts if alert.window == "cohort"]
+        assert not [alert for alert in report.alerts if alert.window == "cohort"]
         return (rig.now - cohort.end_ms) // DAY
 
 
@@ -179,9 +179,9 @@ def test_the_bad_rate_is_true_throughout_a_backfill(tmp_path, feed, first):
             lender.judge(rig)
         rig.settle()
     assert lender.judge(rig) == 14
-    snapshot = rig.model_loop.snapshot
-    assert [(NOW - each.end_ms) // DAY for each in snapshot.earlier_cohorts] == [39, 34, 29, 24, 19]
-    assert snapshot.labels.unmatched == 0
+    report = rig.model_loop.snapshot
+    assert [(NOW - each.end_ms) // DAY for each in report.earlier_cohorts] == [39, 34, 29, 24, 19]
+    assert report.labels.unmatched == 0
 
 
 @pytest.mark.parametrize("feed", [{}, DATED | DEFAULTS_ONLY])

@@ -55,9 +55,9 @@ def stored_bytes(rig):
 
 
 def shown(rig):
-    snapshot = rig.model_loop.snapshot
-    panel = feature_panel(snapshot, None, "channel")
-    return exposition([snapshot]).decode() + json.dumps(rig.status) + panel
+    report = rig.model_loop.snapshot
+    panel = feature_panel(report, None, "channel")
+    return exposition([report]).decode() + json.dumps(rig.status) + panel
 
 
 @pytest.mark.parametrize("options", [[], ["--id", "loan"]], ids=["no id", "id"])

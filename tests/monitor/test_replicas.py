@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamdrift.config.state import Server
-from streamdrift.monitor.lease_renewer import UNFIT_MS, LeaseRenewer
+from streamdrift.monitor.lease_renewer import MAX_UNHEALTHY_MS, LeaseRenewer
 from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.store import lease, tables
 from tests.support.build import reference
@@ -24,7 +24,7 @@ class Dealt:
     def __init__(self, *partitions):
         self.partitions = frozenset(partitions)
 
-    def share(self):
+    def assignment(self):
         return self.partitions
 
     def report(self, offsets):
@@ -129,7 +129,7 @@ def test_an_evaluator_that_is_cut_off_from_kafka_makes_way(pair):
     first, second = pair.rigs
     first.client.down = True
     for rig in pair.rigs:
-        rig.tick(UNFIT_MS + 1)
+        rig.tick(MAX_UNHEALTHY_MS + 1)
     expire_leases(first.database)
     for rig in (first, second, first):
         LeaseRenewer([rig.model_loop], lambda rig=rig: rig.now).step()

@@ -24,7 +24,7 @@ def rig(tmp_path):
 def test_a_loop_logs_each_distinct_stack_once(rig, monkeypatch, caplog):
     for _ in range(2):  # the error comes back after it had ended
         with monkeypatch.context() as patch:
-            patch.setattr(EventConsumer, "_hold", fail_with_payload)
+            patch.setattr(EventConsumer, "_buffer", fail_with_payload)
             rig.send([{"x": 1}])
             for _ in range(9):
                 rig.tick()
@@ -40,9 +40,9 @@ def test_a_loop_logs_each_distinct_stack_once(rig, monkeypatch, caplog):
 
 def test_lease_renewal_outlives_an_unexpected_error(rig, monkeypatch, caplog):
     monkeypatch.setattr(rig.model_loop.lease, "renew", fail_with_payload)
-    keeper = LeaseRenewer([rig.model_loop], lambda: rig.now)
+    renewer = LeaseRenewer([rig.model_loop], lambda: rig.now)
     for _ in range(3):
-        keeper.step()
+        renewer.step()
     assert_one_stack(caplog.text)
 
 

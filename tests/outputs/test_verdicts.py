@@ -141,7 +141,7 @@ def events(at, size=3000, **drift):
 
 def cards(rig):
     """The colour, the headline and the whole text of each card in the page's verdict."""
-    page = unescape(status_page([rig.model_loop.served_snapshot()], None, None))
+    page = unescape(status_page([rig.model_loop.served_report()], None, None))
     found = re.findall(r'<article class="finding (\w+).*?<h2>(.*?)</h2>(.*?)</article>', page, re.S)
     assert ('<i class="dot ok"' in page) == ([colour for colour, *_ in found] == ["ok"])
     return found

@@ -12,7 +12,7 @@ from streamdrift.store.database import Database, StoreError
 from streamdrift.store.labels import LabelStore
 from streamdrift.store.lease import Lease, LeaseLostError
 from streamdrift.store.offsets import OffsetCommit
-from streamdrift.store.panes import Checkpoint, PaneStore, raise_version
+from streamdrift.store.panes import Checkpoint, PaneStore, increment_version
 from tests.servers.postgres import PASSWORD
 from tests.support.rig import expire_leases
 
@@ -38,8 +38,8 @@ def test_replicas_that_start_together_make_one_of_everything(connect):
         return LabelStore.open(database, "m", "bad", "fields", 0).id, Lease.open(database, "m").term
 
     with ThreadPoolExecutor(6) as pool:
-        feeds, terms = zip(*pool.map(start, [connect() for _ in range(6)]), strict=True)
-    assert (len(set(feeds)), sum(map(bool, terms))) == (1, 1)
+        label_store_ids, terms = zip(*pool.map(start, [connect() for _ in range(6)]), strict=True)
+    assert (len(set(label_store_ids)), sum(map(bool, terms))) == (1, 1)
 
 
 def test_a_lease_passes_on_when_it_runs_out_or_is_released(database):
@@ -68,39 +68,39 @@ def test_work_of_an_earlier_term_is_refused_even_if_the_lease_has_come_back(data
     PaneStore.open(database, "m", "f", "{}", [1000]).save_alert_state(first.term, {})
 
 
-def test_an_unfit_holder_keeps_the_lease_only_until_a_fit_replica_wants_it(database):
+def test_an_unhealthy_holder_keeps_the_lease_only_until_a_healthy_replica_wants_it(database):
     first, second = Lease.open(database, "m"), Lease.open(database, "m")
     expire_leases(database)
     for each in (second, first):
-        each.renew(fit=False)
+        each.renew(healthy=False)
     assert first.term and not second.term
     second.renew()
     assert second.term
 
 
 def test_a_frozen_writer_loses_its_lock_and_its_changes(connect, monkeypatch):
-    monkeypatch.setattr(engines, "FROZEN_S", 2)
+    monkeypatch.setattr(engines, "MAX_WRITER_IDLE_S", 2)
     frozen, other = connect(), connect()
     other.set_up()
-    stream = PaneStore.open(other, "m", "f", "{}", [1000])
+    store = PaneStore.open(other, "m", "f", "{}", [1000])
     with pytest.raises(StoreError), frozen.write() as connection:
-        raise_version(connection, 1)
-        stream.commit(Checkpoint("t", "id", {}, {0: 5}))
+        increment_version(connection, 1)
+        store.commit(Checkpoint("t", "id", {}, {0: 5}))
     with frozen.read() as connection:
         assert connection.execute(tables.streams.select()).one().version == 1
 
 
 def test_a_size_is_partial_for_as_long_as_any_replica_leaves_it_out(database):
     old, new = (PaneStore.open(database, "m", "f", "{}", sizes) for sizes in ([1], [1, 2]))
-    for partition, (stream, time) in enumerate([(new, 10), (old, 20), (new, 30)]):
-        stream.commit(Checkpoint("t", "id", {}, {partition: 1}, newest_ms=time, arrived_ms=1))
+    for partition, (store, time) in enumerate([(new, 10), (old, 20), (new, 30)]):
+        store.commit(Checkpoint("t", "id", {}, {partition: 1}, newest_ms=time, arrived_ms=1))
     with new.reader() as reader:
         assert [reader.partial_until_ms(size) for size in (1, 2)] == [None, 20]
 
 
 def test_a_replica_with_the_old_label_fields_cannot_use_up_the_labels(database):
     old, new = (
-        LabelStore.open(database, "m", "bad", fields, 0) for fields in ("misnamed", "mended")
+        LabelStore.open(database, "m", "bad", fields, 0) for fields in ("misnamed", "fixed")
     )
     with pytest.raises(StoreError, match="same config"):
         old.commit(OffsetCommit("t", "id", {}, {0: 9}), Labels.none(), 0)

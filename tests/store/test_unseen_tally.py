@@ -33,9 +33,11 @@ def commit(database, index, columns, oldest=None):
     """Each commit has a new `PaneStore`, as after a restart or from another replica."""
     counts = BASE.layout.count(batch(BASE.layout, columns))
     panes = [Pane(size, index, counts) for size in SIZES]
-    stream = PaneStore.open(database, "m", "f", "{}", SIZES)
-    offsets = stream.offsets("t").get("id", {})
-    stream.commit(Checkpoint("t", "id", offsets, {0: offsets.get(0, 0) + 1}, panes, oldest=oldest))
+    store = PaneStore.open(database, "m", "f", "{}", SIZES)
+    offsets = store.offsets("t").get("id", {})
+    store.commit(
+        Checkpoint("t", "id", offsets, {0: offsets.get(0, 0) + 1}, panes, oldest=oldest or {})
+    )
 
 
 def stored_names(database):

@@ -139,11 +139,9 @@ class Rig:
 
     def alerts(self, mildest="info"):
         """The tier of each alert, by feature, metric and window."""
-        snapshot = self.model_loop.snapshot
-        level = snapshot.rulebook.tiers.index(mildest) + 1 if mildest != "info" else 0
-        return {
-            (a.feature, a.metric, a.window): a.tier for a in snapshot.alerts if a.level >= level
-        }
+        report = self.model_loop.snapshot
+        level = report.rulebook.tiers.index(mildest) + 1 if mildest != "info" else 0
+        return {(a.feature, a.metric, a.window): a.tier for a in report.alerts if a.level >= level}
 
     def feed(self, columns, after_ms=0):
         """Let time pass in silence, then send rows and take them in."""

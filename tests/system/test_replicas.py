@@ -70,7 +70,7 @@ def test_a_replica_follows_its_topic_and_fails_without_a_rebalance(
     with replica(1, client_name).embedded() as monitor:
         before = wait_for(lambda: members(topics, f"{topic}.m"))
         with monkeypatch.context() as patch:
-            patch.setattr(EventConsumer, "_hold", unavailable)
+            patch.setattr(EventConsumer, "_buffer", unavailable)
             topics.send(topic, [EVENT] * 30)
             monitor.until(lambda s: s["errors_total"] > 1)
         monitor.counted(30)
@@ -89,16 +89,16 @@ def test_a_replica_follows_its_topic_and_fails_without_a_rebalance(
 
 
 def test_a_member_that_is_not_asked_gives_up_its_share(topics, topic, client_name, monkeypatch):
-    monkeypatch.setattr(group, "UNASKED_S", 3)
+    monkeypatch.setattr(group, "MAX_UNASKED_S", 3)
     kafka = client_for(KafkaConfig(bootstrap_servers=topics.address, client=client_name), topic)
     with ExitStack() as stack:
         stuck, other = (
             stack.enter_context(closing(group.GroupMember.open(partial(kafka.subscribe, topic))))
             for _ in range(2)
         )
-        wait_for(lambda: all([stuck.share(), other.share()]))
-        assert wait_for(lambda: other.share() == {0, 1, 2})
-        assert wait_for(lambda: all([stuck.share(), len(other.share()) < 3]))
+        wait_for(lambda: all([stuck.assignment(), other.assignment()]))
+        assert wait_for(lambda: other.assignment() == {0, 1, 2})
+        assert wait_for(lambda: all([stuck.assignment(), len(other.assignment()) < 3]))
 
 
 def test_a_second_process_on_one_file_is_refused(folder, topics, topic):

@@ -102,7 +102,7 @@ def test_each_mistake_gets_its_own_message_and_no_secret(secured):
 def test_a_group_that_is_denied_is_told(secured, client_name):
     def refusal():
         try:
-            member.share()
+            member.assignment()
         except StreamdriftError as error:
             return str(error)
 

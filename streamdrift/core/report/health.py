@@ -1,4 +1,4 @@
-"""How the monitor's own reading is going, and the sentences about what is wrong with it."""
+"""Describe how the monitor's own reading is going, and say what is wrong with it."""
 
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
@@ -78,6 +78,8 @@ class Health:
 
 @dataclass(frozen=True)
 class LabelStatus:
+    """How the reading and joining of a model's labels is going."""
+
     topic: str
     health: Health
     progress_ms: int  # 0 before the first label
@@ -86,6 +88,7 @@ class LabelStatus:
 
 
 def event_troubles(topic: str, health: Health) -> Iterator[str]:
+    """Yield a sentence for each thing that is wrong with the reading of events."""
     if health.silent:
         yield f"No event has arrived on {topic} for {duration(health.silence_ms)}."
     yield from health.problems
@@ -97,6 +100,7 @@ def event_troubles(topic: str, health: Health) -> Iterator[str]:
 
 
 def label_troubles(labels: LabelStatus, cohort: Cohort | None) -> Iterator[str]:
+    """Yield a sentence for each thing that is wrong with the labels."""
     health = labels.health
     if health.silent and not health.lag_messages:
         yield (

@@ -19,7 +19,7 @@ log = logging.getLogger("streamdrift")
 SESSION_MS = 10_000  # after so long without a heartbeat, the others take a member's partitions
 HEARTBEAT_MS = 1000
 METADATA_MS = 5000  # the group learns of added partitions no sooner
-UNASKED_S = 45  # a member leaves the group if nobody asks for its assignment for this long
+MAX_UNASKED_S = 45  # a member leaves the group if nobody asks for its assignment for this long
 _POLL_S = 0.5
 _RETRY_S = 2
 _MAX_CLOSE_S = 3
@@ -54,7 +54,7 @@ class GroupMember:
         member._thread.start()
         return member
 
-    def share(self) -> frozenset[int]:
+    def assignment(self) -> frozenset[int]:
         """Return the partitions that are assigned to this replica, or raise the last failure.
 
         A replica that stops asking, because it is stuck or cut off, leaves until it asks again.
@@ -70,7 +70,7 @@ class GroupMember:
         self._offsets = offsets
 
     def _should_be_member(self) -> bool:
-        return not self._stop.is_set() and time.monotonic() - self._last_asked_s < UNASKED_S
+        return not self._stop.is_set() and time.monotonic() - self._last_asked_s < MAX_UNASKED_S
 
     def _on_assignment(self, partitions: Iterable[int]) -> None:
         self._assignment, self._error = frozenset(partitions), ""

@@ -13,40 +13,40 @@ from streamdrift.store.offsets import ConflictError
 from streamdrift.store.panes import Checkpoint, PaneStore, StreamProgress
 from tests.support.build import batch, reference
 
-GRID = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).layout
-ONE = GRID.count(batch(GRID, {"x": [1.25], "c": ["b"]}))
+LAYOUT = reference({"x": [1.0, 2.0], "c": ["a", "b"]}).layout
+ONE = LAYOUT.count(batch(LAYOUT, {"x": [1.25], "c": ["b"]}))
 
 
 @pytest.fixture
-def open_stream(url):
+def open_store(url):
     model, opened = uuid.uuid4().hex, []
 
-    def open_stream(fingerprint="f", sizes=(1000,)):
+    def open_store(fingerprint="f", sizes=(1000,)):
         opened.append(Database.at(url))
         opened[-1].set_up()
         return PaneStore.open(opened[-1], model, fingerprint, "{}", sizes)
 
-    yield open_stream
+    yield open_store
     for database in opened:
         database.close()
 
 
-def advance(before, after, indices=(), **rest):
+def checkpoint(before, after, indices=(), **rest):
     return Checkpoint(
         "t", "id", before, after, [Pane(1000, index, ONE) for index in indices], **rest
     )
 
 
-def events(stream):
-    with stream.reader() as reader:
+def events(store):
+    with store.reader() as reader:
         return [counts.events for counts in reader.summaries(1000, 0, 99)]
 
 
-def test_counts_add_and_outlive_the_connection(open_stream):
-    stream = open_stream()
-    stream.commit(advance({}, {0: 5}, [1, 2], newest_ms=2500, arrived_ms=10))
-    stream.commit(advance({0: 5}, {0: 2**40, 1: 3}, [1], newest_ms=1500, arrived_ms=20))
-    reopened = open_stream()
+def test_counts_add_and_outlive_the_connection(open_store):
+    store = open_store()
+    store.commit(checkpoint({}, {0: 5}, [1, 2], newest_ms=2500, arrived_ms=10))
+    store.commit(checkpoint({0: 5}, {0: 2**40, 1: 3}, [1], newest_ms=1500, arrived_ms=20))
+    reopened = open_store()
     assert reopened.offsets("t") == {"id": {0: 2**40, 1: 3}}
     with reopened.reader() as reader:
         first, _ = reader.summaries(1000, 0, 9)
@@ -56,55 +56,55 @@ def test_counts_add_and_outlive_the_connection(open_stream):
         assert getattr(first, part).tolist() == (2 * getattr(ONE, part)).tolist()
 
 
-def test_a_batch_from_stale_offsets_changes_nothing(open_stream):
-    stream = open_stream()
-    stream.commit(advance({}, {0: 5, 1: 5}, [1]))
+def test_a_batch_from_stale_offsets_changes_nothing(open_store):
+    store = open_store()
+    store.commit(checkpoint({}, {0: 5, 1: 5}, [1]))
     with pytest.raises(ConflictError):
-        stream.commit(advance({0: 5, 1: 0}, {0: 9, 1: 9}, [1]))
-    assert (events(stream), stream.offsets("t")) == ([1], {"id": {0: 5, 1: 5}})
+        store.commit(checkpoint({0: 5, 1: 0}, {0: 9, 1: 9}, [1]))
+    assert (events(store), store.offsets("t")) == ([1], {"id": {0: 5, 1: 5}})
 
 
-def test_a_failure_part_way_changes_nothing(open_stream):
+def test_a_failure_part_way_changes_nothing(open_store):
     def failing():
         yield Pane(1000, 1, ONE)
         raise MemoryError
 
-    stream = open_stream()
+    store = open_store()
     with pytest.raises(MemoryError):
-        stream.commit(Checkpoint("t", "id", {}, {0: 5}, failing()))
-    assert (events(stream), stream.offsets("t")) == ([], {})
+        store.commit(Checkpoint("t", "id", {}, {0: 5}, failing()))
+    assert (events(store), store.offsets("t")) == ([], {})
 
 
-def test_writers_on_separate_connections_lose_no_addition(open_stream):
-    def write(partition, stream):
+def test_writers_on_separate_connections_lose_no_addition(open_store):
+    def write(partition, store):
         for offset in range(40):
-            stream.commit(
-                advance({partition: offset} if offset else {}, {partition: offset + 1}, [1])
+            store.commit(
+                checkpoint({partition: offset} if offset else {}, {partition: offset + 1}, [1])
             )
 
-    streams = [open_stream() for _ in range(3)]
+    streams = [open_store() for _ in range(3)]
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(write, range(3), streams))
     assert events(streams[0]) == [120]
 
 
-def test_a_view_does_not_see_later_commits(open_stream):
-    stream = open_stream()
-    with stream.reader() as reader:
-        stream.commit(advance({}, {0: 1}, [1]))
+def test_a_view_does_not_see_later_commits(open_store):
+    store = open_store()
+    with store.reader() as reader:
+        store.commit(checkpoint({}, {0: 1}, [1]))
         assert reader.versions(1000, 0, 9) == []
 
 
-def test_old_panes_are_pruned_in_their_own_stream_only(open_stream):
-    old, new = open_stream("old"), open_stream("new")
-    old.commit(advance({}, {0: 1}, [1, 2]))
-    new.commit(advance({}, {0: 1}, [1, 2, 3], oldest={1000: 3}))
+def test_old_panes_are_pruned_in_their_own_stream_only(open_store):
+    old, new = open_store("old"), open_store("new")
+    old.commit(checkpoint({}, {0: 1}, [1, 2]))
+    new.commit(checkpoint({}, {0: 1}, [1, 2, 3], oldest={1000: 3}))
     assert (events(old), events(new)) == ([1, 1], [1])
 
 
-def test_a_size_that_was_not_always_written_is_partial(open_stream):
-    open_stream().commit(advance({}, {0: 1}, newest_ms=777, arrived_ms=1))
-    with open_stream(sizes=(1000, 60_000)).reader() as reader:
+def test_a_size_that_was_not_always_written_is_partial(open_store):
+    open_store().commit(checkpoint({}, {0: 1}, newest_ms=777, arrived_ms=1))
+    with open_store(sizes=(1000, 60_000)).reader() as reader:
         assert [reader.partial_until_ms(size) for size in (1000, 60_000)] == [None, 777]
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from streamdrift.core.values.times import DAY, HOUR, MINUTE
-from streamdrift.demo.book import loans
+from streamdrift.demo.portfolio import loans
 from tests.support.build import reference
 from tests.support.rig import Rig
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from streamdrift.demo.book import loans
+from streamdrift.demo.portfolio import loans
 from tests.support.build import reference, window
 
 
