@@ -53,7 +53,8 @@ def test_counts_add_and_outlive_the_connection(open_store):
         assert reader.progress == StreamProgress(newest_ms=2500, advanced_ms=10, arrived_ms=20)
         assert reader.versions(1000, 0, 9) == [(1, 2), (2, 1)]
     for part in ("cells", "sums", "squares"):
-        assert getattr(first, part).tolist() == (2 * getattr(ONE, part)).tolist()
+        stored, one = getattr(first.histograms, part), getattr(ONE.histograms, part)
+        assert stored.tolist() == (2 * one).tolist()
 
 
 def test_a_batch_from_stale_offsets_changes_nothing(open_store):
