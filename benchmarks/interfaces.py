@@ -48,7 +48,7 @@ def in_process(folder, messages):
     for age in [*range(576 * HOUR, 4 * HOUR, -HOUR), *range(4 * HOUR, -1, -MINUTE)]:
         rig.send(messages, stamp=rig.now - age)
     rig.drain()
-    routes = Routes(lambda: [rig.model_loop.snapshot], lambda: True)
+    routes = Routes(lambda: [rig.model_loop.report], lambda: True)
     timings = {name: [] for name in ("refresh", "/metrics", "/api/v1/status", "/", "/feature")}
     for _ in range(15):
         rig.send(messages)

@@ -35,9 +35,9 @@ MAX_STEP_MS = 2 * MINUTE  # a loop whose step takes longer is stuck
 
 
 class ModelLoop(TopicLoop):
-    """Counts and evaluates one model. Other threads read `snapshot`, which is replaced whole."""
+    """Counts and evaluates one model. Other threads read `report`, which is replaced whole."""
 
-    snapshot: MonitorReport  # the last report; set by `start`
+    report: MonitorReport  # the latest; set by `start`
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class ModelLoop(TopicLoop):
 
         The reader's thread decides that, because a loop that hangs cannot say so itself.
         """
-        report, now = self.snapshot, self._clock_ms()
+        report, now = self.report, self._clock_ms()
         overdue = now - report.evaluated_ms > 3 * self._interval_ms + MAX_OVERDUE_MS
         stuck = any(now - loop.last_step_ms >= MAX_STEP_MS for loop in self.label_loops)
         return self._as_stale(report) if overdue or stuck else report
@@ -146,7 +146,7 @@ class ModelLoop(TopicLoop):
             max_silence_ms=config.max_silence.ms if config.max_silence else usual_silence_ms,
             problems=tuple(dict.fromkeys(problems)),
         )
-        self.snapshot = MonitorReport(
+        self.report = MonitorReport(
             **last.report.parts(),
             topic=config.topic,
             evaluated_ms=last.at_ms,

@@ -12,7 +12,7 @@ from streamdrift.core.replay.play import play
 from streamdrift.core.report.periods import InputTotals
 from streamdrift.core.report.replay import ReplayReport
 from streamdrift.core.values.arrays import Ints
-from streamdrift.core.values.times import WIDEST_ZONE
+from streamdrift.core.values.times import MAX_ZONE_OFFSET_MS
 from streamdrift.inputs.files.options import CHUNK_CELLS, ProgressCallback, ReadOptions
 from streamdrift.inputs.files.outcomes import LabelOptions
 from streamdrift.inputs.files.rows import FileEvents, RowSelection
@@ -95,7 +95,7 @@ def _without_strays(times: Ints, source: InputTotals, now_ms: int) -> tuple[Ints
 
     If there are many, the whole file is set in the future, and all are kept.
     """
-    strays = times.size - int(times.searchsorted(now_ms + WIDEST_ZONE, "right"))
+    strays = times.size - int(times.searchsorted(now_ms + MAX_ZONE_OFFSET_MS, "right"))
     if not 0 < strays <= times.size // 100:
         return times, source
     problem = f"{strays:,} rows are dated in the future, and are left out, as the monitor would."

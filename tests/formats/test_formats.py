@@ -94,7 +94,7 @@ def test_a_version_1_state_keeps_its_counts_offsets_and_alerts(tmp_path):
     assert hour["prediction_mean"] == pytest.approx(0.05)
     assert hour["features"]["income"]["missing_ratio"] == 1
     assert hour["features"]["channel"]["unseen"] == {"kiosk": 300}
-    assert rig.model_loop.snapshot.windows[0].distribution.weight == pytest.approx(1 / 3, rel=0.05)
+    assert rig.model_loop.report.windows[0].distribution.weight == pytest.approx(1 / 3, rel=0.05)
     (alert,) = (each for each in hour["alerts"] if each["metric"] == "missing_shift")
     assert (alert["tier"], alert["since"]) == ("critical", "2027-01-15T07:59:00+00:00")
 
@@ -106,10 +106,10 @@ def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
     """
 
     def outcome_codes():
-        snapshot = rig.model_loop.snapshot
+        report = rig.model_loop.report
         return [
             each.outcomes.outcome_codes.tolist()
-            for each in (*snapshot.earlier_cohorts, snapshot.cohort)
+            for each in (*report.earlier_cohorts, report.cohort)
         ]
 
     (tmp_path / "state.db").write_bytes(sample("state-2.db"))
@@ -123,7 +123,7 @@ def test_a_version_2_state_keeps_its_outcomes_predictions_and_labels(tmp_path):
     rig.send([{"loan_id": "L400", "bad": True, "on": rig.now}], labels=True)
     assert not any(rig.settle()["rejected_total"].values())
     assert outcome_codes() == [[360, 40, 0, 0], [320, 40, 0, 40], [320, 0, 0, 80]]
-    assert rig.model_loop.snapshot.earlier_cohorts[0].overall["cohort_auc"] == 1
+    assert rig.model_loop.report.earlier_cohorts[0].overall["cohort_auc"] == 1
     assert rig.events() == {"60d": 1200}
 
 
@@ -162,11 +162,11 @@ def test_a_version_3_state_keeps_its_outcomes_and_its_tallies_of_new_categories(
     labels |= {"if_absent": "good", "complete_from": "2020-01-01"}
     logs = {"logs": [[(b"counted", 0)] * 106], "label_logs": [[(b"stored", 0)] * 21]}
     rig = Rig(tmp_path, base, **logs, windows=["60d"], labels=labels)
-    assert rig.model_loop.snapshot.cohort.outcomes.outcome_codes.tolist() == [80, 20, 0, 0]
+    assert rig.model_loop.report.cohort.outcomes.outcome_codes.tolist() == [80, 20, 0, 0]
     assert rig.status["windows"][0]["features"]["channel"]["unseen"] == {"kiosk": 100}
     rig.now += 10 * DAY
     rig.send({"loan_id": f"new {at}", "channel": "drone"} for at in range(4))
     rig.send([{"loan_id": "another", "bad": True, "on": rig.now}], labels=True)
     (window,) = rig.settle()["windows"]
     assert window["features"]["channel"]["unseen"] == {"kiosk": 100, "drone": 10}
-    assert rig.model_loop.snapshot.cohort.outcomes.outcome_codes.tolist() == [5, 1, 0, 0]
+    assert rig.model_loop.report.cohort.outcomes.outcome_codes.tolist() == [5, 1, 0, 0]

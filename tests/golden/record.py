@@ -119,7 +119,7 @@ def of_the_monitor(modes, scores, labels):
             as_messages(labels.filter(pl.col("on").is_between(first, last, "left"))), labels=True
         )
         rig.settle()
-    routes = Routes(lambda: [rig.model_loop.snapshot], lambda: True)
+    routes = Routes(lambda: [rig.model_loop.report], lambda: True)
 
     def get(path, **query):
         return routes.answer(path, query).body.decode()

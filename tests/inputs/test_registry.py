@@ -231,7 +231,7 @@ def test_an_outage_pauses_scores_and_labels_and_rejects_nothing(registry, tmp_pa
     assert "/moved" not in registry.asked
 
     registry.answer = None
-    status, health = rig.settle(), rig.model_loop.snapshot.health
+    status, health = rig.settle(), rig.model_loop.report.health
     assert (status["events_total"], health.totals["labels_total"]) == (7, 5)
     assert (health.rejected, status["problems"]) == ({}, [])
 

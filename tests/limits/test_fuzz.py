@@ -134,9 +134,9 @@ def folder(tmp_path):
 
 
 def assert_sound(rig):
-    snapshot = rig.model_loop.snapshot
-    assert not snapshot.health.totals.get("errors_total"), snapshot.health.problems
-    routes = Routes(lambda: [snapshot], lambda: True)
+    report = rig.model_loop.report
+    assert not report.health.totals.get("errors_total"), report.health.problems
+    routes = Routes(lambda: [report], lambda: True)
     scrape, status, page = (
         routes.answer(path, {}).body.decode() for path in ("/metrics", "/api/v1/status", "/")
     )
@@ -183,7 +183,7 @@ def test_every_fuzzed_message_is_counted_once_or_rejected(folder, size, caplog):
             rig.settle()
             assert_sound(rig)
 
-    health, window = rig.model_loop.snapshot.health, rig.model_loop.snapshot.windows[0]
+    health, window = rig.model_loop.report.health, rig.model_loop.report.windows[0]
     counted = health.totals["events_total"], health.totals["labels_total"]
     assert sum(counted) + sum(health.rejected.values()) == sent + sent // 10
     assert sent / 10 < counted[0] < sent * 0.9

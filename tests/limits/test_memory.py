@@ -81,7 +81,7 @@ def outcome_codes(folder, start, repeated, times, end, url):
     rig = Rig(folder, BASE, schema_registry={"url": url})
     rig.send([start + repeated * times + end] * 3 + [{"x": 1}])
     status = rig.drain()
-    assert not rig.model_loop.snapshot.health.totals["errors_total"]
+    assert not rig.model_loop.report.health.totals["errors_total"]
     return status["events_total"] - 1, [key for key, n in status["rejected_total"].items() if n]
 
 

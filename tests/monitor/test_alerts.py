@@ -37,7 +37,7 @@ def only(*rules, **settings):
 
 
 def kinds(rig):
-    return {alert.kind for alert in rig.model_loop.snapshot.alerts if alert.level >= 2}
+    return {alert.kind for alert in rig.model_loop.report.alerts if alert.level >= 2}
 
 
 @pytest.mark.parametrize(
@@ -245,11 +245,11 @@ def test_tiers_hold_still_while_catching_up(tmp_path, rng):
 
 def test_alerts_are_there_before_a_restarted_monitor_reads_anything(rig, rng):
     rig.feed(book(rng, 4000, 0.7))
-    before = rig.model_loop.snapshot.alerts
+    before = rig.model_loop.report.alerts
     rig.now += 30 * DAY
     rig.restart()
     assert rig.events()["7d"] == 0
-    assert rig.model_loop.snapshot.alerts == before
+    assert rig.model_loop.report.alerts == before
 
 
 @pytest.mark.parametrize(

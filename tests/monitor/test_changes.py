@@ -45,7 +45,7 @@ def test_a_model_that_was_removed_resumes_where_it_stopped(rig):
     rig.restart(name="other")
     rig.send(BROKEN[:50])
     rig.drain()
-    assert b'model="m"' not in exposition([rig.model_loop.snapshot])
+    assert b'model="m"' not in exposition([rig.model_loop.report])
     rig.restart(name="m")
     assert (rig.alerts(), rig.drain()["events_total"], rig.events()["1d"]) == (alerts, 50, 450)
 
@@ -101,7 +101,7 @@ def test_a_damaged_pane_is_reported_and_never_written_over(rig):
     rig.send(BROKEN)
     assert "is damaged" in rig.tick()["problems"][0]
     assert blobs() == damaged
-    assert b"alerting_features" not in exposition([rig.model_loop.snapshot])  # 0 would resolve them
+    assert b"alerting_features" not in exposition([rig.model_loop.report])  # 0 would resolve them
 
 
 @pytest.mark.parametrize("harm", ["cut short", "a page overwritten"])

@@ -110,6 +110,6 @@ def test_two_monitors_on_one_store_count_each_event_once(tmp_path):
         rival.step()
         rival.step()
         rig.tick()
-    counted = rig.drain()["events_total"], rival.snapshot.health.totals["events_total"]
+    counted = rig.drain()["events_total"], rival.report.health.totals["events_total"]
     assert sum(counted) == 100 and all(counted)
     assert rig.events() == {"1h": 100, "1d": 100}

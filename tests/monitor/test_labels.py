@@ -59,7 +59,7 @@ def wait(rig, days):
 
 
 def outcome_codes(rig):
-    cohort = rig.model_loop.snapshot.cohort
+    cohort = rig.model_loop.report.cohort
     return cohort and cohort.outcomes.outcome_codes.tolist()
 
 
@@ -127,7 +127,7 @@ class Lender:
 
     def judge(self, rig):
         """Whatever the monitor shows is the truth about those days. Returns how many days old."""
-        report = rig.model_loop.snapshot
+        report = rig.model_loop.report
         if not (cohort := report.cohort):
             return None
         truth = self.bad[(cohort.start_ms <= self.at) & (self.at < cohort.end_ms)]
@@ -159,7 +159,7 @@ def test_the_bad_rate_is_true_before_during_and_after_a_label_outage(tmp_path, f
         ages.append(lender.judge(rig))
         overdue = rig.status["label_silence_seconds"] > rig.status["label_max_silence_seconds"]
         assert overdue == (
-            "No label has been sent on outcomes" in str(rig.model_loop.snapshot.findings)
+            "No label has been sent on outcomes" in str(rig.model_loop.report.findings)
         )
         silent += [day] * overdue
     assert ages == [None] * 7 + [14] * 5 + list(range(16, 32, 2)) + [14] * 3
@@ -179,7 +179,7 @@ def test_the_bad_rate_is_true_throughout_a_backfill(tmp_path, feed, first):
             lender.judge(rig)
         rig.settle()
     assert lender.judge(rig) == 14
-    report = rig.model_loop.snapshot
+    report = rig.model_loop.report
     assert [(NOW - each.end_ms) // DAY for each in report.earlier_cohorts] == [39, 34, 29, 24, 19]
     assert report.labels.unmatched == 0
 
@@ -199,7 +199,7 @@ def test_a_lasting_fall_in_coverage_is_judged_after_one_more_grace(tmp_path):
     score(rig, range(100, 200), days_ago=15)
     label(rig, range(150), 0)
     rig.settle()
-    assert (outcome_codes(rig), rig.model_loop.snapshot.labels.held_days) == ([100, 0, 0, 0], 1)
+    assert (outcome_codes(rig), rig.model_loop.report.labels.held_days) == ([100, 0, 0, 0], 1)
     wait(rig, 4)
     assert outcome_codes(rig) == [150, 0, 50, 0]
 
@@ -223,11 +223,11 @@ def test_corrections_and_late_predictions_count_until_the_day_is_final(tmp_path)
     score(rig, "ab", days_ago=15)
     label(rig, "abc", 1)
     rig.settle()
-    assert (outcome_codes(rig), rig.model_loop.snapshot.labels.unmatched) == ([0, 2, 0, 0], 1)
+    assert (outcome_codes(rig), rig.model_loop.report.labels.unmatched) == ([0, 2, 0, 0], 1)
     label(rig, "a", 0)
     score(rig, "c", days_ago=15)
     rig.settle()
-    assert (outcome_codes(rig), rig.model_loop.snapshot.labels.unmatched) == ([1, 2, 0, 0], 0)
+    assert (outcome_codes(rig), rig.model_loop.report.labels.unmatched) == ([1, 2, 0, 0], 0)
 
     wait(rig, 6)
     assert stored_rows(rig.database, prediction_chunks) == 0

@@ -55,7 +55,7 @@ def stored_bytes(rig):
 
 
 def shown(rig):
-    report = rig.model_loop.snapshot
+    report = rig.model_loop.report
     panel = feature_panel(report, None, "channel")
     return exposition([report]).decode() + json.dumps(rig.status) + panel
 
@@ -121,5 +121,5 @@ def test_a_new_channel_on_thin_traffic_is_named_at_its_tenth_loan(tmp_path, rng,
         rig.restart()
         rig.feed({"income": rng.random(1), "channel": ["kiosk"]}, after_ms=pause_ms)
     assert rig.status["windows"][0]["features"]["channel"]["unseen"] == {"kiosk": 10}
-    assert "kiosk" in feature_panel(rig.model_loop.snapshot, None, "channel")
+    assert "kiosk" in feature_panel(rig.model_loop.report, None, "channel")
     assert reported_unseen(tmp_path, base, "channel") == [{"kiosk": 10}]

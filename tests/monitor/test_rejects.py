@@ -20,7 +20,7 @@ def rig(tmp_path):
 
 def warns_of(rig, text):
     rig.tick()
-    return text in str(rig.model_loop.snapshot.findings)
+    return text in str(rig.model_loop.report.findings)
 
 
 @pytest.mark.parametrize(

@@ -91,18 +91,18 @@ def test_one_replica_exports_the_statistics_and_every_one_shows_them(pair):
         (400, 800)
     ] * 2
     for name in (b"_psi{", b"_alerting_features{", b"_evaluated_timestamp_seconds{"):
-        assert [name in exposition([rig.model_loop.snapshot]) for rig in pair.rigs] == [True, False]
-    assert b'streamdrift_events_total{model="m"} 400' in exposition([second.model_loop.snapshot])
+        assert [name in exposition([rig.model_loop.report]) for rig in pair.rigs] == [True, False]
+    assert b'streamdrift_events_total{model="m"} 400' in exposition([second.model_loop.report])
 
 
 def test_the_next_evaluator_carries_on_with_the_same_alerts(pair):
     break_the_feed(pair)
     first, second = pair.rigs
-    before = first.model_loop.snapshot.alerts
+    before = first.model_loop.report.alerts
     expire_leases(first.database)
     second.model_loop.lease.renew()
     second.step()
-    assert second.status["evaluator"] and second.model_loop.snapshot.alerts == before
+    assert second.status["evaluator"] and second.model_loop.report.alerts == before
 
     def stored():
         with first.database.read() as connection:

@@ -70,7 +70,7 @@ def test_alerts_change_when_the_monitors_would(tmp_path, rng, settings):
         rig.send(table_events(events), stamp=at)
         rig.model_loop._due_ms = at
         rig.tick()
-        levels = {(a.feature, a.metric, a.window): a.level for a in rig.model_loop.snapshot.alerts}
+        levels = {(a.feature, a.metric, a.window): a.level for a in rig.model_loop.report.alerts}
         changed = (key for key in levels | standing if levels.get(key) != standing.get(key))
         seen += [(at, *key, levels.get(key, 0)) for key in changed]
         standing = levels
@@ -168,7 +168,7 @@ def test_a_downturn_is_raised_when_the_monitor_would_have_its_outcomes(tmp_path,
             rig.send(table_events(today.drop("bad")))
         rig.send(table_events(today["loan", "bad"]), labels=True)
         rig.settle()
-        alerts = (each for each in rig.model_loop.snapshot.alerts if each.window == "cohort")
+        alerts = (each for each in rig.model_loop.report.alerts if each.window == "cohort")
         levels = {(each.metric, each.kind): each.level for each in alerts}
         changed = (key for key in levels | standing if levels.get(key) != standing.get(key))
         seen += [(rig.now // DAY * DAY, *key, levels.get(key, 0)) for key in changed]
@@ -182,6 +182,6 @@ def test_a_downturn_is_raised_when_the_monitor_would_have_its_outcomes(tmp_path,
         found = [(t.time_ms, t.metric, t.kind, t.after) for t in result.transitions]
         assert sorted(found) == sorted(seen)
         assert result.cohort_results[0].cohort.overall == approx(
-            rig.model_loop.snapshot.cohort.overall, nan_ok=True
+            rig.model_loop.report.cohort.overall, nan_ok=True
         )
     assert {level for *_, level in seen} >= {0, 2, 3}

@@ -142,4 +142,4 @@ def test_the_commands_and_the_monitor_use_the_card(tmp_path):
     features = rig.status["windows"][0]["features"].values()
     assert sum(each["points_shift"] for each in features) == approx(moved)
     assert rig.alerts()["age", "points_shift", "1d"] == "warning"
-    assert b'streamdrift_points_shift{feature="age"' in exposition([rig.model_loop.snapshot])
+    assert b'streamdrift_points_shift{feature="age"' in exposition([rig.model_loop.report])

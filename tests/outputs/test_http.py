@@ -20,7 +20,7 @@ def served(tmp_path):
     rig.turning = True
     with (
         listen(Address("127.0.0.1", 0)) as listener,
-        serving(listener, Routes(lambda: [rig.model_loop.snapshot], lambda: rig.turning)),
+        serving(listener, Routes(lambda: [rig.model_loop.report], lambda: rig.turning)),
     ):
         yield rig, listener.getsockname()[1]
 

@@ -29,7 +29,7 @@ def rig(tmp_path):
 
 
 def samples(rig):
-    families = text_string_to_metric_families(exposition([rig.model_loop.snapshot]).decode())
+    families = text_string_to_metric_families(exposition([rig.model_loop.report]).decode())
     listed = [sample for family in families for sample in family.samples]
     found = {(s.name.removeprefix(PREFIX), frozenset(s.labels.items())): s.value for s in listed}
     assert len(found) == len(listed)
@@ -84,7 +84,7 @@ def test_bins_add_up_to_the_window_and_its_psi(rig):
 
 def test_promtool_finds_nothing_to_complain_of(rig, program):
     command = [program("promtool"), "check", "metrics"]
-    done = subprocess.run(command, input=exposition([rig.model_loop.snapshot]), capture_output=True)
+    done = subprocess.run(command, input=exposition([rig.model_loop.report]), capture_output=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
 
 
@@ -119,7 +119,7 @@ def test_only_so_many_features_have_bin_series(tmp_path):
 
 
 def test_a_writer_that_is_used_again_drops_and_adds_series(rig):
-    writer, before = Exposition(), rig.model_loop.snapshot
+    writer, before = Exposition(), rig.model_loop.report
     after = replace(before, model="other\n0.0", windows=before.windows[1:])
-    for snapshots in ([before], [after], [before, after], [before]):
-        assert exposition(snapshots, writer) == exposition(snapshots)
+    for reports in ([before], [after], [before, after], [before]):
+        assert exposition(reports, writer) == exposition(reports)

@@ -31,8 +31,8 @@ def rig(tmp_path):
     return rig
 
 
-def gauges(snapshot):
-    families = text_string_to_metric_families(exposition([snapshot]).decode())
+def gauges(report):
+    families = text_string_to_metric_families(exposition([report]).decode())
     return {
         (s.name.removeprefix(PREFIX), *(v for k, v in s.labels.items() if k != "model")): s.value
         for family in families
@@ -41,8 +41,8 @@ def gauges(snapshot):
 
 
 def test_the_json_and_the_gauges_agree(rig):
-    snapshot = with_cohorts(rig, ROWS)
-    found, (status,) = gauges(snapshot), json.loads(status_json([snapshot]))["models"]
+    report = with_cohorts(rig, ROWS)
+    found, (status,) = gauges(report), json.loads(status_json([report]))["models"]
     (cohort,) = status["cohorts"]
     assert {m.name: found[m.name,] for m in OF_COHORT} == {
         m.name: cohort[m.name] for m in OF_COHORT
@@ -69,7 +69,7 @@ def test_promtool_accepts_a_cohorts_gauges(rig, program):
 
 
 def test_without_a_cohort_the_diagnosis_is_undetermined(rig):
-    found = gauges(rig.model_loop.snapshot)
+    found = gauges(rig.model_loop.report)
     assert (found["diagnosis", "undetermined"], found["diagnosis", "concept"]) == (1, 0)
     assert (("cohort_auc",) in found, rig.status["cohorts"]) == (False, [])
 
@@ -79,11 +79,11 @@ def test_without_a_cohort_the_diagnosis_is_undetermined(rig):
 )
 def test_what_is_undefined_is_left_out_everywhere(rig, instead):
     rows = loans(500) | {name: np.full(500, value) for name, value in instead.items()}
-    snapshot = with_cohorts(rig, rows, rows)
-    found, page = gauges(snapshot), status_page([snapshot], None, None)
+    report = with_cohorts(rig, rows, rows)
+    found, page = gauges(report), status_page([report], None, None)
     assert (("cohort_auc",) in found, np.isfinite(list(found.values())).all()) == (False, True)
-    assert json.loads(status_json([snapshot]))["models"][0]["cohorts"][0]["cohort_auc"] is None
-    assert (snapshot.cohort.notes[0] in page, "nan" in page.lower()) == (True, False)
+    assert json.loads(status_json([report]))["models"][0]["cohorts"][0]["cohort_auc"] is None
+    assert (report.cohort.notes[0] in page, "nan" in page.lower()) == (True, False)
 
 
 def test_the_terminal_gives_the_figures_and_the_action(rig):

@@ -43,7 +43,7 @@ def visit(browser):
 
         def visit(*rigs, width=1200, height=700):
             listener = stack.enter_context(listen(Address("127.0.0.1", 0)))
-            routes = Routes(lambda: [rig.model_loop.snapshot for rig in rigs], lambda: True)
+            routes = Routes(lambda: [rig.model_loop.report for rig in rigs], lambda: True)
             stack.enter_context(serving(listener, routes))
             page = stack.enter_context(
                 browser.new_page(viewport={"width": width, "height": height})
@@ -208,7 +208,7 @@ def test_the_trend_is_what_the_gauge_showed_and_survives_a_restart(rig):
         rig.feed(book(200, shift=step / 40, seed=step), after_ms=HOUR)
         shown[rig.now // HOUR] = rig.status["windows"][1]["features"]["月收入"]["psi"]
     rig.restart()
-    timeline = rig.model_loop.snapshot.windows[1].timeline
+    timeline = rig.model_loop.report.windows[1].timeline
     ends, psi = trend(BASE, timeline.span, timeline.binned_panes, timeline.oldest)
     assert (ends[-1] - ends[0]) * HOUR > 2 * DAY
     assert psi[:, 1].tolist() == pytest.approx([shown[end] for end in ends.tolist()])
@@ -223,12 +223,12 @@ def test_performance_appears_with_the_first_cohort_and_follows_the_outcomes(tmp_
     expect(section).to_be_hidden()
 
     sound, changed = matured.loans(), matured.loans(seed=2, hidden=0.6)
-    rig.model_loop.snapshot = matured.with_cohorts(rig, sound, sound)
+    rig.model_loop.report = matured.with_cohorts(rig, sound, sound)
     expect(section).to_contain_text("the model holds")
     expect(section.locator(".js-plotly-plot")).to_have_count(5)
     section.get_by_text("Information value by feature").click()
 
-    rig.model_loop.snapshot = matured.with_cohorts(rig, sound, changed)
+    rig.model_loop.report = matured.with_cohorts(rig, sound, changed)
     expect(section.locator(".kinds")).to_have_text("concept drift")
     expect(page.locator(".finding.critical")).to_contain_text(f"differently on '{matured.ODD}'")
     expect(section.get_by_role("row", name=matured.ODD)).to_be_visible()

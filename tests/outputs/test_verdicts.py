@@ -148,7 +148,7 @@ def cards(rig):
 
 
 def diagnosed(rig):
-    text = exposition([rig.model_loop.snapshot]).decode()
+    text = exposition([rig.model_loop.report]).decode()
     return set(re.findall(r'_diagnosis\{kind="(\w+)",model="m"\} 1', text)) - {"undetermined"}
 
 
@@ -203,7 +203,7 @@ def test_a_feed_that_breaks_today_comes_first_and_leaves_an_old_cohort_its_diagn
     assert diagnosed(rig) >= {"data_fault", "concept"}
     order = "Fix the feed first. Then retrain the model."
     assert status["diagnosis"]["action"].startswith(order)
-    page = status_page([rig.model_loop.snapshot], None, None)
+    page = status_page([rig.model_loop.report], None, None)
     actions = re.findall(r"What to do.</strong> ([^<]*)", page)
     assert len(actions) >= 3
     assert all(each.startswith((order, "Check the feed before")) for each in actions)
@@ -217,4 +217,4 @@ def test_a_cohort_that_was_scored_on_a_broken_feed_says_so_after_the_feed_is_fix
     status = rig.settle()
     assert "data_fault" in status["cohorts"][0]["diagnosis"]["kinds"]
     assert "data_fault" not in diagnosed(rig)
-    assert "Retrain" not in status_page([rig.model_loop.snapshot], None, None)
+    assert "Retrain" not in status_page([rig.model_loop.report], None, None)

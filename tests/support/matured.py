@@ -27,17 +27,17 @@ LABELLED = build.reference(loans(seed=0), score="score", label="bad")
 
 
 def with_cohorts(rig, *books):
-    """The rig's snapshot, with a cohort of 30 days for each book, a day apart."""
-    snapshot = rig.model_loop.snapshot
+    """The rig's report, with a cohort of 30 days for each book, a day apart."""
+    report = rig.model_loop.report
     *earlier, cohort = (
         build.cohort(rig.base, rows, SEPTEMBER + day * DAY, SEPTEMBER + (day + 30) * DAY)
         for day, rows in enumerate(books)
     )
     cohort = replace(cohort, extent=replace(cohort.extent, name=RollingCohort.name))
-    alerts = judge_once(cohort.name, cohort_signals(rig.base, snapshot.rulebook, cohort))
+    alerts = judge_once(cohort.name, cohort_signals(rig.base, report.rulebook, cohort))
     return replace(
-        snapshot,
-        alerts=worst_first([*snapshot.alerts, *alerts]),
+        report,
+        alerts=worst_first([*report.alerts, *alerts]),
         cohort_results=(diagnose_cohort(rig.base, cohort, alerts, ()),),
         earlier_cohorts=tuple(earlier),
     )

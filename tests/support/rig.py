@@ -135,11 +135,11 @@ class Rig:
 
     @property
     def status(self):
-        return json.loads(status_json([self.model_loop.snapshot]))["models"][0]
+        return json.loads(status_json([self.model_loop.report]))["models"][0]
 
     def alerts(self, mildest="info"):
         """The tier of each alert, by feature, metric and window."""
-        report = self.model_loop.snapshot
+        report = self.model_loop.report
         level = report.rulebook.tiers.index(mildest) + 1 if mildest != "info" else 0
         return {(a.feature, a.metric, a.window): a.tier for a in report.alerts if a.level >= level}
 

@@ -26,7 +26,7 @@ ABSENT_TIME = -1
 UNREADABLE_TIME = -2
 
 MAX_CLOCK_SKEW_MS = 5 * MINUTE
-WIDEST_ZONE = 14 * HOUR
+MAX_ZONE_OFFSET_MS = 14 * HOUR
 LOCAL_TIME_ADVICE = (
     "Event times run ahead of Kafka's timestamps, which are used instead. If they are local "
     "times, set the model's `timezone`; otherwise check the producer's clock."
@@ -126,7 +126,7 @@ def resolve_event_times(stated: Ints, timestamps: Ints, now: int) -> ResolvedTim
     trusted = trusted_timestamps(timestamps, now)
     times = np.where(stated == ABSENT_TIME, timestamps, stated)
     ahead = times - trusted
-    future = (ahead > WIDEST_ZONE) & (stated != ABSENT_TIME)
+    future = (ahead > MAX_ZONE_OFFSET_MS) & (stated != ABSENT_TIME)
     corrected = (ahead > MAX_CLOCK_SKEW_MS) & ~future
     return ResolvedTimes(
         np.where(corrected, trusted, times), corrected, stated == UNREADABLE_TIME, future

@@ -24,8 +24,8 @@ from streamdrift.core.values.parsing import BLANKS, category
 from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME
 from streamdrift.core.values.times import (
     ABSENT_TIME,
+    MAX_ZONE_OFFSET_MS,
     UNREADABLE_TIME,
-    WIDEST_ZONE,
     date_of,
     day_start,
 )
@@ -78,7 +78,7 @@ class FileOutcomes:
         self._label_index: LabelIndex | None = None
         self._too_recent = 0
         self._known_ms = labelling.now_ms
-        self._latest_ms = labelling.now_ms + WIDEST_ZONE
+        self._latest_ms = labelling.now_ms + MAX_ZONE_OFFSET_MS
         if labelling.data is not None:
             self._place = data_name(labelling.data)
             names = {"id": [roles.get("id"), baseline.id], "label": [roles.get("label")]}

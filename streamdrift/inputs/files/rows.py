@@ -130,7 +130,7 @@ class FileEvents:
                 chunk, instants = chunk.filter(wanted), instants[wanted]
             if chunk.height:
                 batch = self._batch(chunk, columns)
-                latest_ms = self._selection.labelling.now_ms + times.WIDEST_ZONE
+                latest_ms = self._selection.labelling.now_ms + times.MAX_ZONE_OFFSET_MS
                 self._dated_rows += int((instants != times.UNREADABLE_TIME).sum())
                 self._future_rows += int((instants > latest_ms).sum())
                 loans += DistinctLoans.of(batch.loans)

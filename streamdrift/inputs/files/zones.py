@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from streamdrift.core.baseline.options import fold, match_column
-from streamdrift.core.values.times import WIDEST_ZONE
+from streamdrift.core.values.times import MAX_ZONE_OFFSET_MS
 from streamdrift.errors import InputError, parsed
 from streamdrift.inputs.files.columnar import schema_of
 from streamdrift.inputs.files.dates import utc_offsets
@@ -76,7 +76,7 @@ def _single_offset(data: Data, time: str, read_options: ReadOptions) -> tzinfo |
         if sample.null_count() > sample.count():
             return None
         found.update(utc_offsets(text.unique()).drop_nulls().unique())
-        if len(found) > 1 or not all(0 < abs(offset) <= WIDEST_ZONE for offset in found):
+        if len(found) > 1 or not all(0 < abs(offset) <= MAX_ZONE_OFFSET_MS for offset in found):
             return None
     return timezone(timedelta(milliseconds=found.pop())) if found else None
 

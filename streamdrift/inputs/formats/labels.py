@@ -10,7 +10,7 @@ from streamdrift.config.model import LabelsConfig
 from streamdrift.core.outcomes.labels import Labels, read_labels
 from streamdrift.core.schema.baseline import FrozenBaseline
 from streamdrift.core.values.arrays import Ints
-from streamdrift.core.values.times import WIDEST_ZONE, trusted_timestamps
+from streamdrift.core.values.times import MAX_ZONE_OFFSET_MS, trusted_timestamps
 from streamdrift.inputs.formats.frames import Frames
 from streamdrift.inputs.formats.protocol import WantedFields
 
@@ -44,6 +44,6 @@ class LabelDecoder:
             values.get("time"),
             self._zone,
             sent=trusted_timestamps(np.delete(timestamps, list(unreadable)), now_ms),
-            latest_ms=now_ms + WIDEST_ZONE,
+            latest_ms=now_ms + MAX_ZONE_OFFSET_MS,
         )
         return labels, rejected + Counter(label_unreadable=len(unreadable))

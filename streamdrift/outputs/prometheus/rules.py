@@ -6,9 +6,16 @@ from typing import Any
 import yaml
 
 from streamdrift.config.root import Config
-from streamdrift.core.report.health import MAX_REJECTED_EVENTS, MAX_REJECTED_LABELS
+from streamdrift.core.report.health import (
+    EVENT_REJECTS_SPAN_MS,
+    LABEL_REJECTS_SPAN_MS,
+    MAX_REJECTED_EVENTS,
+    MAX_REJECTED_LABELS,
+    MIN_REJECTS_TO_WARN,
+)
 from streamdrift.core.report.runbook import RUNBOOK
 from streamdrift.core.schema.metrics import KINDS
+from streamdrift.core.values.times import HOUR, MINUTE
 from streamdrift.outputs.prometheus.promql import Matcher, aggregate, any_of, quoted, selectors
 
 Rule = dict[str, Any]
@@ -102,8 +109,12 @@ def _monitor_rules(config: Config, ours: Matcher, url: str) -> Iterator[Rule]:
     stale = f"time() - {highest(evaluated)} > {overdue_s}"
     stale += f" or {highest('evaluator')} == 0"
     behind = f"{highest('caught_up')} == 0"
-    rejected = rise("rejected_total", "15m", Matcher("reason", "label_.*", negated=True))
-    labels_rejected = rise("rejected_total", "1h", Matcher("reason", "label_.*"))
+    events_span, labels_span = (
+        f"{EVENT_REJECTS_SPAN_MS // MINUTE}m",
+        f"{LABEL_REJECTS_SPAN_MS // HOUR}h",
+    )
+    rejected = rise("rejected_total", events_span, Matcher("reason", "label_.*", negated=True))
+    labels_rejected = rise("rejected_total", labels_span, Matcher("reason", "label_.*"))
     # `absent` names each model that has no series under `model`. Those that have one under
     # `exported_model`, or a replica that is standing by, are then taken out.
     absences = " or ".join(
@@ -135,7 +146,8 @@ def _monitor_rules(config: Config, ours: Matcher, url: str) -> Iterator[Rule]:
     yield rule(
         "Rejects",
         "warning",
-        f"({rejected} >= 10) > {MAX_REJECTED_EVENTS} * {rise('events_total', '15m')}",
+        f"({rejected} >= {MIN_REJECTS_TO_WARN}) > "
+        f"{MAX_REJECTED_EVENTS} * {rise('events_total', events_span)}",
         "0s",
         "over 1% of messages cannot be read",
         rejects,
@@ -151,7 +163,7 @@ def _monitor_rules(config: Config, ours: Matcher, url: str) -> Iterator[Rule]:
     yield rule(
         "LabelRejects",
         "warning",
-        f"{labels_rejected} > {MAX_REJECTED_LABELS} * {rise('labels_total', '1h')}",
+        f"{labels_rejected} > {MAX_REJECTED_LABELS} * {rise('labels_total', labels_span)}",
         "0s",
         "over 0.1% of labels cannot be used",
         label_rejects,
