@@ -15,8 +15,8 @@ from streamdrift.core.alerts.state import ScopeState
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.baseline.options import BaselineOptions
 from streamdrift.core.drift.scans import BinnedPane
-from streamdrift.core.drift.window import Timeline
-from streamdrift.core.evaluation.evaluate import Now, step_window
+from streamdrift.core.drift.window import WindowPanes
+from streamdrift.core.evaluation.evaluate import EvaluationTime, step_window
 from streamdrift.core.evaluation.source import SummarySource
 from streamdrift.core.histogram.summary import Histograms, Summary
 from streamdrift.core.values.loans import DistinctLoans
@@ -113,10 +113,10 @@ class Stream(SummarySource):
 
     def timeline(self, window, span):
         panes = tuple(pane for pane in self.binned_panes if pane.events)
-        return Timeline(span, panes, 0, self.version)
+        return WindowPanes(span, panes, 0, self.version)
 
     def evaluate(self, now_ms):
-        now = Now(stream_ms=now_ms, interval_ms=5 * SECOND, decides_windows=True)
+        now = EvaluationTime(stream_ms=now_ms, interval_ms=5 * SECOND, decides_windows=True)
         self.window, decision = step_window(self.model, self, *self.model.windows, self.state, now)
         self.state = decision.state
         return decision.alerts

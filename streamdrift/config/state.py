@@ -17,7 +17,7 @@ _URL = re.compile(
 
 
 @dataclass(frozen=True)
-class Server:
+class PostgresAddress:
     """The address of a PostgreSQL database. Printing it shows no password."""
 
     name: str
@@ -37,13 +37,13 @@ class Server:
         return self.name
 
 
-Location = Path | Server
+Location = Path | PostgresAddress
 
 
 def _file_or_server(value: object, as_file: ValidatorFunctionWrapHandler) -> Any:
     """Take anything that may hold a password for a URL, so that it never becomes a file's name."""
     is_url = isinstance(value, str) and re.search(r"://|password=", value)
-    return Server.parse(str(value)) if is_url else as_file(value)
+    return PostgresAddress.parse(str(value)) if is_url else as_file(value)
 
 
 State = Annotated[File, WrapValidator(_file_or_server)]

@@ -41,7 +41,7 @@ MODEL = {
 
 
 @dataclass(frozen=True)
-class Act:
+class DemoStage:
     """One stretch of the script: what the viewer is told, and how its loans are simulated."""
 
     title: str
@@ -53,26 +53,26 @@ class Act:
 
 
 SCRIPT = (
-    Act(
+    DemoStage(
         "A stable book",
         "Loans look as they did in the baseline, and default as often as the model says.",
     ),
-    Act(
+    DemoStage(
         "The book shifts",
         "Brokers bring customers who earn less and borrow more. The model sees their risk.",
         shift=1,
     ),
-    Act(
+    DemoStage(
         "A downturn",
         "The usual customers are back and PSI is calm, but the odds of default have doubled.",
         downturn=0.7,
     ),
-    Act(
+    DemoStage(
         "Debt changes its meaning",
         "Interest-free offers make sound customers carry balances. Only outcomes can show it.",
         debt_weight=-2.5,
     ),
-    Act(
+    DemoStage(
         "A feed breaks",
         "Four in ten bureau look-ups fail. The mean PD even improves, but bureau_score shows it.",
         bureau_outage=0.4,
@@ -81,7 +81,7 @@ SCRIPT = (
 SCRIPT_DAYS = len(SCRIPT) * ACT_DAYS
 
 
-def act_on(day: int) -> Act:
+def act_on(day: int) -> DemoStage:
     return SCRIPT[day // ACT_DAYS % len(SCRIPT)]
 
 

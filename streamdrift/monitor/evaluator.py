@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from streamdrift.core.alerts.state import Alert, AlertState, rule_key
-from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.evaluate import EvaluationTime, evaluate
 from streamdrift.core.evaluation.planning import in_whole_days
 from streamdrift.core.evaluation.source import SummarySource
 from streamdrift.core.histogram.panes import MAX_BATCH_MS
@@ -26,7 +26,7 @@ _NO_PAUSE = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class LatestEvaluation:
     """One successful evaluation. The last one is served for as long as the store fails."""
 
     report: Report
@@ -58,8 +58,8 @@ class Evaluator:
         self._problems: tuple[str, ...] = ()
 
         nothing = SummarySource()
-        self.last = Evaluation(
-            report=evaluate(model, nothing, self._scopes, {}, Now())[0],
+        self.last = LatestEvaluation(
+            report=evaluate(model, nothing, self._scopes, {}, EvaluationTime())[0],
             at_ms=now_ms,
             whole_days=in_whole_days(model, nothing),
             last_arrival_ms=now_ms,
@@ -75,7 +75,7 @@ class Evaluator:
             progress = reader.progress
             last_arrival_ms = progress.arrived_ms if progress else self.last.last_arrival_ms
             settled = caught_up and self._between_batches(read_until_ms - last_arrival_ms, now_ms)
-            now = Now(
+            now = EvaluationTime(
                 stream_ms=_stream_time(progress, read_until_ms),
                 clock_ms=now_ms,
                 interval_ms=self._interval_ms,
@@ -97,7 +97,7 @@ class Evaluator:
                 self._store.save_alert_state(term, state)
             self._state = state
             self._log_changes(report)
-        self.last = Evaluation(
+        self.last = LatestEvaluation(
             report=report,
             at_ms=now_ms,
             whole_days=whole_days,

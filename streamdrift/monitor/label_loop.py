@@ -9,7 +9,7 @@ from streamdrift.config.model import LabelsConfig
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.maturity import last_mature_day
 from streamdrift.core.outcomes.policy import OutcomePolicy
-from streamdrift.core.report.health import Health, LabelStatus
+from streamdrift.core.report.health import ConsumerHealth, LabelStatus
 from streamdrift.core.values.loans import Hashes
 from streamdrift.core.values.times import HOUR, SECOND
 from streamdrift.inputs.baseline_file import loads
@@ -92,7 +92,7 @@ class LabelLoop(TopicLoop):
     def _publish(self) -> None:
         consumer, watermark, now = self._consumer, self._watermark, self._clock_ms()
         max_silence = self._config.max_silence
-        health = Health(
+        health = ConsumerHealth(
             totals=dict(consumer.totals),
             rejected=dict(consumer.rejected),
             recent=consumer.recent.counts(now),

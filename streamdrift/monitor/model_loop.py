@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from streamdrift.core.alerts.rules import long_windows
-from streamdrift.core.report.health import Health
+from streamdrift.core.report.health import ConsumerHealth
 from streamdrift.core.report.monitor import MonitorReport
 from streamdrift.core.values.loans import Hashes
 from streamdrift.core.values.times import DAY, HOUR, MINUTE, SECOND, time_outside
@@ -129,12 +129,12 @@ class ModelLoop(TopicLoop):
         consumer, config, last = self._consumer, self._model.config, self._evaluator.last
         usual_silence_ms = 26 * HOUR if last.whole_days else HOUR
         labels = self.label_loops[0].status if self.label_loops else None
-        label_health = labels.health if labels else Health()
+        label_health = labels.health if labels else ConsumerHealth()
         problems = [*self._failures.values(), *consumer.field_problems, *last.problems]
         for loop in self.label_loops:
             problems += loop.status.health.problems
         problems += (str(r.cohort.untested) for r in last.report.cohort_results if r.cohort.suspect)
-        health = Health(
+        health = ConsumerHealth(
             totals=consumer.totals + Counter(label_health.totals),
             rejected={**consumer.rejected, **label_health.rejected},
             recent=consumer.recent.counts(self._clock_ms()),

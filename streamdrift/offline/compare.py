@@ -10,7 +10,7 @@ import numpy as np
 from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.baseline.options import BaselineOptions, find_column
-from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.evaluate import EvaluationTime, evaluate
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.evaluation.periods import By, calendar_period, count_by_key
 from streamdrift.core.evaluation.rows import LabelledEvents
@@ -134,7 +134,7 @@ def compare(
         periods = _by_rows(reference, rows, by)
     rulebook = compile_rules(reference, TIERS, default_rules(_WINDOWS), _WINDOWS)
     model = Model(name=name, zone=zone, reference=reference, rulebook=rulebook, windows=_WINDOWS)
-    report, _ = evaluate(model, CountedPeriods(periods), list(periods), {}, Now())
+    report, _ = evaluate(model, CountedPeriods(periods), list(periods), {}, EvaluationTime())
     return PeriodReport.of(report, replace(rows.source, problems=(*rows.source.problems, *notes)))
 
 

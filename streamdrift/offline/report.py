@@ -9,7 +9,7 @@ import numpy as np
 
 from streamdrift.config.root import Config
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.evaluate import EvaluationTime, evaluate
 from streamdrift.core.evaluation.periods import By, calendar_periods, refuse_too_many
 from streamdrift.core.report.periods import InputTotals, PeriodReport
 from streamdrift.core.schema.scope import Period
@@ -71,7 +71,9 @@ def _report(
         periods = list(_by_events(reader, days, options.by, model.zone))
     refuse_too_many(len(periods), reference.layout)
 
-    evaluated, _ = evaluate(model, StoredSource(model, reader, options.now_ms), periods, {}, Now())
+    evaluated, _ = evaluate(
+        model, StoredSource(model, reader, options.now_ms), periods, {}, EvaluationTime()
+    )
     totals = InputTotals(
         name=f"the topic {model.config.topic}",
         events=sum(window.events for window in evaluated.windows),

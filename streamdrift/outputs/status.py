@@ -7,7 +7,7 @@ import msgspec
 
 from streamdrift.core.alerts.cohort_result import CohortResult
 from streamdrift.core.alerts.state import Alert
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report.figures import band_figures, cohort_figures, defined, window_figures
 from streamdrift.core.report.monitor import MonitorReport
 from streamdrift.core.report.periods import PeriodReport
@@ -84,7 +84,7 @@ def _alert(report: Report, alert: Alert) -> dict[str, Any]:
     }
 
 
-def _window(report: Report, window: Window) -> dict[str, Any]:
+def _window(report: Report, window: MeasuredWindow) -> dict[str, Any]:
     def details(row: int) -> dict[str, Any]:
         bins = [each._asdict() for each in report.bins(window, row)]
         return {"bins": bins, "unseen": window.unseen_names(row)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report.figures import defined
 from streamdrift.core.report.findings import Finding
 from streamdrift.core.report.periods import PeriodReport
@@ -70,7 +70,7 @@ def _finding(finding: Finding) -> RenderableType:
     return Group(headline, *(plain(f"  {line}") for line in lines))
 
 
-def _statistics(report: PeriodReport, window: Window) -> RenderableType:
+def _statistics(report: PeriodReport, window: MeasuredWindow) -> RenderableType:
     """Tabulate one period. Besides PSI, only columns with a value other than 0 are shown."""
     figures, worst = report.feature_figures(window), worst_by_feature(report.feature_alerts)
     columns = {
@@ -93,12 +93,12 @@ def _statistics(report: PeriodReport, window: Window) -> RenderableType:
     return Group(table, Text(f"\nMean prediction {amount(mean)}, against {then} at baseline."))
 
 
-def _psi_by_period(report: PeriodReport, windows: Sequence[Window]) -> RenderableType:
+def _psi_by_period(report: PeriodReport, windows: Sequence[MeasuredWindow]) -> RenderableType:
     names = (f"{window.name.removeprefix('rows ')}  " for window in windows)
     table = new_table("PSI", *names, figures_from=1)
     worst = {each.name: worst_by_feature(report.alerts_by_period[each.name]) for each in windows}
 
-    def psi_cell(window: Window, name: str, row: int) -> Text:
+    def psi_cell(window: MeasuredWindow, name: str, row: int) -> Text:
         severity = report.worst_severity([worst[window.name].get(name)])
         mark = _MARKS.get(severity, "  ")
         return Text(f"{window.by_feature['psi'][row]:.3f}{mark}", STYLES[severity])

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.errors import InputError
 from streamdrift.store import libpq
 from streamdrift.store.failover import Failover
@@ -59,7 +59,7 @@ def sqlite(path: Path) -> Engine:
     return Engine(pool, {"begin": "BEGIN"}, write, write)
 
 
-def postgresql(server: Server) -> Engine:
+def postgresql(server: PostgresAddress) -> Engine:
     """Return an engine for a server, with timeouts that free the locks of a frozen replica."""
     try:
         from psycopg import ProgrammingError
@@ -77,7 +77,7 @@ def postgresql(server: Server) -> Engine:
         in_url = {key: str(value) for key, value in conninfo_to_dict(server.url).items()}
     except (ProgrammingError, UnicodeError):  # its text may quote the password
         raise InputError(f"`state`: the URL of {server} has a parameter that is wrong.") from None
-    settings = libpq.Settings.read(in_url)
+    settings = libpq.LibpqSettings.read(in_url)
     pool = sa.create_engine(
         "postgresql+psycopg://",
         connect_args=settings.for_reading(),

@@ -36,7 +36,7 @@ TLS_ADVICE = (
 
 
 @dataclass(frozen=True, repr=False)  # they may hold a password
-class Settings:
+class LibpqSettings:
     """What the user has chosen, found as libpq will: in the URL, a service or the environment.
 
     The defaults are passed as if they stood in the URL, where they would override the other two.

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Generic, TypeVar
 
 from streamdrift.core.drift.scans import TREND_WINDOWS, BinnedPane
-from streamdrift.core.drift.window import Timeline
+from streamdrift.core.drift.window import WindowPanes
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.evaluation.source import PeriodTotals, SummarySource
 from streamdrift.core.histogram.panes import PaneRange
@@ -84,12 +84,12 @@ class StoredSource(SummarySource):
     def summary(self, span: PaneRange) -> Summary:
         return self._add_up(span.size_ms, span.first, span.last)
 
-    def timeline(self, window: RollingWindow, span: PaneRange) -> Timeline:
+    def timeline(self, window: RollingWindow, span: PaneRange) -> WindowPanes:
         size_ms, trend_panes = span.size_ms, TREND_WINDOWS * (span.last - span.first + 1)
         oldest = max(self._oldest_kept[size_ms], span.first - trend_panes)
         panes = self._reader.versions(size_ms, oldest, span.last)
         partial_until = self._reader.partial_until_ms(size_ms)
-        return Timeline(
+        return WindowPanes(
             span=span,
             binned_panes=self._binned(size_ms, panes),
             oldest=oldest,

@@ -9,7 +9,7 @@ from benchmarks.diagnosis import SCENARIOS, SLOPES, book, run
 from streamdrift.core.alerts.cohort_signals import cohort_signals
 from streamdrift.core.alerts.state import ScopeState, judge_once
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.evaluation.evaluate import Now, step_cohort
+from streamdrift.core.evaluation.evaluate import EvaluationTime, step_cohort
 from streamdrift.core.schema.scope import RollingCohort
 from streamdrift.core.values.calendar import CalendarLength
 from streamdrift.core.values.times import DAY
@@ -89,7 +89,7 @@ def test_a_few_loans_that_are_scored_daily_may_all_be_good():
 def test_a_rolling_cohort_shares_its_false_alarms_between_its_days_of_scoring(days, evaluations):
     source = build.MaturedDays(dict.fromkeys(days, build.outcomes(BASE, later(500))))
     cohorts, _ = step_cohort(
-        ruled(), source, RollingCohort(CalendarLength(30)), ScopeState(), Now()
+        ruled(), source, RollingCohort(CalendarLength(30)), ScopeState(), EvaluationTime()
     )
     assert cohorts[-1].evaluations == evaluations
 
@@ -159,7 +159,7 @@ class Watch:
 
     def on(self, day, rows):
         source = build.MaturedDays({day - 1: build.outcomes(BASE, rows)} if rows else {})
-        now = Now(clock_ms=(day + 100) * DAY, decides_cohort=True)
+        now = EvaluationTime(clock_ms=(day + 100) * DAY, decides_cohort=True)
         _, decision = step_cohort(
             self.model, source, RollingCohort(CalendarLength(10)), self.state, now
         )

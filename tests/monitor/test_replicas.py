@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.monitor.lease_renewer import MAX_UNHEALTHY_MS, LeaseRenewer
 from streamdrift.outputs.prometheus.metrics import exposition
 from streamdrift.store import lease, tables
@@ -35,7 +35,14 @@ class Replicas:
     def __init__(self, folder, url, count):
         self.logs, self.members = [[] for _ in range(count)], [Dealt(at) for at in range(count)]
         self.rigs = [
-            Rig(folder, BASE, logs=self.logs, poll_size=400, state=Server.parse(url), member=each)
+            Rig(
+                folder,
+                BASE,
+                logs=self.logs,
+                poll_size=400,
+                state=PostgresAddress.parse(url),
+                member=each,
+            )
             for each in self.members
         ]
 

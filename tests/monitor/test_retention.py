@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.core.values.times import DAY
 from streamdrift.store import tables
 from tests.support.build import reference
@@ -27,7 +27,9 @@ OLD, NEW = baseline(1), baseline(2)
 def rig(request, tmp_path):
     """It has 150 predictions and 40 labels under the old baseline, and an empty topic again."""
     server = request.getfixturevalue("postgres") if request.param == "postgresql" else None
-    rig = Rig(tmp_path, OLD, labels=LABELS, state=server and Server.parse(server.new_database()))
+    rig = Rig(
+        tmp_path, OLD, labels=LABELS, state=server and PostgresAddress.parse(server.new_database())
+    )
     rig.send({"loan": loan, "pd": 0.5} for loan in range(150))
     rig.send(({"loan": loan, "y": 0} for loan in range(40)), labels=True)
     rig.settle()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from psycopg.conninfo import conninfo_to_dict
 
 from streamdrift.config.loading import read_config
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.errors import InputError
 from streamdrift.store.database import Database
 
@@ -43,14 +43,16 @@ def test_a_mistake_is_told_without_the_secret(tmp_path, line, message):
 
 @given(st.text("a@:/?#&= \\'é", min_size=1))
 def test_a_password_needs_no_escaping_and_is_never_shown(password):
-    server = Server.parse(f"postgres://u:{password}@a:1,b:2/drift?sslmode=verify-full")
+    server = PostgresAddress.parse(f"postgres://u:{password}@a:1,b:2/drift?sslmode=verify-full")
     place = {"host": "a,b", "port": "1,2", "dbname": "drift", "sslmode": "verify-full"}
     assert conninfo_to_dict(server.url) == place | {"user": "u", "password": password}
-    assert repr(server) == "Server(name='postgresql://a:1,b:2/drift')"
+    assert repr(server) == "PostgresAddress(name='postgresql://a:1,b:2/drift')"
 
 
 def test_a_url_needs_no_login_and_may_be_escaped():
-    assert conninfo_to_dict(Server.parse("postgresql:///drift").url) == {"dbname": "drift"}
-    assert conninfo_to_dict(Server.parse("postgresql://u:a%25b@h/d").url)["password"] == "a%b"
+    assert conninfo_to_dict(PostgresAddress.parse("postgresql:///drift").url) == {"dbname": "drift"}
+    assert (
+        conninfo_to_dict(PostgresAddress.parse("postgresql://u:a%25b@h/d").url)["password"] == "a%b"
+    )
     with pytest.raises(InputError, match="postgresql://h/d has a parameter that is wrong"):
-        Database.at(Server.parse("postgresql://h/d?pasword=SECRET"))
+        Database.at(PostgresAddress.parse("postgresql://h/d?pasword=SECRET"))

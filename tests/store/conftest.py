@@ -1,6 +1,6 @@
 import pytest
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from tests.support.fixtures import postgres  # noqa: F401
 
 
@@ -8,4 +8,4 @@ from tests.support.fixtures import postgres  # noqa: F401
 def url(request, tmp_path):
     if request.param == "sqlite":
         return tmp_path / "state.db"
-    return Server.parse(request.getfixturevalue("postgres").new_database())
+    return PostgresAddress.parse(request.getfixturevalue("postgres").new_database())

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import trustme
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.store.database import Database, StoreError
 from tests.servers.postgres import PASSWORD, running_postgres
 
@@ -36,7 +36,10 @@ def home(tmp_path, monkeypatch):
 def is_encrypted(server, host=NAME, query=""):
     place = f"{host}:{server.port}" if host else ""
     url = f"postgresql://test:{PASSWORD}@{place}/postgres?hostaddr=127.0.0.1{query}"
-    with closing(Database.at(Server.parse(url))) as database, database.read() as connection:
+    with (
+        closing(Database.at(PostgresAddress.parse(url))) as database,
+        database.read() as connection,
+    ):
         ours = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
         return connection.exec_driver_sql(ours).scalar_one()
 
@@ -81,7 +84,7 @@ def test_a_server_on_this_machine_needs_no_certificate(postgres):
     for host in ("localhost", "127.0.0.1", "[::1]"):
         assert not is_encrypted(postgres, host)
     socket = f"postgresql://test:{PASSWORD}@/postgres?host={postgres.folder}&port={postgres.port}"
-    with closing(Database.at(Server.parse(socket))) as database:
+    with closing(Database.at(PostgresAddress.parse(socket))) as database:
         assert database.verify() == 0
 
 

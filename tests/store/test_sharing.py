@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.core.outcomes.labels import Labels
 from streamdrift.store import engines, tables
 from streamdrift.store.database import Database, StoreError
@@ -19,7 +19,7 @@ from tests.support.rig import expire_leases
 
 @pytest.fixture
 def connect(postgres):
-    server = Server.parse(postgres.new_database())
+    server = PostgresAddress.parse(postgres.new_database())
     with ExitStack() as stack:
         yield lambda: stack.enter_context(closing(Database.at(server)))
 
@@ -122,7 +122,7 @@ def test_a_server_that_is_not_ours_is_refused(connect, statement, message):
 
 
 def test_a_wrong_password_is_told_and_not_shown(postgres):
-    server = Server.parse(postgres.new_database().replace(PASSWORD, "SECRET-wrong"))
+    server = PostgresAddress.parse(postgres.new_database().replace(PASSWORD, "SECRET-wrong"))
     with pytest.raises(StoreError, match="password authentication failed") as raised:
         Database.at(server).set_up()
     assert "SECRET" not in str(raised.value)
@@ -142,8 +142,10 @@ def test_a_file_is_claimed_once_under_any_name_but_may_be_read(tmp_path):
 
 def test_an_empty_schema_beside_other_tables_will_do(postgres):
     url = postgres.new_database()
-    with closing(Database.at(Server.parse(url))) as theirs, theirs.write() as connection:
+    with closing(Database.at(PostgresAddress.parse(url))) as theirs, theirs.write() as connection:
         connection.exec_driver_sql("CREATE TABLE customers (name text); CREATE SCHEMA drift")
-    with closing(Database.at(Server.parse(f"{url}?options=-csearch_path%3Ddrift"))) as ours:
+    with closing(
+        Database.at(PostgresAddress.parse(f"{url}?options=-csearch_path%3Ddrift"))
+    ) as ours:
         ours.set_up()
         assert ours.verify() == tables.VERSION

@@ -10,7 +10,7 @@ from streamdrift.core.alerts.rules import TIERS, compile_rules, default_rules
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.baseline.options import BaselineOptions
 from streamdrift.core.drift.window import measure
-from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.evaluate import EvaluationTime, evaluate
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.evaluation.source import CountedPeriods, PeriodTotals, SummarySource
 from streamdrift.core.outcomes.cohort import measure_cohort
@@ -70,7 +70,7 @@ def cohort_result(base, columns, rolling=False):
     scope, source = Period("all"), CountedPeriods({Period("all"): PeriodTotals(summary, counted)})
     if rolling:
         scope, source = RollingCohort(DEFAULT_COHORT), MaturedDays({0: counted}, summary)
-    report, _ = evaluate(model(base), source, [scope], {}, Now(decides_cohort=True))
+    report, _ = evaluate(model(base), source, [scope], {}, EvaluationTime(decides_cohort=True))
     return report.cohort_results[0]
 
 

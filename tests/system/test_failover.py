@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.store.database import StoreError
 from streamdrift.store.lease import LeaseLostError
 from tests.servers.postgres import running_postgres
@@ -73,7 +73,7 @@ def test_nothing_that_was_remembered_from_lost_commits_is_used(tmp_path, servers
         return True
 
     primary, standby = servers
-    state = Server.parse(url_of(primary, primary, standby))
+    state = PostgresAddress.parse(url_of(primary, primary, standby))
     rig = Rig(tmp_path, reference({"x": [1.0, 2.0] * 500}), state=state, windows=["1d"])
     with closing(rig.database):
         rig.feed({"x": [1.0, 2.0] * 50})

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import psycopg
 
-from streamdrift.config.state import Server
+from streamdrift.config.state import PostgresAddress
 from streamdrift.core.values.times import MINUTE
 from streamdrift.models import load
 from streamdrift.monitor.supervisor import clock_ms, running
@@ -29,7 +29,7 @@ def test_a_frozen_store_makes_the_page_and_the_gauges_stale(
 
     with running(*load(monitor.config), clock_ms=lambda: clock_ms() + skipped_ms):
         wait_for(lambda: "No drift needs action" in page())
-        with psycopg.connect(Server.parse(state).url) as freezer:
+        with psycopg.connect(PostgresAddress.parse(state).url) as freezer:
             freezer.execute("LOCK TABLE streams")
             waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
             wait_for(lambda: freezer.execute(waiting).fetchone()[0])

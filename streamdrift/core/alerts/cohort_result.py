@@ -9,7 +9,7 @@ from streamdrift.core.alerts.drift_tests import MIN_SHIFT
 from streamdrift.core.alerts.state import Alert
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.outcomes.cohort import FULL_COVERAGE, Cohort
-from streamdrift.core.outcomes.shifts import Effect
+from streamdrift.core.outcomes.shifts import EffectEstimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ def allowing_for_delay(cohort: Cohort) -> Cohort:
     if level.size - explained > max(MIN_SHIFT, 3 * level.error) or explained < level.error:
         return cohort
     doubtful = {
-        name: Effect(cohort.effects[name].size, MAX_DOUBT, 1.0)
+        name: EffectEstimate(cohort.effects[name].size, MAX_DOUBT, 1.0)
         for name in ("intercept_shift", "bad_rate_excess")
     }
     note = (

@@ -8,7 +8,7 @@ import numpy as np
 from streamdrift.core.alerts.rules import RuleLimits
 from streamdrift.core.alerts.state import KEEP_LEVEL, RESOLVE_LEVEL
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.histogram.layout import INVALID_CELL, MISSING_CELL, HistogramLayout
 from streamdrift.core.schema.metrics import Direction, MetricSpec, Significance
 from streamdrift.core.stats.distribution import ks_pvalue, psi_by_bin
@@ -23,7 +23,7 @@ _Test = Callable[[float, Floats], Mask]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RuleEvidence:
     """How a window stands to one metric's rules, for all features at once."""
 
     values: Floats  # (features,)
@@ -34,12 +34,12 @@ class Evidence:
 
 def evaluate_rule(
     reference: CompiledBaseline,
-    window: Window,
+    window: MeasuredWindow,
     spec: MetricSpec,
     limits: RuleLimits,
     alpha: float,
     fire_level: float = 1,
-) -> Evidence:
+) -> RuleEvidence:
     """Test one metric against its thresholds. It fires at `fire_level` times each threshold."""
     values, thresholds = window.by_feature[spec.statistic], limits.thresholds
     lingering = window.scans[spec.name].lingering if spec.name in window.scans else values
@@ -56,10 +56,12 @@ def evaluate_rule(
         fire &= test(alpha, thresholds * fire_level) | ~limits.significant
         keep &= test(KEEP_ALPHA, np.zeros(thresholds.shape)) | ~limits.significant
     resolve = ~beyond(lingering, RESOLVE_LEVEL) & (window.events >= MIN_EVENTS_TO_RESOLVE)
-    return Evidence(values, fire, keep, resolve)
+    return RuleEvidence(values, fire, keep, resolve)
 
 
-def _significance_test(reference: CompiledBaseline, window: Window, spec: MetricSpec) -> _Test:
+def _significance_test(
+    reference: CompiledBaseline, window: MeasuredWindow, spec: MetricSpec
+) -> _Test:
     layout, now, then = reference.layout, window.distribution, reference.distribution
 
     def g_test(counts: Ints, expected: Ints) -> GTest:
@@ -120,7 +122,7 @@ def share_test(
     return lambda alpha: test.rejects(alpha) & enough
 
 
-def fault_shares(reference: CompiledBaseline, window: Window) -> Floats:
+def fault_shares(reference: CompiledBaseline, window: MeasuredWindow) -> Floats:
     """Return the share of each feature's PSI that is left when all its sound values are pooled.
 
     The terms of the faulty bins alone would understate it: when a feed goes wholly null, the
@@ -134,8 +136,8 @@ def fault_shares(reference: CompiledBaseline, window: Window) -> Floats:
 
 
 def while_faulty(
-    evidence: Evidence, faulty: Mask, reference: CompiledBaseline, latest: Window
-) -> Evidence:
+    evidence: RuleEvidence, faulty: Mask, reference: CompiledBaseline, latest: MeasuredWindow
+) -> RuleEvidence:
     """Count a PSI that comes from a fault only while the `latest` window still shows the fault.
 
     Otherwise a fixed feed would stay critical for as long as the longest window remembers it,
@@ -145,7 +147,7 @@ def while_faulty(
     faults = reference.layout.faults(now.summary.cells)
     test = GTest.of(faults * now.weight, reference.expected_faults * then.weight)
     recovered = faulty & ~test.rejects(KEEP_ALPHA)
-    return Evidence(
+    return RuleEvidence(
         values=evidence.values,
         fire=evidence.fire & (~faulty | test.rejects(_STILL_FAULTY_ALPHA)),
         keep=evidence.keep & ~recovered,

@@ -9,7 +9,7 @@ from streamdrift.core.alerts.rules import Rulebook
 from streamdrift.core.alerts.state import ActiveAlert, Signal
 from streamdrift.core.baseline.compiled import CompiledBaseline
 from streamdrift.core.drift.scans import onset
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.schema.metrics import METRICS, MetricSpec
 from streamdrift.core.values.arrays import Mask
 
@@ -22,10 +22,10 @@ SHARE_TO_STAY_FAULT = 0.25
 def window_signals(
     reference: CompiledBaseline,
     rulebook: Rulebook,
-    window: Window,
+    window: MeasuredWindow,
     alpha: float,
     active: Sequence[ActiveAlert] = (),
-    shortest: Callable[[], Window] | None = None,
+    shortest: Callable[[], MeasuredWindow] | None = None,
 ) -> list[Signal]:
     """Return a signal for each rule that the window meets, and for each active alert.
 
@@ -72,7 +72,10 @@ def active_mask(
 
 
 def _faulty_features(
-    reference: CompiledBaseline, window: Window, spec: MetricSpec, active: Iterable[ActiveAlert]
+    reference: CompiledBaseline,
+    window: MeasuredWindow,
+    spec: MetricSpec,
+    active: Iterable[ActiveAlert],
 ) -> Mask:
     """Mark the features whose value of the metric comes mostly from broken values."""
     if not spec.may_be_fault:
@@ -85,7 +88,7 @@ def _faulty_features(
 
 
 def _began_ms(
-    reference: CompiledBaseline, window: Window, spec: MetricSpec, row: int
+    reference: CompiledBaseline, window: MeasuredWindow, spec: MetricSpec, row: int
 ) -> int | None:
     """Return when the break that a scan has found began."""
     if not (spec.scan_of and window.timeline):

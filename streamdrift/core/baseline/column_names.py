@@ -9,7 +9,7 @@ import unicodedata
 from enum import Enum
 
 
-class Hint(Enum):
+class ColumnNameHint(Enum):
     """For a personal hint, the value is what the user is told that the column holds."""
 
     PERSON_NAME = "names"
@@ -61,11 +61,11 @@ _DOCUMENT = _any_of(
 
 # These say "the number of a person", whatever comes before them: `salary_account_no`.
 _NUMBER_ENDINGS = {
-    Hint.CONTACT: _ending(f"{_PHONE}_{_NUMBER}", "手机号码? 电话号码"),
-    Hint.PERSON_NUMBER: _ending(
+    ColumnNameHint.CONTACT: _ending(f"{_PHONE}_{_NUMBER}", "手机号码? 电话号码"),
+    ColumnNameHint.PERSON_NUMBER: _ending(
         f"{_DOCUMENT}_{_NUMBER}", "身份证件?号码? 证件号码? 护照号码? 社保号 卡号 [账帐]号"
     ),
-    Hint.KEY: _ending(
+    ColumnNameHint.KEY: _ending(
         f"({_PERSON}|{_LOAN})_{_NUMBER} ^{_NUMBER}_{_PERSON}",
         "(客户|用户|会员|借款人|合同|借据|贷款|申请|账户)_(编号|编码|号码?|id) 顧客番号",
     ),
@@ -98,50 +98,55 @@ _CHINESE_GROUP = _any_of(
 
 # The first that matches wins. `branch_id` is a group, since a group's number is not a person's.
 _OTHER_NAMES = (
-    (Hint.AMOUNT, _ending(f"{_AMOUNT}s?(_(monthly|annual|yearly|gross|net))?", _CHINESE_AMOUNT)),
-    (Hint.COUNT, _ending(f"{_COUNT}s?", _CHINESE_COUNT)),
     (
-        Hint.GROUP,
+        ColumnNameHint.AMOUNT,
+        _ending(f"{_AMOUNT}s?(_(monthly|annual|yearly|gross|net))?", _CHINESE_AMOUNT),
+    ),
+    (ColumnNameHint.COUNT, _ending(f"{_COUNT}s?", _CHINESE_COUNT)),
+    (
+        ColumnNameHint.GROUP,
         _ending(
             f"{_GROUP}(_({_NUMBER}|{_NAME}|cd|desc|description))?",
             f"{_CHINESE_GROUP}_(名称?|[代编]码|编?号|id)?",
         ),
     ),
-    (Hint.MAYBE_NUMBER, _ending(f"{_NUMBER} account acct card", "号码? 账户 卡")),
+    (ColumnNameHint.MAYBE_NUMBER, _ending(f"{_NUMBER} account acct card", "号码? 账户 卡")),
     # These lead a name as often as they end it: `amt_credit`, `saldo_akhir`, `days_employed`.
     (
-        Hint.AMOUNT,
+        ColumnNameHint.AMOUNT,
         _containing(_LEADING_AMOUNT, "金额 余额"),
     ),
-    (Hint.COUNT, _containing(f"^{_COUNT}s?", "是否")),
-    (Hint.MAYBE_NAME, _ending(f"{_NAME} {_PERSON}", "名称? 人")),
+    (ColumnNameHint.COUNT, _containing(f"^{_COUNT}s?", "是否")),
+    (ColumnNameHint.MAYBE_NAME, _ending(f"{_NAME} {_PERSON}", "名称? 人")),
 )
 _MENTIONS_NO_PERSON = _containing(
     f"({_AMOUNT}|{_COUNT}|{_GROUP})s? has is", f"{_CHINESE_GROUP} 是否"
 )
 
 _PERSONAL_ENDINGS = {
-    Hint.PERSON_NAME: _ending(
+    ColumnNameHint.PERSON_NAME: _ending(
         f"""(first|last|full|given|family|middle|maiden|sur|fore|legal|f|l|{_PERSON})_{_NAME}
         apellidos? prenom (vor|nach)name nama_lengkap ho_ten""",
         "姓名 名字 客户名称? 户名 联系人 氏名 성명 фио",
     ),
-    Hint.NAME_OR_ADDRESS: _ending(
+    ColumnNameHint.NAME_OR_ADDRESS: _ending(
         """^name ^nom ^nombre ^nome ^nama address addr address_line street adresse anschrift
         direccion endereco alamat dia_chi""",
         "地址 住址 住所 주소 адрес",
     ),
-    Hint.CONTACT: _ending(
+    ColumnNameHint.CONTACT: _ending(
         f"{_PHONE} e_mail msisdn whatsapp telefono? telefone celular telepon hp dien_thoai sdt ip",
         "手机 电话 電話(番号)? 联系方式 邮箱 电子邮件 телефон",
     ),
-    Hint.PERSON_NUMBER: _ending(
+    ColumnNameHint.PERSON_NUMBER: _ending(
         """ssn sin nino tin itin nric nik ktp npwp cpf dni nie nif curp rut pesel bsn aadhaa?r pan
         cccd cmnd bvn passport iban imei vin (number|licen[cs]e)_plate""",
         "身份证 银行卡 车牌号? 车架号",
     ),
-    Hint.KEY: _ending(f"^{_PERSON} ^account ^acct ^id cif uid uuid guid", "^客户 ^用户 ^借款人"),
-    Hint.BIRTH_DATE: _ending(
+    ColumnNameHint.KEY: _ending(
+        f"^{_PERSON} ^account ^acct ^id cif uid uuid guid", "^客户 ^用户 ^借款人"
+    ),
+    ColumnNameHint.BIRTH_DATE: _ending(
         """dob birth_(date|dt) birthday geburtsdatum fecha_(de_)?nacimiento
         date_(de_)?naissance tanggal_lahir ngay_sinh""",
         "出生日期 生日 生年月日",
@@ -149,7 +154,7 @@ _PERSONAL_ENDINGS = {
 }
 
 
-def hint_of(name: str) -> Hint:
+def hint_of(name: str) -> ColumnNameHint:
     words = _words(name)
     for hint, pattern in _NUMBER_ENDINGS.items():
         if pattern.search(words):
@@ -157,8 +162,10 @@ def hint_of(name: str) -> Hint:
     for hint, pattern in _PERSONAL_ENDINGS.items():
         if pattern.search(words):
             # `has_phone` is a flag, but `office_phone` is a number. Only the values can tell.
-            return Hint.MAYBE_NAME if _MENTIONS_NO_PERSON.search(words) else hint
-    return next((hint for hint, pattern in _OTHER_NAMES if pattern.search(words)), Hint.NONE)
+            return ColumnNameHint.MAYBE_NAME if _MENTIONS_NO_PERSON.search(words) else hint
+    return next(
+        (hint for hint, pattern in _OTHER_NAMES if pattern.search(words)), ColumnNameHint.NONE
+    )
 
 
 def _words(name: str) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamdrift.core.baseline.column_names import Hint, hint_of
+from streamdrift.core.baseline.column_names import ColumnNameHint, hint_of
 from streamdrift.core.baseline.columns import Column
 from streamdrift.core.baseline.loan_rows import LoanRows
 from streamdrift.core.values.arrays import Floats, Ints
@@ -94,7 +94,7 @@ def personal_text(column: Column, loans: LoanRows) -> str | None:
     if loans.is_panel and _one_for_each_loan(counts):
         return _ONE_FOR_EACH
     # A branch or a price band may be spelled like a key, and may have few loans as well.
-    is_shared = hint in (Hint.AMOUNT, Hint.COUNT, Hint.GROUP)
+    is_shared = hint in (ColumnNameHint.AMOUNT, ColumnNameHint.COUNT, ColumnNameHint.GROUP)
     spellings = _POSTCODE_SPELLINGS if is_shared else _POSTCODE_SPELLINGS | _KEY_SPELLINGS
     if _few_loans_each(counts, loans) and (
         spelling := _usual_spelling(spellings, names, counts, hint)
@@ -118,27 +118,31 @@ def personal_numbers(column: Column, loans: LoanRows) -> str | None:
     whole = (column.numbers > 0) & (column.numbers < np.inf)
     whole &= column.numbers == np.floor(column.numbers)
     largest = column.numbers.max(where=whole, initial=0)
-    if largest < MIN_VALUES_BY_COUNTS or (hint is Hint.AMOUNT and largest < 10**MAX_AMOUNT_DIGITS):
+    if largest < MIN_VALUES_BY_COUNTS or (
+        hint is ColumnNameHint.AMOUNT and largest < 10**MAX_AMOUNT_DIGITS
+    ):
         return None  # flags, counts and amounts, told without sorting
     values, counts = loans.by_number(column.numbers, whole)
 
     if _numbers_agree(hint, values, counts, loans):
         return hint.value
-    if hint is Hint.GROUP and not (_one_for_each_loan(counts) or _equal_rows_each(counts, loans)):
+    if hint is ColumnNameHint.GROUP and not (
+        _one_for_each_loan(counts) or _equal_rows_each(counts, loans)
+    ):
         return None
     # Evenly spread amounts in rupiah or dong look just like account numbers, so the name decides.
-    if hint is Hint.AMOUNT and np.median(_digits(values)) <= MAX_AMOUNT_DIGITS:
+    if hint is ColumnNameHint.AMOUNT and np.median(_digits(values)) <= MAX_AMOUNT_DIGITS:
         return None
     could_be_personal = _few_loans_each(counts, loans) or _mostly_rare(counts)
     if could_be_personal and _long_numbers(values, MIN_LONG_DIGITS):
         return _LONG_NUMBERS
-    if hint is not Hint.COUNT and _serial_numbers(values, counts, loans):
+    if hint is not ColumnNameHint.COUNT and _serial_numbers(values, counts, loans):
         return _ONE_FOR_EACH
     return None
 
 
 def _usual_spelling(
-    spellings: dict[str, re.Pattern[str]], names: Sequence[str], counts: Ints, hint: Hint
+    spellings: dict[str, re.Pattern[str]], names: Sequence[str], counts: Ints, hint: ColumnNameHint
 ) -> str | None:
     """Return the commonest of the spellings, if together they fill the column.
 
@@ -156,31 +160,31 @@ def _usual_spelling(
     return max(matches, key=lambda what: matches[what].sum())
 
 
-def _text_agrees(hint: Hint, names: Sequence[str], counts: Ints, loans: LoanRows) -> bool:
+def _text_agrees(hint: ColumnNameHint, names: Sequence[str], counts: Ints, loans: LoanRows) -> bool:
     """Whether the values are what the name suggests. `phone` may just as well hold yes and no."""
-    if hint is Hint.MAYBE_NAME:
+    if hint is ColumnNameHint.MAYBE_NAME:
         return _many_and_none_common(counts, loans)
     if not hint.is_personal or counts.size <= 3:
         return False
-    if hint is Hint.PERSON_NAME:
+    if hint is ColumnNameHint.PERSON_NAME:
         return counts.size > 10 or _within_one_customer(counts, loans)
-    if hint in (Hint.CONTACT, Hint.PERSON_NUMBER):
+    if hint in (ColumnNameHint.CONTACT, ColumnNameHint.PERSON_NUMBER):
         digits = np.median([sum(map(str.isdigit, name)) for name in names])
         return bool(digits >= 6)
     return _few_loans_each(counts, loans) or (counts.size > 10 and _mostly_rare(counts))
 
 
-def _numbers_agree(hint: Hint, values: Floats, counts: Ints, loans: LoanRows) -> bool:
+def _numbers_agree(hint: ColumnNameHint, values: Floats, counts: Ints, loans: LoanRows) -> bool:
     """Whether the numbers are what the name suggests. `card_num` may be the number of cards."""
-    if hint is Hint.MAYBE_NUMBER:
+    if hint is ColumnNameHint.MAYBE_NUMBER:
         return _many_and_none_common(counts, loans) and _long_numbers(values, MIN_ACCOUNT_DIGITS)
     if (
-        hint in (Hint.CONTACT, Hint.PERSON_NUMBER)
+        hint in (ColumnNameHint.CONTACT, ColumnNameHint.PERSON_NUMBER)
         and np.median(_digits(values)) >= MIN_PHONE_DIGITS
     ):
         shared = values.size < MIN_VALUES and not _within_one_customer(counts, loans)
         return not shared and not _mostly_round(values)
-    if hint in (Hint.KEY, Hint.PERSON_NUMBER, Hint.BIRTH_DATE):
+    if hint in (ColumnNameHint.KEY, ColumnNameHint.PERSON_NUMBER, ColumnNameHint.BIRTH_DATE):
         return _few_loans_each(counts, loans) and not _spread_like_a_count(values, counts)
     return False
 

@@ -17,7 +17,7 @@ from streamdrift.core.values.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Timeline:
+class WindowPanes:
     """Where a rolling window stands in its stream."""
 
     span: PaneRange
@@ -29,11 +29,11 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Window:
+class MeasuredWindow:
     """The drift statistics of a rolling window's or a period's events. NaN means undefined."""
 
     scope: RollingWindow | Period
-    timeline: Timeline | None  # None for a period, and until a stream's first event
+    timeline: WindowPanes | None  # None for a period, and until a stream's first event
     distribution: Distribution
     bin_psi: Floats  # (features, bins): each bin's term of the PSI
     scans: Mapping[str, Scan]  # by metric
@@ -76,8 +76,8 @@ def measure(
     reference: CompiledBaseline,
     scope: RollingWindow | Period,
     summary: Summary,
-    timeline: Timeline | None = None,
-) -> Window:
+    timeline: WindowPanes | None = None,
+) -> MeasuredWindow:
     """Compute every drift statistic of the summarised events."""
     current = distribution(reference.layout, summary)
     by_feature = drift(reference.layout, current, reference.distribution)
@@ -100,4 +100,4 @@ def measure(
     overall["expected_bad_rate"], overall["expected_auc"] = expected
 
     bin_psi = psi_by_bin(current.bins, reference.distribution.bins)
-    return Window(scope, timeline, current, bin_psi, scans, by_feature, overall)
+    return MeasuredWindow(scope, timeline, current, bin_psi, scans, by_feature, overall)

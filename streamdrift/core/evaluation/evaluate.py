@@ -22,7 +22,7 @@ from streamdrift.core.alerts.state import (
     worst_first,
 )
 from streamdrift.core.alerts.window_signals import window_signals
-from streamdrift.core.drift.window import Window, measure
+from streamdrift.core.drift.window import MeasuredWindow, measure
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.evaluation.planning import plan_window
 from streamdrift.core.evaluation.source import SummarySource
@@ -39,7 +39,7 @@ MAX_COHORT_EVALUATIONS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Now:
+class EvaluationTime:
     """The moment of an evaluation. Periods need none of this."""
 
     stream_ms: int = 0  # event time: windows end here, and their alerts are timed by it
@@ -51,7 +51,7 @@ class Now:
 
 
 @dataclass(frozen=True)
-class Decision:
+class ScopeStep:
     """What one step of the state machine made of one rolling scope."""
 
     name: str
@@ -81,7 +81,7 @@ def evaluate(
     source: SummarySource,
     scopes: Sequence[Scope],
     state: AlertState,
-    now: Now,
+    now: EvaluationTime,
     previous: Report | None = None,
 ) -> tuple[Report, AlertState]:
     """Return the report on these scopes, and the alert state for the next evaluation.
@@ -89,7 +89,7 @@ def evaluate(
     Windows must come shortest first. `previous` only saves time: a rolling cohort whose days have
     not changed is taken from it.
     """
-    windows: list[Window] = []
+    windows: list[MeasuredWindow] = []
     results: list[CohortResult] = []
     earlier: list[Cohort] = []
     alerts: list[Alert] = []
@@ -139,13 +139,13 @@ def step_window(
     source: SummarySource,
     scope: RollingWindow,
     state: ScopeState,
-    now: Now,
-    measured: Sequence[Window] = (),
-) -> tuple[Window, Decision]:
+    now: EvaluationTime,
+    measured: Sequence[MeasuredWindow] = (),
+) -> tuple[MeasuredWindow, ScopeStep]:
     """Measure one rolling window, and advance its alerts. `measured` are the shorter windows."""
 
     @cache
-    def shortest() -> Window:
+    def shortest() -> MeasuredWindow:
         known = (each for each in (*measured, window) if each.scope == model.windows[0])
         return next(known, None) or _measure_window(model, source, model.windows[0], now)
 
@@ -163,7 +163,7 @@ def step_window(
         clock = StepClock(now.stream_ms, elapsed_ms, scope.length_ms, fresh)
         mark = (timeline.version, now.stream_ms) if fresh else (state.version, state.evaluated_ms)
         after = ScopeState(step(state.active, signals, clock), *mark)
-    return window, Decision(scope.name, state, after, signals, now.stream_ms)
+    return window, ScopeStep(scope.name, state, after, signals, now.stream_ms)
 
 
 def step_cohort(
@@ -171,9 +171,9 @@ def step_cohort(
     source: SummarySource,
     scope: RollingCohort,
     state: ScopeState,
-    now: Now,
+    now: EvaluationTime,
     previous: Report | None = None,
-) -> tuple[list[Cohort], Decision]:
+) -> tuple[list[Cohort], ScopeStep]:
     """Measure the rolling cohort and those before it, oldest first, and advance its alerts."""
     known = {(each.start_ms, each.days): each for each in previous.cohorts} if previous else {}
     cohorts, matured = [], source.matured_days()
@@ -195,7 +195,7 @@ def step_cohort(
             start_ms = end_ms = state.evaluated_ms
         clock = StepClock(now.clock_ms, max(end_ms - state.evaluated_ms, 0), end_ms - start_ms)
         after = ScopeState(step(state.active, signals, clock), evaluated_ms=end_ms)
-    return cohorts, Decision(scope.name, state, after, signals, now.clock_ms)
+    return cohorts, ScopeStep(scope.name, state, after, signals, now.clock_ms)
 
 
 def window_alpha(model: Model, evaluations: float) -> float:
@@ -216,21 +216,23 @@ def _loans_per_row(source: SummarySource, period: Period) -> float:
     return summary.loans.share_of(summary.events)
 
 
-def _measure_window(model: Model, source: SummarySource, scope: RollingWindow, now: Now) -> Window:
+def _measure_window(
+    model: Model, source: SummarySource, scope: RollingWindow, now: EvaluationTime
+) -> MeasuredWindow:
     span = plan_window(model, source, scope, now.stream_ms)
     if span is None:
         return measure(model.reference, scope, model.reference.layout.empty())
     return measure(model.reference, scope, source.summary(span), source.timeline(scope, span))
 
 
-def _judge_period(model: Model, window: Window) -> list[Alert]:
+def _judge_period(model: Model, window: MeasuredWindow) -> list[Alert]:
     level = window_alpha(model, evaluations=1)
     return judge_once(window.name, window_signals(model.reference, model.rulebook, window, level))
 
 
 def _evaluate_period(
     model: Model, source: SummarySource, period: Period
-) -> tuple[Window, list[Alert], CohortResult | None]:
+) -> tuple[MeasuredWindow, list[Alert], CohortResult | None]:
     """Judge a period's events and its outcomes once, without `for` or hysteresis."""
     reference, totals = model.reference, source.period(period)
     window = measure(reference, period, totals.summary)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from streamdrift.core.drift.window import Timeline
+from streamdrift.core.drift.window import WindowPanes
 from streamdrift.core.histogram.panes import PaneRange
 from streamdrift.core.histogram.summary import Summary
 from streamdrift.core.outcomes.counts import OutcomeCounts
@@ -44,7 +44,7 @@ class SummarySource:
         """Add up the panes in a span."""
         raise NotImplementedError
 
-    def timeline(self, window: RollingWindow, span: PaneRange) -> Timeline:
+    def timeline(self, window: RollingWindow, span: PaneRange) -> WindowPanes:
         """Describe a window's panes one by one, for the scans and the trend."""
         raise NotImplementedError
 

@@ -43,7 +43,7 @@ _RESERVED_LABELS = ("other", "unseen", "missing", "invalid")
 
 
 @dataclass(frozen=True)
-class Grouping:
+class CellsToBins:
     """Adds each feature's cells up into bins. Cells whose bin is negative are left out."""
 
     bin_of_cell: Ints  # (features, cells)
@@ -82,12 +82,12 @@ class HistogramLayout:
         self.above = np.zeros(shape)  # from its anchor to its upper end
         self.ordinary = np.zeros(shape, dtype=bool)  # not special, invalid, missing or padding
         self.ranged = np.zeros(shape, dtype=bool)  # ordinary, and not reserved for a single value
-        self.tail_bins = Grouping(np.full(shape, -1))
+        self.tail_bins = CellsToBins(np.full(shape, -1))
 
         self.labels: list[list[str]] = [[] for _ in features]  # by row, then bin
-        self.bins = Grouping(np.full((len(features), self.width), -1))
+        self.bins = CellsToBins(np.full((len(features), self.width), -1))
         # Bin 1 is missing, invalid, unseen or far outside the baseline's range. Bin 0 is the rest.
-        self.faults = Grouping(np.zeros((len(features), self.width), dtype=np.int64))
+        self.faults = CellsToBins(np.zeros((len(features), self.width), dtype=np.int64))
         self.faults.bin_of_cell[:, INVALID_CELL:] = 1
         for index, numeric in enumerate(self.numeric):
             self._lay_numeric(index, numeric)

@@ -21,7 +21,7 @@ from streamdrift.core.outcomes.performance import (
 )
 from streamdrift.core.outcomes.predictions import BAD
 from streamdrift.core.outcomes.sample import LabelledSample
-from streamdrift.core.outcomes.shifts import Effect, level_and_slope, residual_shifts
+from streamdrift.core.outcomes.shifts import EffectEstimate, level_and_slope, residual_shifts
 from streamdrift.core.schema.baseline import Direction
 from streamdrift.core.schema.scope import Period
 from streamdrift.core.stats import ranking
@@ -43,7 +43,7 @@ class Cohort:
     by_feature: Mapping[str, Floats]
     bands: tuple[Band, ...]  # safest first
     curves: Mapping[str, Floats]  # the ROC curve of the `cohort` and the `baseline`, if defined
-    effects: Mapping[str, Effect]  # by metric; none until there are loans enough to test
+    effects: Mapping[str, EffectEstimate]  # by metric; none until there are loans enough to test
     untested: str | None  # why there are no effects
     notes: tuple[str, ...]  # why figures are left out, and what to bear in mind
     suspect: bool  # whether it is untested because the labels look broken
@@ -119,8 +119,8 @@ def measure_cohort(
         errors = standard_errors(expectation, now, then)
         level, slope = level_and_slope(expectation.score_bands, now, then)
         effects = {
-            "bad_rate_excess": Effect.one_sided(excess, errors[0]),
-            "auc_drop": Effect.one_sided(drop, errors[1]),
+            "bad_rate_excess": EffectEstimate.one_sided(excess, errors[0]),
+            "auc_drop": EffectEstimate.one_sided(drop, errors[1]),
             "intercept_shift": level,
             "slope_shift": slope,
         }
@@ -140,7 +140,10 @@ def measure_cohort(
         "auc_drop": drop,
         "hosmer_lemeshow": fit[0],
         "hosmer_lemeshow_pvalue": fit[1],
-        **{key: effects.get(key, Effect()).size for key in ("intercept_shift", "slope_shift")},
+        **{
+            key: effects.get(key, EffectEstimate()).size
+            for key in ("intercept_shift", "slope_shift")
+        },
     }
     by_feature = {
         "information_value": information_value(now),
@@ -177,7 +180,9 @@ def _learned_direction(reference: CompiledBaseline, now: LabelledSample) -> Dire
     return None if math.isnan(area) else "bad" if area >= 0.5 else "good"
 
 
-def _gross_excess(now: LabelledSample, then: LabelledSample, expected_rate: float) -> Effect:
+def _gross_excess(
+    now: LabelledSample, then: LabelledSample, expected_rate: float
+) -> EffectEstimate:
     """Test exactly whether the bad rate has more than doubled, for a baseline with few bad loans.
 
     Were it just doubled, each bad loan of the two samples would be the cohort's with a known
@@ -187,7 +192,7 @@ def _gross_excess(now: LabelledSample, then: LabelledSample, expected_rate: floa
     expected = expected_rate * now.cells.sum() * now.weight
     chance = 2 * expected / (2 * expected + usual)
     pvalue = float(special.betainc(bad, usual + 1, chance)) if bad else 1.0
-    return Effect(_ratio(bad, expected) - 1, math.nan, pvalue)
+    return EffectEstimate(_ratio(bad, expected) - 1, math.nan, pvalue)
 
 
 def _why_untested(

@@ -20,7 +20,7 @@ _MAX_STEPS = 50
 
 
 @dataclass(frozen=True)
-class Effect:
+class EffectEstimate:
     """An estimate with its standard error and p-value. All are NaN if it cannot be estimated."""
 
     size: float = math.nan
@@ -28,18 +28,18 @@ class Effect:
     pvalue: float = math.nan
 
     @classmethod
-    def two_sided(cls, size: float, error: float) -> "Effect":
+    def two_sided(cls, size: float, error: float) -> "EffectEstimate":
         return cls(size, error, float(2 * special.ndtr(-abs(size) / error)))
 
     @classmethod
     @undefined_is_nan
-    def one_sided(cls, size: float, error: float) -> "Effect":
+    def one_sided(cls, size: float, error: float) -> "EffectEstimate":
         return cls(size, error, float(special.ndtr(-np.divide(size, error))))
 
 
 def level_and_slope(
     score_bands: ScoreBands, cohort: LabelledSample, baseline: LabelledSample
-) -> tuple[Effect, Effect]:
+) -> tuple[EffectEstimate, EffectEstimate]:
     """Estimate the shift d in the level of risk, and the shift g in its slope along the score.
 
     In stratum j, logit P(bad) is a(j) in the baseline and a(j) + d + g z(j) in the cohort.
@@ -54,7 +54,7 @@ def level_and_slope(
     pooled = bad.sum(axis=0) / rows.sum(axis=0)
     weights = pooled * (1 - pooled) * rows.prod(axis=0) / rows.sum(axis=0)
     if not weights.any():
-        return Effect(), Effect()
+        return EffectEstimate(), EffectEstimate()
     parabola = np.vander(ranks, 3)
     z = parabola @ _logistic(parabola, rows[0], bad[0], np.zeros(3))[0]
     z -= np.average(z, weights=weights)
@@ -66,8 +66,10 @@ def level_and_slope(
     start = np.append(start, np.zeros(terms.shape[1]))
     design = np.block([[intercepts, np.zeros_like(terms)], [intercepts, terms]])
     sizes, errors = _logistic(design, rows.ravel(), bad.ravel(), start)
-    level, *slope = map(Effect.two_sided, sizes[z.size :].tolist(), errors[z.size :].tolist())
-    return level, slope[0] if slope else Effect()
+    level, *slope = map(
+        EffectEstimate.two_sided, sizes[z.size :].tolist(), errors[z.size :].tolist()
+    )
+    return level, slope[0] if slope else EffectEstimate()
 
 
 def _strata(counts: Floats) -> tuple[Floats, Floats]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from streamdrift.core.alerts.state import ScopeState, Transition
-from streamdrift.core.evaluation.evaluate import Now, step_cohort
+from streamdrift.core.evaluation.evaluate import EvaluationTime, step_cohort
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.outcomes.maturity import MaturedDay, matures_at
 from streamdrift.core.replay.source import HistorySource
@@ -28,7 +28,7 @@ class CohortReplay:
             self._source.judged_days = days[:count]
             now_ms: int | None = matured_ms
             while now_ms is not None and (count == len(days) or now_ms < times[count]):
-                now = Now(clock_ms=now_ms, decides_cohort=True)
+                now = EvaluationTime(clock_ms=now_ms, decides_cohort=True)
                 _, decision = step_cohort(self._model, self._source, self.scope, self.state, now)
                 transitions += decision.transitions
                 self.state, self.evaluated_ms, now_ms = decision.state, now_ms, decision.next_due_ms

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from streamdrift.core.alerts.state import Transition
-from streamdrift.core.evaluation.evaluate import Now, evaluate
+from streamdrift.core.evaluation.evaluate import EvaluationTime, evaluate
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.evaluation.periods import calendar_periods
 from streamdrift.core.outcomes.maturity import judged_days
@@ -33,7 +33,7 @@ def play(
     progress: Callable[[str, float], None],
 ) -> ReplayReport:
     source = HistorySource(model, history, matured=model.policy.dated)
-    overview, _ = evaluate(model, source, _overview_periods(model, history), {}, Now())
+    overview, _ = evaluate(model, source, _overview_periods(model, history), {}, EvaluationTime())
 
     windows = [WindowReplay(model, history, source, each, interval_ms) for each in model.windows]
     transitions: list[Transition] = []
@@ -57,7 +57,11 @@ def play(
     state = {each.scope.name: each.state for each in windows} | {cohort.scope.name: cohort.state}
     scopes: list[Scope] = [*model.windows, cohort.scope]
     final, _ = evaluate(
-        model, source, scopes, state, Now(stream_ms=last_event_ms, interval_ms=interval_ms)
+        model,
+        source,
+        scopes,
+        state,
+        EvaluationTime(stream_ms=last_event_ms, interval_ms=interval_ms),
     )
 
     periods = PeriodReport.of(overview, totals)

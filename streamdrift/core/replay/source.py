@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from streamdrift.core.drift.scans import BinnedPane
-from streamdrift.core.drift.window import Timeline
+from streamdrift.core.drift.window import WindowPanes
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.evaluation.rows import NOT_JUDGED
 from streamdrift.core.evaluation.source import PeriodTotals, SummarySource
@@ -48,10 +48,10 @@ class HistorySource(SummarySource):
     def summary(self, span: PaneRange) -> Summary:
         return self._history.summary(self._first_event(span), self.arrived)
 
-    def timeline(self, window: RollingWindow, span: PaneRange) -> Timeline:
+    def timeline(self, window: RollingWindow, span: PaneRange) -> WindowPanes:
         list_panes = self.scanned.get(window)
         panes = list_panes(span, self._first_event(span), self.arrived) if list_panes else ()
-        return Timeline(span, panes, span.first, version=self.arrived, scanned=bool(list_panes))
+        return WindowPanes(span, panes, span.first, version=self.arrived, scanned=bool(list_panes))
 
     def bare_dates(self, first_day: int) -> tuple[int, int]:
         start, before = int(self._history.days.searchsorted(first_day)), self._history.bare_before

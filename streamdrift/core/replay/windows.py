@@ -20,8 +20,13 @@ from streamdrift.core.alerts.evidence import evaluate_rule
 from streamdrift.core.alerts.state import ScopeState, Transition
 from streamdrift.core.alerts.window_signals import active_mask
 from streamdrift.core.drift.scans import BinnedPane
-from streamdrift.core.drift.window import Window
-from streamdrift.core.evaluation.evaluate import Decision, Now, step_window, window_alpha
+from streamdrift.core.drift.window import MeasuredWindow
+from streamdrift.core.evaluation.evaluate import (
+    EvaluationTime,
+    ScopeStep,
+    step_window,
+    window_alpha,
+)
 from streamdrift.core.evaluation.model import Model
 from streamdrift.core.histogram.panes import MAX_BATCH_MS, PaneRange, pane_size
 from streamdrift.core.replay.history import EventHistory
@@ -131,9 +136,9 @@ class WindowReplay:
                 return
             now_ms = due_ms
 
-    def _step(self, number: int, now_ms: int) -> tuple[Window, Decision]:
+    def _step(self, number: int, now_ms: int) -> tuple[MeasuredWindow, ScopeStep]:
         self._source.arrived = int(self._arrived[number])
-        now = Now(stream_ms=now_ms, interval_ms=self._interval_ms, decides_windows=True)
+        now = EvaluationTime(stream_ms=now_ms, interval_ms=self._interval_ms, decides_windows=True)
         return step_window(self._model, self._source, self.scope, self.state, now)
 
     def _mostly_bare_dates(self) -> Mask:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.outcomes.cohort import Cohort
 
 Figures = dict[str, float | None]
@@ -47,7 +47,7 @@ def _all_defined(values: Mapping[str, float]) -> Figures:
     return {name: defined(value) for name, value in values.items()}
 
 
-def window_figures(window: Window) -> Figures:
+def window_figures(window: MeasuredWindow) -> Figures:
     return _all_defined(window.overall) | {"window_partial": window.extent.partial}
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from streamdrift.core.alerts.cohort_result import after_the_fix
 from streamdrift.core.alerts.diagnosis import MAX_NAMED, explain_outcome
 from streamdrift.core.alerts.state import Alert
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.histogram.layout import INVALID_CELL, MISSING_CELL
 from streamdrift.core.report.report import SEVERITIES, Report, worst_by_feature
 from streamdrift.core.report.runbook import RUNBOOK
@@ -21,7 +21,7 @@ from streamdrift.errors import listing
 MIN_MEAN_SHIFT = 0.15  # in standard deviations; a smaller one does not explain a PSI
 
 
-class Detail(NamedTuple):
+class FindingLine(NamedTuple):
     """One line of a finding."""
 
     feature: str  # empty if the sentence is not about a feature
@@ -38,7 +38,7 @@ class Finding:
     severity: str
     headline: str
     since: str
-    details: Sequence[Detail]
+    details: Sequence[FindingLine]
     more: int  # how many details are left out
     action: str
 
@@ -71,7 +71,9 @@ def _finding(report: Report, kind: str, alerts: Sequence[Alert]) -> Finding:
         entry = replace(RUNBOOK["prediction"], headline="The score has shifted, but no input has")
     listed = alerts if worst.on_outcomes else list(features.values())
     details = [
-        Detail("" if each.on_outcomes else each.feature, _explain(report, each), alert_figure(each))
+        FindingLine(
+            "" if each.on_outcomes else each.feature, _explain(report, each), alert_figure(each)
+        )
         for each in listed[:MAX_NAMED]
     ]
     mild_headline = "Some movement, below the level for action"
@@ -125,7 +127,7 @@ def _explain(report: Report, alert: Alert) -> str:
     )
 
 
-def _explain_fault(report: Report, window: Window, row: int, began_ms: int | None) -> str:
+def _explain_fault(report: Report, window: MeasuredWindow, row: int, began_ms: int | None) -> str:
     """Name the kind of broken value whose share has moved most."""
     reference = report.reference
     now = window.distribution.summary.cells[row] / window.events

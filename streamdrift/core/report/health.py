@@ -58,7 +58,7 @@ class RecentMessages:
 
 
 @dataclass(frozen=True)
-class Health:
+class ConsumerHealth:
     """How the consumer of one topic is doing. Totals are this process's own."""
 
     totals: Mapping[str, int] = field(default_factory=dict)  # by the names in COUNTERS
@@ -81,13 +81,13 @@ class LabelStatus:
     """How the reading and joining of a model's labels is going."""
 
     topic: str
-    health: Health
+    health: ConsumerHealth
     progress_ms: int  # 0 before the first label
     unmatched: int | None  # None before the first join
     held_days: int = 0  # matured, but still short of labels
 
 
-def event_troubles(topic: str, health: Health) -> Iterator[str]:
+def event_troubles(topic: str, health: ConsumerHealth) -> Iterator[str]:
     """Yield a sentence for each thing that is wrong with the reading of events."""
     if health.silent:
         yield f"No event has arrived on {topic} for {duration(health.silence_ms)}."

@@ -8,13 +8,13 @@ from streamdrift.core.alerts.cohort_result import CohortResult, diagnose_model
 from streamdrift.core.alerts.diagnosis import Diagnosis
 from streamdrift.core.alerts.evidence import MIN_EVENTS_TO_RESOLVE
 from streamdrift.core.drift.scans import trend
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.report.figures import Figures, defined
-from streamdrift.core.report.findings import Detail, Finding, by_severity, drift_findings
+from streamdrift.core.report.findings import Finding, FindingLine, by_severity, drift_findings
 from streamdrift.core.report.health import (
     COUNTERS,
-    Health,
+    ConsumerHealth,
     LabelStatus,
     event_troubles,
     label_troubles,
@@ -47,7 +47,7 @@ class MonitorReport(Report):
     last_event_ms: int | None
     last_gap_ms: int | None = None
     main_window: str  # the shortest on which drift is judged by default
-    health: Health
+    health: ConsumerHealth
     labels: LabelStatus | None = None
     batch_open: bool = False  # whether alerts wait for the end of a batch that is arriving
 
@@ -69,12 +69,12 @@ class MonitorReport(Report):
     def diagnosis(self) -> Diagnosis:
         return diagnose_model(self.reference, self.cohort_result, self.alerts)
 
-    def window(self, name: str | None) -> Window:
+    def window(self, name: str | None) -> MeasuredWindow:
         """Return the window of that name, or else the main one."""
         by_name = {window.name: window for window in self.windows}
         return by_name.get(name or "", by_name[self.main_window])
 
-    def psi_trend(self, window: Window) -> tuple[Ints, Floats] | None:
+    def psi_trend(self, window: MeasuredWindow) -> tuple[Ints, Floats] | None:
         """Return earlier panes, and the window's PSI as it stood at each, as (panes, features)."""
         if (timeline := window.timeline) is None:
             return None
@@ -130,7 +130,7 @@ class MonitorReport(Report):
             severity=tier,
             headline="These figures are stale" if stale else entry.headline,
             since=moment(self.evaluated_ms, self.zone) if stale else "",
-            details=[Detail("", trouble, "") for trouble in troubles],
+            details=[FindingLine("", trouble, "") for trouble in troubles],
             more=0,
             action=entry.action,
         )

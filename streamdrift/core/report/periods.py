@@ -8,7 +8,7 @@ from typing import Self
 
 from streamdrift.core.alerts.cohort_result import CohortResult
 from streamdrift.core.alerts.state import Alert, worst_first
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report.findings import Finding, drift_findings
 from streamdrift.core.report.health import MAX_REJECTED_EVENTS
 from streamdrift.core.report.report import Report
@@ -86,7 +86,7 @@ class PeriodReport(Report):
         return dict.fromkeys(self.alerts_by_period, 0) | _highest_levels(self.alerts)
 
     @cached_property
-    def current_period(self) -> Window:
+    def current_period(self) -> MeasuredWindow:
         """The last period of the usual size, or a later one whose alerts are no milder."""
         full = _are_full([window.events for window in self.windows])
         return self.windows[_worst_since(full, list(self.alerts_by_period.values()))]

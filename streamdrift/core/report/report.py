@@ -10,7 +10,7 @@ from streamdrift.core.alerts.cohort_result import CohortResult, diagnose_model
 from streamdrift.core.alerts.rules import TIERS, Rulebook
 from streamdrift.core.alerts.state import Alert
 from streamdrift.core.baseline.compiled import CompiledBaseline
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.report.figures import BinFigures, Figures, defined
 
@@ -28,7 +28,7 @@ class Report:
     zone: tzinfo
     reference: CompiledBaseline
     rulebook: Rulebook
-    windows: tuple[Window, ...]  # rolling ones shortest first; periods oldest first
+    windows: tuple[MeasuredWindow, ...]  # rolling ones shortest first; periods oldest first
     alerts: tuple[Alert, ...]  # worst first; those on outcomes among them
     cohort_results: tuple[CohortResult, ...] = ()  # one for each period, or the rolling cohort's
     earlier_cohorts: tuple[Cohort, ...] = ()  # those before the rolling one, oldest first
@@ -46,7 +46,7 @@ class Report:
     def feature_alerts(self) -> list[Alert]:
         return [alert for alert in self.alerts if not alert.on_outcomes]
 
-    def feature_figures(self, scope: Window | Cohort) -> dict[str, Figures]:
+    def feature_figures(self, scope: MeasuredWindow | Cohort) -> dict[str, Figures]:
         """Return the figures of each reported feature in a window or a cohort."""
         columns = {metric: values.tolist() for metric, values in scope.by_feature.items()}
         return {
@@ -54,7 +54,7 @@ class Report:
             for name, row in self.reference.reported.items()
         }
 
-    def bins(self, window: Window, row: int) -> list[BinFigures]:
+    def bins(self, window: MeasuredWindow, row: int) -> list[BinFigures]:
         """Return one feature's counts by bin, in the baseline and in a window."""
         then, now = self.reference.distribution.bins[row], window.distribution.bins[row]
         terms = map(defined, window.bin_psi[row].tolist())
@@ -76,7 +76,7 @@ class Report:
     def needs_action(self, level: int) -> bool:
         return self.severity(level) in ("warning", "critical")
 
-    def psi_thresholds(self, window: Window, row: int) -> dict[str, float]:
+    def psi_thresholds(self, window: MeasuredWindow, row: int) -> dict[str, float]:
         """Return a feature's PSI thresholds in a window, by severity."""
         limits = self.rulebook.limits_for(window.scope).get("psi")
         thresholds = enumerate(limits.thresholds[:, row].tolist() if limits else [], start=1)
@@ -100,7 +100,7 @@ class Report:
             return diagnose_model(self.reference, result, self.alerts).action
         return result.diagnosis.action
 
-    def points_moved(self, window: Window) -> str:
+    def points_moved(self, window: MeasuredWindow) -> str:
         """Say which characteristics of a scorecard moved the mean score. Without one, return ""."""
         shifts = zip(self.reference.rows, window.by_feature["points_shift"].tolist(), strict=True)
         known = {name: shift for name, shift in shifts if math.isfinite(shift)}

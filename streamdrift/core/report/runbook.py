@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Entry:
+class RunbookEntry:
     """What one kind of alert means, and what to do about it."""
 
     headline: str
@@ -13,7 +13,7 @@ class Entry:
 
 
 RUNBOOK = {
-    "data_fault": Entry(
+    "data_fault": RunbookEntry(
         "A feed looks broken",
         "Check the feed before you look at the model. Scores made since it began may be wrong.",
         (
@@ -24,7 +24,7 @@ RUNBOOK = {
             "fixed. If the change was meant, make a new baseline.",
         ),
     ),
-    "covariate": Entry(
+    "covariate": RunbookEntry(
         "The book has shifted",
         "Find out who the new customers are. Reweight or retrain if the shift lasts.",
         (
@@ -34,7 +34,7 @@ RUNBOOK = {
             "If it lasts, validate the model on the new mix, then retrain or make a new baseline.",
         ),
     ),
-    "prediction": Entry(
+    "prediction": RunbookEntry(
         "Predicted risk has moved",
         "Check cut-offs and watch-list volumes, and compare with early arrears.",
         (
@@ -44,7 +44,7 @@ RUNBOOK = {
             "Compare with early arrears. If they have not moved with the score, recalibrate.",
         ),
     ),
-    "prior": Entry(
+    "prior": RunbookEntry(
         "The bad rate no longer matches the score",
         "Recalibrate the score, and review cut-offs and provisions.",
         (
@@ -56,7 +56,7 @@ RUNBOOK = {
             "Then make a new baseline from recent matured loans.",
         ),
     ),
-    "concept": Entry(
+    "concept": RunbookEntry(
         "The model no longer ranks risk as it did",
         "Retrain the model. A new cut-off or intercept cannot fix this.",
         (
@@ -68,7 +68,7 @@ RUNBOOK = {
             "Retrain on recent matured loans, validate, and make a new baseline.",
         ),
     ),
-    "monitor": Entry(
+    "monitor": RunbookEntry(
         "The monitor cannot see everything",
         "Read its log. Drift alerts stay as they were until it is counting again.",
         (

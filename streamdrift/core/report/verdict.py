@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamdrift.core.alerts.cohort_result import CohortResult
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report.report import Report
 from streamdrift.core.report.wording import cohort_title, counted
 
@@ -24,12 +24,12 @@ class Verdict:
     notes: Sequence[str] = ()
 
 
-def has_enough_loans(window: Window) -> bool:
+def has_enough_loans(window: MeasuredWindow) -> bool:
     loans = window.events * window.distribution.weight
     return window.events >= MIN_LOANS and loans >= _SKETCH_MARGIN * MIN_LOANS
 
 
-def too_few_loans(window: Window) -> str:
+def too_few_loans(window: MeasuredWindow) -> str:
     """Explain why a window without enough loans gives no all-clear."""
     size = counted(window.events, "event")
     if window.events >= MIN_LOANS:

@@ -4,7 +4,7 @@ import math
 from datetime import datetime, tzinfo
 
 from streamdrift.core.alerts.state import Alert
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.outcomes.cohort import Cohort
 from streamdrift.core.schema.metrics import METRICS
 from streamdrift.core.values.times import DAY, HOUR, MINUTE, SECOND
@@ -52,7 +52,7 @@ def iso(ms: int | None, zone: tzinfo) -> str | None:
     return datetime.fromtimestamp(ms / 1000, zone).isoformat(timespec="seconds") if ms else None
 
 
-def window_title(window: Window) -> str:
+def window_title(window: MeasuredWindow) -> str:
     return window.name if window.is_period else f"Last {window.name}"
 
 

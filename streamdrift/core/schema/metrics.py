@@ -44,7 +44,7 @@ class Significance(Enum):
     OUTCOMES = auto()  # the cohort's own test of that metric
 
 
-class Display(NamedTuple):
+class MetricDisplay(NamedTuple):
     """How a table shows a metric. Without a format, a value is an amount in the feature's units."""
 
     heading: str
@@ -76,8 +76,10 @@ class MetricSpec:
     kind_ranks: Mapping[str, float] = field(default_factory=dict)
     # What the sentence about an alert describes, if the alert is not a fault.
     explained_by: Literal["mean", "mean or bin", "suddenness"] = "mean or bin"
-    column: Display | None = None  # in the tables of features, on the terminal and in the pack
-    panel_row: Display | None = None  # beside the baseline's value, in a feature's panel
+    column: MetricDisplay | None = (
+        None  # in the tables of features, on the terminal and in the pack
+    )
+    panel_row: MetricDisplay | None = None  # beside the baseline's value, in a feature's panel
 
     @property
     def of_features(self) -> bool:
@@ -99,7 +101,7 @@ _SPECS = (
         subject=Subject.EVERY_FEATURE,
         significance=Significance.PSI,
         may_be_fault=True,
-        column=Display("PSI", ".3f"),
+        column=MetricDisplay("PSI", ".3f"),
     ),
     MetricSpec(
         name="tail_psi",
@@ -138,7 +140,7 @@ _SPECS = (
         significance=Significance.KS,
         range="fraction",
         explained_by="mean",
-        column=Display("KS", ".3f"),
+        column=MetricDisplay("KS", ".3f"),
     ),
     MetricSpec(
         name="ks_pvalue",
@@ -177,7 +179,7 @@ _SPECS = (
         significance=Significance.MEAN,
         range="any",
         explained_by="mean",
-        panel_row=Display("Mean"),
+        panel_row=MetricDisplay("Mean"),
     ),
     MetricSpec(
         name="median",
@@ -187,7 +189,7 @@ _SPECS = (
         subject=Subject.NUMERIC_FEATURES,
         significance=Significance.KS,
         range="any",
-        panel_row=Display("Median"),
+        panel_row=MetricDisplay("Median"),
     ),
     MetricSpec(
         name="stddev",
@@ -196,7 +198,7 @@ _SPECS = (
         kind="covariate",
         subject=Subject.NUMERIC_FEATURES,
         significance=Significance.KS,
-        panel_row=Display("Standard deviation"),
+        panel_row=MetricDisplay("Standard deviation"),
     ),
     MetricSpec(
         name="mean_shift",
@@ -207,7 +209,7 @@ _SPECS = (
         significance=Significance.MEAN,
         direction=Direction.EITHER,
         explained_by="mean",
-        column=Display("Mean shift", "+z.2f"),
+        column=MetricDisplay("Mean shift", "+z.2f"),
     ),
     MetricSpec(
         name="missing_ratio",
@@ -218,8 +220,8 @@ _SPECS = (
         significance=Significance.SHARE,
         range="fraction",
         share_of=("missing",),
-        column=Display("Missing", ".1%"),
-        panel_row=Display("Missing", ".1%"),
+        column=MetricDisplay("Missing", ".1%"),
+        panel_row=MetricDisplay("Missing", ".1%"),
     ),
     MetricSpec(
         name="invalid_ratio",
@@ -230,8 +232,8 @@ _SPECS = (
         significance=Significance.SHARE,
         range="fraction",
         share_of=("invalid",),
-        column=Display("Invalid", ".1%"),
-        panel_row=Display("Invalid", ".1%"),
+        column=MetricDisplay("Invalid", ".1%"),
+        panel_row=MetricDisplay("Invalid", ".1%"),
     ),
     MetricSpec(
         name="unseen_ratio",
@@ -242,8 +244,8 @@ _SPECS = (
         significance=Significance.SHARE,
         range="fraction",
         share_of=("unseen",),
-        column=Display("Unseen", ".1%"),
-        panel_row=Display("New categories", ".1%"),
+        column=MetricDisplay("Unseen", ".1%"),
+        panel_row=MetricDisplay("New categories", ".1%"),
     ),
     MetricSpec(
         name="missing_shift",
@@ -264,7 +266,7 @@ _SPECS = (
         subject=Subject.SCORECARD_FEATURES,
         significance=Significance.BINS,
         direction=Direction.EITHER,
-        column=Display("Points shift", "+z.2f"),
+        column=MetricDisplay("Points shift", "+z.2f"),
     ),
     MetricSpec(
         name="prediction_mean",

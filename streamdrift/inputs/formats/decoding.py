@@ -13,7 +13,7 @@ from streamdrift.core.histogram.summary import EventBatch
 from streamdrift.core.values import parsing, times
 from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.loans import Hashes, hash_ids_as_stored
-from streamdrift.inputs.formats.frames import Frames
+from streamdrift.inputs.formats.frames import TopicDecoder
 from streamdrift.inputs.formats.protocol import Columns, WantedFields
 
 MAX_USUAL_RARE_CATEGORIES = 1000  # of a feature, that the fast JSON path is told to expect
@@ -63,7 +63,7 @@ class EventDecoder:
             features_at=model.features_at,
             where=model.where,
         )
-        self.frames = Frames(wanted, model.schema_registry)
+        self.frames = TopicDecoder(wanted, model.schema_registry)
 
     def decode(
         self, messages: Sequence[bytes | None], timestamps: Ints, now_ms: int

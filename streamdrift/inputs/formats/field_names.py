@@ -12,7 +12,7 @@ from streamdrift.core.histogram.layout import MISSING_CELL
 from streamdrift.core.values.parsing import category, number
 from streamdrift.errors import listing, nearest
 from streamdrift.inputs.formats.decoding import where_tests
-from streamdrift.inputs.formats.frames import Frames
+from streamdrift.inputs.formats.frames import TopicDecoder
 from streamdrift.inputs.formats.protocol import Document, flatten
 
 _MAX_NAMES_SHOWN = 10
@@ -20,7 +20,7 @@ _MAX_NAMES_COMPARED = 2000
 _MAX_SAMPLE_BYTES = 1 << 20
 
 
-def sample_of(messages: Sequence[bytes | None], frames: Frames) -> list[Document]:
+def sample_of(messages: Sequence[bytes | None], frames: TopicDecoder) -> list[Document]:
     """Parse every field of as many messages as may be held in memory at once."""
     bytes_left, chosen = _MAX_SAMPLE_BYTES, []
     for message in messages:

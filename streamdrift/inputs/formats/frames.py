@@ -42,7 +42,7 @@ class _Group:
     payloads: list[bytes] = field(default_factory=list)
 
 
-class Frames:
+class TopicDecoder:
     """Decodes a topic's messages, each in the format that its frame names.
 
     A message with no frame is JSON, and so is any message if there is no registry. If the registry

@@ -11,7 +11,7 @@ from streamdrift.core.outcomes.labels import Labels, read_labels
 from streamdrift.core.schema.baseline import FrozenBaseline
 from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.times import MAX_ZONE_OFFSET_MS, trusted_timestamps
-from streamdrift.inputs.formats.frames import Frames
+from streamdrift.inputs.formats.frames import TopicDecoder
 from streamdrift.inputs.formats.protocol import WantedFields
 
 
@@ -29,7 +29,7 @@ class LabelDecoder:
         if config.time:
             self.fields["time"] = config.time
         wanted = WantedFields(defaults=dict.fromkeys(self.fields.values()))
-        self.frames = Frames(wanted, config.schema_registry)
+        self.frames = TopicDecoder(wanted, config.schema_registry)
 
     def decode(
         self, messages: Sequence[bytes | None], timestamps: Ints, now_ms: int

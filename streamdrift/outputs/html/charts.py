@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report import wording
 from streamdrift.core.report.replay import ReplayReport
 from streamdrift.core.report.report import Report
@@ -40,7 +40,7 @@ def p_is(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def charts(report: Report, window: Window, row: int) -> list[Chart]:
+def charts(report: Report, window: MeasuredWindow, row: int) -> list[Chart]:
     made = _bin_charts(report, window, row)
     if np.isfinite(window.by_feature["ks"][row]):
         made.insert(1, _cdfs(report, window, row))
@@ -56,7 +56,7 @@ def _tick(label: str) -> str:
     return f"{'<' if ends[4] == ')' else '≤'} {ends[3]}"
 
 
-def _bin_charts(report: Report, window: Window, row: int) -> list[Chart]:
+def _bin_charts(report: Report, window: MeasuredWindow, row: int) -> list[Chart]:
     used = [each for each in report.bins(window, row) if each.count or each.baseline_count]
     labels = [escape(each.label, quote=False) for each in used]  # Plotly would obey tags
     axis = {
@@ -92,7 +92,7 @@ def _bin_charts(report: Report, window: Window, row: int) -> list[Chart]:
     ]
 
 
-def _cdfs(report: Report, window: Window, row: int) -> Chart:
+def _cdfs(report: Report, window: MeasuredWindow, row: int) -> Chart:
     layout = report.reference.layout
     at = int(layout.numeric_rows.searchsorted(row))
     then, now = report.reference.distribution, window.distribution
@@ -138,7 +138,7 @@ def _cdfs(report: Report, window: Window, row: int) -> Chart:
     return Chart("Cumulative share", f"KS {ks:.3f}, {p_is(pvalue)}", figure)
 
 
-def trend_chart(window: Window, ends: Ints, psi: Floats, limits: dict[str, float]) -> Chart:
+def trend_chart(window: MeasuredWindow, ends: Ints, psi: Floats, limits: dict[str, float]) -> Chart:
     assert window.timeline is not None
     span = window.timeline.span
     moments = [_clock(span.start_of(end), span.zone) for end in ends.tolist()]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report import wording
 from streamdrift.core.report.periods import PeriodReport
 from streamdrift.core.report.replay import ReplayReport
@@ -39,7 +39,7 @@ class HeatCell:
 class HeatBlock:
     """As many periods of the heat map as fit across a page."""
 
-    windows: Sequence[Window]
+    windows: Sequence[MeasuredWindow]
     cells: dict[str, list[HeatCell]]  # by feature
 
 
@@ -105,11 +105,11 @@ def _chapter(whole: PeriodReport | ReplayReport) -> dict[str, Any]:
 def _heat_map(report: PeriodReport) -> list[HeatBlock]:
     alerted = {(a.window, a.feature) for a in report.feature_alerts if a.needs_action}
 
-    def cell(window: Window, feature: str, row: int) -> HeatCell:
+    def cell(window: MeasuredWindow, feature: str, row: int) -> HeatCell:
         psi = float(window.by_feature["psi"][row])
         return HeatCell(psi, sum(psi > band for band in _BANDS), (window.name, feature) in alerted)
 
-    def block(windows: Sequence[Window]) -> HeatBlock:
+    def block(windows: Sequence[MeasuredWindow]) -> HeatBlock:
         rows = report.reference.reported.items()
         return HeatBlock(
             windows, {name: [cell(w, name, row) for w in windows] for name, row in rows}

@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report.figures import defined
 from streamdrift.core.report.report import Report
 from streamdrift.core.schema.metrics import PANEL_ROWS
@@ -11,7 +11,7 @@ from streamdrift.outputs.html.rendering import TEMPLATES
 
 
 def panel(
-    report: Report, window: Window, name: str, over_time: Chart | None, charted: bool = True
+    report: Report, window: MeasuredWindow, name: str, over_time: Chart | None, charted: bool = True
 ) -> Markup:
     row, then = report.reference.reported[name], report.reference.statistics
     drawn = charts(report, window, row) if charted and window.events else []

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from streamdrift.core.alerts.state import Alert
-from streamdrift.core.drift.window import Window
+from streamdrift.core.drift.window import MeasuredWindow
 from streamdrift.core.report.figures import Figures, window_figures
 from streamdrift.core.report.monitor import MonitorReport
 from streamdrift.core.report.report import SEVERITIES, worst_by_feature
@@ -65,7 +65,7 @@ def _trend(report: MonitorReport, window_name: str) -> tuple[Ints, Floats] | Non
     return report.psi_trend(report.window(window_name))
 
 
-def _rows(report: MonitorReport, window: Window) -> list[FeatureRow]:
+def _rows(report: MonitorReport, window: MeasuredWindow) -> list[FeatureRow]:
     """List the features, worst first. Quiet ones keep their order, so noise cannot shuffle them."""
     reference, worst = report.reference, worst_by_feature(report.feature_alerts)
     trend, rows = _trend(report, window.name), []

@@ -16,7 +16,7 @@ FEATURE = ("model", "window", "feature")
 
 
 @dataclass(frozen=True)
-class Metric:
+class PrometheusMetric:
     """One family of exported series."""
 
     name: str
@@ -28,8 +28,8 @@ class Metric:
         return self.name in (*COUNTERS, "rejected_total")
 
 
-def _group(labels: tuple[str, ...], **helps: str) -> list[Metric]:
-    return [Metric(name, labels, text) for name, text in helps.items()]
+def _group(labels: tuple[str, ...], **helps: str) -> list[PrometheusMetric]:
+    return [PrometheusMetric(name, labels, text) for name, text in helps.items()]
 
 
 OF_COHORT = _group(
@@ -61,7 +61,11 @@ OF_COHORT_FEATURE = _group(
 )
 
 CATALOGUE = (
-    *(Metric(spec.name, FEATURE, spec.help) for spec in METRICS.values() if spec.of_features),
+    *(
+        PrometheusMetric(spec.name, FEATURE, spec.help)
+        for spec in METRICS.values()
+        if spec.of_features
+    ),
     *_group(
         WINDOW,
         window_events="Events in the window.",

@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.core import Metric as Family
 from prometheus_client.registry import Collector
 
-from streamdrift.outputs.prometheus.catalogue import CATALOGUE, PREFIX, Metric
+from streamdrift.outputs.prometheus.catalogue import CATALOGUE, PREFIX, PrometheusMetric
 
 Labels = tuple[str, ...]
 
@@ -27,7 +27,7 @@ class _OneFamily(Collector):
         return [self.family]
 
 
-def _format_series(metric: Metric, series: list[Labels]) -> tuple[str, dict[Labels, str]]:
+def _format_series(metric: PrometheusMetric, series: list[Labels]) -> tuple[str, dict[Labels, str]]:
     """Return the metric's HELP and TYPE lines, and each series' line without its value."""
     kind = CounterMetricFamily if metric.is_counter else GaugeMetricFamily
     family = kind(PREFIX + metric.name, metric.help, labels=metric.labels)
@@ -43,7 +43,7 @@ class Exposition:
     """Writes scrapes. Keep one, so that its cache is used."""
 
     def __init__(self) -> None:
-        self._formatted: dict[Metric, tuple[str, dict[Labels, str]]] = {}
+        self._formatted: dict[PrometheusMetric, tuple[str, dict[Labels, str]]] = {}
 
     def text(self, values: Mapping[str, Mapping[Labels, float]]) -> bytes:
         """Write a scrape. `values` are by the metric's name, and then by the series' labels."""
