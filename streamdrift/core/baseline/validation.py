@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from streamdrift.core.baseline.build import MAX_FEATURES, MAX_VALUE
+from streamdrift.core.baseline.build import MAX_FEATURES
 from streamdrift.core.baseline.columns import MAX_CATEGORIES
+from streamdrift.core.baseline.features import MAX_VALUE
 from streamdrift.core.baseline.score_bands import ScoreBands
 from streamdrift.core.histogram.layout import HistogramLayout, own_cells
 from streamdrift.core.schema.baseline import (
