@@ -140,7 +140,7 @@ def test_the_report_that_closes_the_month_of_scoring_is_not_the_first(
 
 
 def test_defaults_on_two_billing_days_that_just_miss_the_horizon_are_a_problem(tmp_path, rng):
-    modes, rows = start(tmp_path, rng), loans(rng, [day("2023-03-01"), day("2023-03-15")], 1500)
+    modes, rows = start(tmp_path, rng), loans(rng, [day("2023-03-01"), day("2023-03-15")], 3000)
     months = np.where(rows["bad"], rng.integers(1, 4, len(rows)), 5)
     dates = pd.Series(
         [at + pd.DateOffset(months=k) for at, k in zip(rows["at"], months, strict=True)]
@@ -183,9 +183,11 @@ def test_defaults_that_pile_up_past_the_horizon_are_a_problem_in_every_mode(tmp_
         assert mode["cohorts"][0]["diagnosis"]["kinds"] == ["data_fault"]
 
 
-def test_defaults_at_an_even_pace_are_no_pile_even_in_a_good_year(tmp_path, rng):
+@pytest.mark.parametrize("delay", [(1, 200), (60, 110)])
+def test_defaults_at_an_even_pace_are_no_pile_even_in_a_good_year(tmp_path, rng, delay):
     modes, rows = start(tmp_path, rng), loans(rng, days("2023-03-01", "2023-03-30"))
-    labels = outcomes(rows, rows["at"] + pd.to_timedelta(rng.integers(1, 200, len(rows)), "D"))
+    delays = np.where(rows["bad"], rng.integers(*delay, len(rows)), 200)
+    labels = outcomes(rows, rows["at"] + pd.to_timedelta(delays, "D"))
     found = modes.compare(pl.from_pandas(rows.drop(columns="bad")), labels, "--label-time", "on")
     assert (found["problems"], found["cohorts"][0]["diagnosis"]["kinds"]) == ([], ["prior"])
 

@@ -41,14 +41,15 @@ def _late_defaults(outcomes: OutcomeCounts, figures: Mapping[str, float]) -> str
     """Say so if the defaults come just too late to count, and the cohort is short of them.
 
     At an even pace, a tenth of the horizon more would bring a tenth more defaults, and a whole
-    horizon as many again.
+    horizon as many again. Where a default means 60 days past due, a new loan's defaults all fall
+    in the last 30 of 90 days, and a tenth more brings 0.3 times as many. That is no pile either.
     """
     bad, (just_after, later) = figures["bad"], outcomes.late.tolist()
     late = just_after + later
     about_as_expected = figures["bad_rate_excess"] > -0.1
     if about_as_expected or late * outcomes.late_loans.share_of(late) < MIN_LATE_LOANS:
         return None
-    if just_after > 0.2 * bad + 1.5 * math.sqrt(bad):
+    if just_after > bad / 3 + math.sqrt(bad):
         count, when = just_after, "just after it"
     elif late > 3 * bad + 3 * math.sqrt(bad):
         count, when = late, "in as long again"
