@@ -27,8 +27,8 @@ def scouter_psi(reference, prepare):
 
     config = PsiDriftConfig(categorical_features=reference.select(pl.col(pl.String)).columns)
     drifter = Drifter()
-    distribution = drifter.create_drift_distribution(prepare(reference), config)
-    return lambda frame: drifter.compute_drift(frame, distribution).features
+    profile = drifter.create_drift_profile(prepare(reference), config)
+    return lambda frame: drifter.compute_drift(frame, profile).features
 
 
 def scouter(servers, topic, reference, prepare=pl.DataFrame.clone):

@@ -8,7 +8,7 @@ import sys
 import time
 
 import polars as pl
-from model_loops import coder, scouter_psi
+from pipelines import coder, scouter_psi
 
 
 def streamdrift(reference, current):

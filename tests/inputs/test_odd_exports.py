@@ -156,10 +156,10 @@ def test_a_where_key_that_the_monitor_would_not_match_is_noted(key, notes):
 
 
 def test_a_one_off_cell_is_given_by_its_row_and_shape(saved, tmp_path):
-    table = changed(changed(TABLE, [5], at="secret@example.com"), [9], bad="secret 0770")
+    table = changed(changed(TABLE, [5], at="zxqvbn@example.com"), [9], bad="zxqvbn 0770")
     result = sd.compare(BASELINE, saved(table), by="month")
     result.save_html(tmp_path / "pack.html")
-    assert "secret" not in json.dumps(result.to_dict()) + (tmp_path / "pack.html").read_text()
+    assert "zxqvbn" not in json.dumps(result.to_dict()) + (tmp_path / "pack.html").read_text()
     assert "'xxxxxx 9999' in row 10" in result.problems[0]
     assert "'xxxxxx@xxxxxxx.xxx' in row 6" in result.problems[1]
 
