@@ -48,7 +48,7 @@ def test_no_feature_is_taken_for_personal_data_in_a_panel_without_telling_names(
     loans = loans.sample(600, seed=1).rename({n: f"v{at}" for at, n in enumerate(loans.columns)})
     panel = pl.concat([loans.with_row_index("loan")] * 12)
     skipped = sd.build_baseline(panel, id=id_column, exclude="loan").skipped
-    assert set(skipped.values()) <= {"dates", "empty", "in --exclude"}
+    assert set(skipped.values()) <= {"dates", "empty", "in `exclude`"}
 
 
 def produce(path, topic, broker, client):
