@@ -63,6 +63,7 @@ class StoredSource(SummarySource):
     ) -> None:
         self._model, self._reader, self._clock_ms = model, reader, clock_ms
         self._cache = cache or PaneCache()
+        self._two_days: dict[int, Summary] = {}  # by first day; every window asks for the same
 
     @property
     def newest_ms(self) -> int | None:
@@ -99,7 +100,9 @@ class StoredSource(SummarySource):
         )
 
     def bare_dates(self, first_day: int) -> tuple[int, int]:
-        summary = self._add_up(DAY, first_day, first_day + 1)
+        if first_day not in self._two_days:
+            self._two_days[first_day] = self._add_up(DAY, first_day, first_day + 1)
+        summary = self._two_days[first_day]
         return summary.at_midnight, summary.events
 
     def events_by_hour(self, first: int, last: int) -> Mapping[int, int]:
