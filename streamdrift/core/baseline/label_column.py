@@ -5,12 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamdrift.core.baseline.columns import (
-    Column,
-)
-from streamdrift.core.schema.baseline import (
-    LabelDefinition,
-)
+from streamdrift.core.baseline.columns import Column
+from streamdrift.core.schema.baseline import LabelDefinition
 from streamdrift.core.values.arrays import Ints
 from streamdrift.core.values.parsing import category
 from streamdrift.core.values.privacy import MIN_LOANS_TO_NAME

@@ -8,9 +8,8 @@ from streamdrift.core.histogram.panes import MAX_BATCH_MS, PaneRange
 from streamdrift.core.schema.scope import RollingWindow
 from streamdrift.core.values.times import HOUR, local_day
 
-_TRICKLE = (
-    20  # an hour with no more than a twentieth of the busiest one's events is between batches
-)
+# An hour with no more than a twentieth of the busiest one's events is between batches.
+_BUSIEST_TO_QUIET = 20
 
 
 def in_whole_days(model: Model, source: SummarySource) -> bool:
@@ -47,7 +46,7 @@ def whole_batches(days: PaneRange, events_by_hour: Mapping[int, int]) -> PaneRan
     midnight = days.start // HOUR
     if not events_by_hour.get(midnight):
         return days
-    trickle = max(events_by_hour.values()) // _TRICKLE
+    trickle = max(events_by_hour.values()) // _BUSIEST_TO_QUIET
     earlier = range(midnight - 1, midnight - MAX_BATCH_MS // HOUR - 1, -1)
     quiet = next((hour for hour in earlier if events_by_hour.get(hour, 0) <= trickle), None)
     if quiet is None or (quiet + 1) * HOUR >= days.start:

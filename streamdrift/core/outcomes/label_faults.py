@@ -46,8 +46,8 @@ def _late_defaults(outcomes: OutcomeCounts, figures: Mapping[str, float]) -> str
     """
     bad, (just_after, later) = figures["bad"], outcomes.late.tolist()
     late = just_after + later
-    about_as_expected = figures["bad_rate_excess"] > -0.1
-    if about_as_expected or late * outcomes.late_loans.share_of(late) < MIN_LATE_LOANS:
+    no_shortfall = figures["bad_rate_excess"] > -0.1
+    if no_shortfall or late * outcomes.late_loans.share_of(late) < MIN_LATE_LOANS:
         return None
     if just_after > bad / 3 + math.sqrt(bad):
         count, when = just_after, "just after it"
